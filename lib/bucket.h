@@ -1,0 +1,60 @@
+/* The JetStream KV buckets, whose values are protobuf messages. Keys are IDs, host names or hex digests.
+ * A failure of the bus is ERROR_UNAVAILABLE, never ERROR_NOT_FOUND. */
+#pragma once
+
+#include "lib/bus.h"
+
+enum bucket_name {
+    BUCKET_HOSTS,       /* host -> Host, from workers */
+    BUCKET_OWNERS,      /* sandbox ID -> Owner, from schedulers */
+    BUCKET_SANDBOXES,   /* sandbox ID -> Sandbox, from workers */
+    BUCKET_OPERATIONS,  /* operation ID -> Operation, from workers; expires */
+    BUCKET_SESSIONS,    /* session ID -> SessionLocator, from workers; expires */
+    BUCKET_KEYS,        /* key hash -> ApiKey, from the broker */
+    BUCKET_IDEMPOTENCY, /* digest of scope and key -> the first request, from APIs; expires */
+    BUCKET_COUNT,
+};
+
+/* The `format` that this release writes in every record. */
+#define RECORD_FORMAT 1
+
+/* Makes the buckets that are missing. Call it once, before the rest. */
+int buckets_open(struct bus *bus, struct deadline deadline, struct error *err);
+
+/* Asks the stream's leader, so it is never stale. `out` points to a pointer, for message_free(); `revision` may be
+ * NULL. An absent key is -ENOENT, and nothing else is. */
+int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
+               void *out, uint64_t *revision, struct error *err);
+
+int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+               struct error *err);
+int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
+                      struct error *err);
+
+/* Compare-and-swap: revision 0 means that the key must be absent. -EEXIST if another writer came first. */
+int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+                uint64_t revision, struct error *err);
+
+/* An absent key is no error. */
+int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err);
+
+/* Removes the markers that old deletions left. */
+int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err);
+
+/* Keeps a local copy of a bucket. The calls come one at a time, from the watch's own thread. */
+struct bucket_mirror {
+    const ProtobufCMessageDescriptor *type;
+    /* Forget everything: after a reconnection the whole bucket is delivered again. */
+    void (*reset)(void *context);
+    /* The value lasts for the call, and is NULL for a deletion. */
+    void (*change)(void *context, const char *key, const void *value);
+};
+
+/* A watch lasts as long as the process. */
+struct bucket_watch;
+
+int bucket_watch_start(struct bus *bus, enum bucket_name bucket, const struct bucket_mirror *mirror, void *context,
+                       struct bucket_watch **out, struct error *err);
+
+/* Returns once the mirror has seen every write that was acknowledged before the call. */
+int bucket_watch_catch_up(struct bucket_watch *watch, struct deadline deadline, struct error *err);

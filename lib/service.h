@@ -1,0 +1,46 @@
+/* What every service's main() does: flags, configuration, logging, the bus, readiness and stopping.
+ *
+ *   berth-NAME [--config FILE] [--check] [--user UID] [--help] [--version]
+ *
+ * --check only validates the configuration. --user names the user that an unprivileged service becomes. */
+#pragma once
+
+#include "lib/bus.h"
+#include "lib/config.h"
+
+#include <sys/types.h>
+
+#define BERTH_VERSION "0.1.0"
+
+/* A bad flag or configuration: starting again will not help. */
+#define SERVICE_EXIT_CONFIG 78
+
+struct service {
+    const char *name;
+    const char *bus_url;      /* bus.url */
+    const char *bus_password; /* bus.password, for the user "berth" */
+    const char *host_name;    /* host.name */
+    const char *run_dir;      /* host.run_dir: gone after a reboot */
+    unsigned log_level;       /* log.level */
+    uid_t user;               /* 0 without --user */
+    struct config *config;
+    struct bus *bus;
+};
+
+/* Reads the flags and the configuration, and blocks the stop signals: call it before any thread starts.
+ * It exits for --help, --version, --check and errors. `section` is the service's own, or NULL. */
+void service_init(struct service *service, const char *name, int argc, char **argv,
+                  const struct config_section *section);
+
+/* Becomes the user of --user for good. Without that flag it only forbids gaining privileges. */
+int service_drop_privileges(const struct service *service, struct error *err);
+
+/* Connects service->bus and opens the buckets, waiting for the server if it is not there yet. */
+int service_connect(struct service *service, struct error *err);
+
+/* Sends READY=1 to NOTIFY_SOCKET, as systemd defines it, then waits for SIGTERM or SIGINT. */
+void service_run(const struct service *service);
+
+/* Ends the process; a negative result logs the error first. Services keep their state durable as they go and may
+ * be killed at any moment, so there is nothing to unwind. */
+_Noreturn void service_exit(int result, const struct error *err);

@@ -1,0 +1,74 @@
+/* What a virtual machine monitor must do for Berth. Calls on one VM come one at a time. */
+#pragma once
+
+#include "lib/deadline.h"
+#include "lib/error.h"
+#include "services/vmm-worker/host/slot.h"
+
+#include <stdbool.h>
+
+#define VM_DRIVES_MAX 4
+
+/* An image is a directory that holds these two files. */
+#define IMAGE_MEMORY_FILE "memory"
+#define IMAGE_STATE_FILE "state"
+
+struct vm_drive {
+    const char *path;
+    bool is_read_only;
+};
+
+struct vm_spec {
+    const struct slot *slot;
+    unsigned vcpus;
+    unsigned memory_mib;
+    const char *kernel; /* An ELF file. */
+    const char *initramfs;
+    struct vm_drive drives[VM_DRIVES_MAX];
+    size_t drive_count;
+    /* Bytes a second; 0 is no limit. */
+    uint64_t disk_rate;
+    uint64_t network_rate;
+};
+
+/* A driver's own struct starts with this. */
+struct vm {
+    const struct driver *driver;
+    pid_t pid;
+    int pidfd; /* Readable once the VMM has ended. */
+};
+
+struct driver {
+    const char *name;  /* qemu or firecracker */
+    const char *accel; /* kvm or tcg */
+    char version[64];  /* Of the VMM. */
+
+    /* These two leave the VM running. After a failure the caller destroys the slot, with all that is in it. */
+    int (*boot)(const struct driver *driver, const struct vm_spec *spec, struct deadline deadline, struct vm **out,
+                struct error *err);
+    /* Maps the image's memory file privately: it must not change while the VM lives. */
+    int (*restore)(const struct driver *driver, const struct vm_spec *spec, const char *image_dir,
+                   struct deadline deadline, struct vm **out, struct error *err);
+
+    /* Takes over the VM that an earlier worker left in the slot. -ESRCH if it has ended. */
+    int (*adopt)(const struct driver *driver, const struct vm_spec *spec, struct deadline deadline, struct vm **out,
+                 struct error *err);
+
+    /* Both are safe to repeat. */
+    int (*pause)(struct vm *vm, struct deadline deadline, struct error *err);
+    int (*resume)(struct vm *vm, struct deadline deadline, struct error *err);
+
+    /* Saves a paused VM and flushes its drives. For a restored VM the directory starts as a clone of the image that
+     * it came from, and only changed pages are written; for a booted one it starts empty. A save may fail or be
+     * thrown away and the VM resumed: the next save is still whole. The channel must then be opened again. */
+    int (*save)(struct vm *vm, const char *image_dir, struct deadline deadline, struct error *err);
+
+    /* A new non-blocking byte stream to the daemon. Close the one before it first. */
+    int (*open_channel)(struct vm *vm, struct deadline deadline, int *fd, struct error *err);
+
+    /* The last of what the VMM and the guest's console printed, terminated. Hostile text. */
+    void (*read_console)(struct vm *vm, char *out, size_t size);
+
+    /* Kills the VMM, waits for it, and frees the handle. */
+    void (*destroy)(struct vm *vm);
+};

@@ -1,0 +1,118 @@
+/* Machines: a VM with its slot, its disk and its daemon's channel. This is all that the lifecycle sees of drivers,
+ * storage, templates and the warm pool. Calls on one machine come one at a time; different machines run in parallel.
+ *
+ * Disks and saved images are volumes in the storage pool, known by name. The caller records those names and slot
+ * numbers; whatever it does not claim at start is swept away. */
+#pragma once
+
+#include "lib/config.h"
+#include "lib/id.h"
+#include "proto/records.pb-c.h"
+#include "proto/worker.pb-c.h"
+#include "services/vmm-worker/channel/channel.h"
+#include "services/vmm-worker/settings.h"
+
+struct machine_size {
+    unsigned vcpus;
+    unsigned memory_mib;
+    unsigned disk_mib;
+};
+
+/* Empty text means none. */
+struct volume_name {
+    char text[ID_SIZE];
+};
+
+/* Everything needed to find a machine again, or to start its successor. The caller stores it. */
+struct machine_place {
+    unsigned slot;
+    struct machine_size size;
+    struct volume_name disk;
+    struct volume_name image;  /* What its memory was restored from or saved to. None after a cold boot. */
+    struct volume_name kernel; /* The kernel, modules and daemon that it runs on. */
+};
+
+struct machine_hooks {
+    void *context;
+    /* Gives a new slot's namespace its rules, before any VM runs there. It may block. */
+    int (*attach_network)(void *context, unsigned slot, struct deadline deadline, struct error *err);
+    /* The VMM of a machine that the caller holds has ended unasked. It must not block or call back in. */
+    void (*ended)(void *context, unsigned slot);
+    /* What machines_describe() reports has changed. It must not block or call back in. */
+    void (*changed)(void *context);
+};
+
+struct machines;
+struct machine;
+
+/* Opens the storage pool and chooses the driver. It starts no pool and removes nothing that a sandbox may own. */
+int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
+                  struct machines **out, struct error *err);
+
+/* Call once, after adopting. Destroys every slot that was not adopted and every volume that no place names, makes
+ * the default template if it is missing, and starts filling the warm pool. */
+int machines_start(struct machines *machines, const struct machine_place *kept, size_t kept_count, struct error *err);
+
+/* Empties the warm pool for good, and waits until all that machine_destroy() left to the background is gone. */
+void machines_drain(struct machines *machines);
+
+/* Fills the report's driver, accel, driver_reason and templates, and passes it on. Those last only for the call. */
+void machines_describe(struct machines *machines, Bus__Host *report, void (*use)(void *context, const Bus__Host *),
+                       void *context);
+
+/* Every slot that exists, the pool's too, in an array from malloc. */
+int machines_list_slots(struct machines *machines, uint32_t **out, size_t *count);
+
+/* The digest ("sha256:HEX") of a template, or ERROR_NOT_FOUND. It does no I/O. */
+#define TEMPLATE_DIGEST_SIZE 72
+int machines_find_template(struct machines *machines, const char *name, char digest[TEMPLATE_DIGEST_SIZE],
+                           struct error *err);
+
+/* Safe to repeat. A volume that a template owns is left alone, and so is an empty name. */
+int machines_remove_volume(struct machines *machines, struct volume_name volume, struct error *err);
+
+/* The next four give a running machine whose daemon has answered, and leave nothing behind when they fail. The
+ * caller owns `channel`, which outlasts machines: they connect it and disconnect it, and leave its gate shut. */
+
+/* A never-used machine with a new disk: from the warm pool, or else restored from the template. */
+int machine_create(struct machines *machines, const char *template_name, struct machine_size size,
+                   struct channel *channel, struct deadline deadline, struct machine **out, struct error *err);
+
+/* Restores place->image on place->disk, in a new slot. An image that this host cannot load, or that is damaged, is
+ * refused with ERROR_PRECONDITION before any VM starts. `about_to_run` is called last before the guest may write to
+ * the disk, after which the image no longer matches it; its failure stops the restore. */
+int machine_restore(struct machines *machines, const struct machine_place *place, struct channel *channel,
+                    int (*about_to_run)(void *context, struct error *err), void *context, struct deadline deadline,
+                    struct machine **out, struct error *err);
+
+/* Boots place->disk cold, at place->size, in a new slot. */
+int machine_boot(struct machines *machines, const struct machine_place *place, struct channel *channel,
+                 struct deadline deadline, struct machine **out, struct error *err);
+
+/* Takes over the VM in place->slot as it is, running or paused, with no connection yet: follow with machine_pause()
+ * or machine_resume(). -ESRCH if it has ended. */
+int machine_adopt(struct machines *machines, const struct machine_place *place, struct channel *channel,
+                  struct deadline deadline, struct machine **out, struct error *err);
+
+const struct machine_place *machine_place(const struct machine *machine);
+
+/* Both are safe to repeat. A pause shuts the gate; a resume connects the channel if it has no connection. */
+int machine_pause(struct machine *machine, struct deadline deadline, struct error *err);
+int machine_resume(struct machine *machine, struct deadline deadline, struct error *err);
+
+/* Sets the guest's clock, reseeds its generator and, unless `identity` is NULL, gives it that. */
+int machine_refresh(struct machine *machine, Guest__Identity *identity, struct deadline deadline, struct error *err);
+
+/* Saves a paused machine, durably, to a new volume. After a failure nothing is left and it can be resumed. */
+int machine_save(struct machine *machine, struct deadline deadline, struct volume_name *image, struct error *err);
+
+/* Fills in what the host knows: the cgroup's limits and use, and the tap's counters. `cpu_max` backs the text. */
+#define CPU_MAX_SIZE 48
+int machine_stats(struct machine *machine, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err);
+
+/* True once its VMM has ended. `reason` then gets one word (kernel_panic, out_of_memory, guest_shutdown or
+ * vmm_exited) and `cause` a sentence. */
+bool machine_has_ended(struct machine *machine, const char **reason, struct error *cause);
+
+/* Kills the VM and gives up its slot. The volumes stay. NULL is accepted. */
+void machine_destroy(struct machine *machine);

@@ -1,0 +1,49 @@
+#include "services/vmm-worker/settings.h"
+
+#include "lib/cleanup.h"
+
+#define FIELD(field) offsetof(struct worker_settings, field)
+
+static const char *const drivers[] = { "auto", "firecracker", "qemu", "qemu-kvm", "qemu-tcg", NULL };
+
+static const struct config_key keys[] = {
+    { "state_dir", CONFIG_TEXT, FIELD(state_dir), .fallback = "/var/lib/berth/worker" },
+    { "pool_dir", CONFIG_TEXT, FIELD(pool_dir), .fallback = "/var/lib/berth/pool" },
+    { "images_dir", CONFIG_TEXT, FIELD(images_dir), .fallback = "/var/cache/berth/images" },
+    { "cgroup", CONFIG_TEXT, FIELD(cgroup), .fallback = "berth-vms" },
+    { "uid_base", CONFIG_NUMBER, FIELD(uid_base), "1879048192", .min = 1000, .max = INT32_MAX - 65536 },
+
+    { "driver", CONFIG_CHOICE, FIELD(driver), "auto", .choices = drivers },
+    { "qemu", CONFIG_TEXT, FIELD(qemu), .fallback = "qemu-system-x86_64" },
+    { "firecracker", CONFIG_TEXT, FIELD(firecracker), .fallback = "firecracker" },
+    { "jailer", CONFIG_TEXT, FIELD(jailer), .fallback = "jailer" },
+    { "allow_emulation", CONFIG_FLAG, FIELD(allow_emulation), .fallback = "no" },
+    { "allow_unfiltered_vmm", CONFIG_FLAG, FIELD(allow_unfiltered_vmm), .fallback = "no" },
+
+    { "warm_pool", CONFIG_NUMBER, FIELD(warm_pool), "2", .max = 1024 },
+    { "template_sizes", CONFIG_NUMBER, FIELD(template_sizes), "8", .min = 1, .max = 256 },
+    { "pool_reserve_mib", CONFIG_NUMBER, FIELD(pool_reserve_mib), "256", .max = 1 << 20 },
+
+    { "memory_mib", CONFIG_NUMBER, FIELD(memory_mib), "0", .max = 1 << 30 },
+    { "max_sandboxes", CONFIG_NUMBER, FIELD(max_sandboxes), "1000", .min = 1, .max = 16000 },
+    { "max_vcpu", CONFIG_NUMBER, FIELD(max_vcpu), "32", .min = 1, .max = 32 },
+    { "max_memory_mib", CONFIG_NUMBER, FIELD(max_memory_mib), "8192", .min = 128, .max = 1 << 20 },
+    { "max_disk_mib", CONFIG_NUMBER, FIELD(max_disk_mib), "131072", .min = 1, .max = 131072 },
+    { "default_vcpu", CONFIG_NUMBER, FIELD(default_vcpu), "1", .min = 1, .max = 32 },
+    { "default_memory_mib", CONFIG_NUMBER, FIELD(default_memory_mib), "1024", .min = 128, .max = 1 << 20 },
+    { "default_disk_mib", CONFIG_NUMBER, FIELD(default_disk_mib), "10240", .min = 1, .max = 131072 },
+    { "disk_rate_mib", CONFIG_NUMBER, FIELD(disk_rate_mib), "0", .max = 1 << 20 },
+    { "network_rate_mib", CONFIG_NUMBER, FIELD(network_rate_mib), "0", .max = 1 << 20 },
+
+    { "idle_pause", CONFIG_DURATION, FIELD(idle_pause_ms), .fallback = "10m" },
+    { "idle_timeout", CONFIG_DURATION, FIELD(idle_timeout_ms), .fallback = "6h" },
+    { "history", CONFIG_DURATION, FIELD(history_ms), .fallback = "2d" },
+    { "session_life", CONFIG_DURATION, FIELD(session_life_ms), .fallback = "24h" },
+    { "token_life", CONFIG_DURATION, FIELD(token_life_ms), .fallback = "5m" },
+    { "step_timeout", CONFIG_DURATION, FIELD(step_timeout_ms), .fallback = "2m" },
+};
+
+struct config_section worker_settings_section(struct worker_settings *settings)
+{
+    return (struct config_section){ "worker", keys, ARRAY_SIZE(keys), settings };
+}

@@ -1,0 +1,45 @@
+/* The [worker] section of the configuration. */
+#pragma once
+
+#include "lib/config.h"
+
+enum driver_choice { DRIVER_AUTO, DRIVER_FIRECRACKER, DRIVER_QEMU, DRIVER_QEMU_KVM, DRIVER_QEMU_TCG };
+
+struct worker_settings {
+    const char *state_dir;  /* The database. */
+    const char *pool_dir;   /* On btrfs. */
+    const char *images_dir; /* What `make setup` built. */
+    const char *cgroup;     /* The cgroup, below each hierarchy's root, that holds the slots' cgroups. */
+    uint64_t uid_base;      /* Slot N runs as this user ID plus N. */
+
+    unsigned driver; /* enum driver_choice */
+    const char *qemu;
+    const char *firecracker;
+    const char *jailer;
+    bool allow_emulation;
+    bool allow_unfiltered_vmm;
+
+    uint64_t warm_pool;
+    uint64_t template_sizes; /* How many booted sizes are cached. */
+    uint64_t pool_reserve_mib;
+
+    uint64_t memory_mib; /* For all sandboxes that have a VM. 0 derives it from the host's. */
+    uint64_t max_sandboxes;
+    uint64_t max_vcpu;
+    uint64_t max_memory_mib;
+    uint64_t max_disk_mib;
+    uint64_t default_vcpu;
+    uint64_t default_memory_mib;
+    uint64_t default_disk_mib;
+    uint64_t disk_rate_mib; /* A second, for each sandbox; 0 is no limit. */
+    uint64_t network_rate_mib;
+
+    uint64_t idle_pause_ms;
+    uint64_t idle_timeout_ms;
+    uint64_t history_ms; /* How long ended operations and their events are kept. */
+    uint64_t session_life_ms;
+    uint64_t token_life_ms;
+    uint64_t step_timeout_ms; /* For one lifecycle step. */
+};
+
+struct config_section worker_settings_section(struct worker_settings *settings);
