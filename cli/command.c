@@ -1,0 +1,23 @@
+#include "cli/command.h"
+
+#include "cli/verbs/verbs.h"
+
+#include <string.h>
+
+#define COMMANDS(...) ((const struct command *const[]){ __VA_ARGS__, NULL })
+
+const struct command_option option_json = { .name = "json", .help = "Print JSON" };
+
+const struct command_group command_groups[] = {
+    { "This host", COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor) },
+    { 0 },
+};
+
+const struct command *command_find(const char *name)
+{
+    for (const struct command_group *group = command_groups; group->title; group++)
+        for (const struct command *const *command = group->commands; *command; command++)
+            if (strcmp(name, (*command)->name) == 0 || ((*command)->alias && strcmp(name, (*command)->alias) == 0))
+                return *command;
+    return NULL;
+}

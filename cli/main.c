@@ -1,0 +1,76 @@
+/* berth: the client of the HTTP API, and the supervisor of one host. */
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/report.h"
+#include "lib/cleanup.h"
+#include "lib/service.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Otherwise a socket could take the number of a standard stream that the caller closed. */
+static void fill_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0)
+            exit(EXIT_FAILURE);
+}
+
+static int command_run(const struct command *command, int argc, char **argv)
+{
+    struct error err = { 0 };
+    CLEANUP(arguments_clear) struct arguments args = { 0 };
+    if (arguments_parse(command, argc, argv, &args, &err) < 0) {
+        report("%s (see `berth %s --help`)", err.message, command->name);
+        return command->program_operand ? EXIT_BERTH_FAILED : EXIT_USAGE;
+    }
+    if (args.wants_help) {
+        help_print_command(stdout, command);
+        return EXIT_SUCCESS;
+    }
+
+    int code = command->run(&args, &err);
+    progress_clear();
+    if (code >= 0)
+        return code;
+    report("%s", err.message);
+    return command->program_operand ? EXIT_BERTH_FAILED : EXIT_FAILURE;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "help";
+    if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
+        puts("berth " BERTH_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    bool wants_help = strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    if (wants_help && argc <= 2) {
+        help_print_overview(stdout);
+        return EXIT_SUCCESS;
+    }
+
+    const char *name = wants_help ? argv[2] : word;
+    const struct command *command = command_find(name);
+    if (!command) {
+        report("unknown command \"%s\" (see `berth --help`)", name);
+        return EXIT_USAGE;
+    }
+    if (wants_help) {
+        help_print_command(stdout, command);
+        return EXIT_SUCCESS;
+    }
+    return command_run(command, argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    fill_standard_streams();
+    int code = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        report("cannot write to standard output: %s", strerror(errno));
+        return code == EXIT_SUCCESS ? EXIT_FAILURE : code;
+    }
+    return code;
+}
