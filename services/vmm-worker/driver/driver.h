@@ -1,8 +1,10 @@
-/* What a virtual machine monitor must do for Berth. Calls on one VM come one at a time. */
+/* What a virtual machine monitor must do for Berth. Calls on one VM come one at a time, and its slot stays where it
+ * is. When the VMM has ended, the caller adds the cause to an error from the exit code and the slot's console. */
 #pragma once
 
 #include "lib/deadline.h"
 #include "lib/error.h"
+#include "services/vmm-worker/host/process.h"
 #include "services/vmm-worker/host/slot.h"
 
 #include <stdbool.h>
@@ -34,16 +36,16 @@ struct vm_spec {
 /* A driver's own struct starts with this. */
 struct vm {
     const struct driver *driver;
-    pid_t pid;
-    int pidfd; /* Readable once the VMM has ended. */
+    struct process process;
 };
 
 struct driver {
     const char *name;  /* qemu or firecracker */
     const char *accel; /* kvm or tcg */
-    char version[64];  /* Of the VMM. */
+    char version[64];  /* Of the VMM, as MAJOR.MINOR.PATCH. An image loads where the first two are the same. */
 
-    /* These two leave the VM running. After a failure the caller destroys the slot, with all that is in it. */
+    /* These two leave the VM running; a guest that panics, reboots or powers off ends the VMM. After a failure the
+     * caller destroys the slot, with all that is in it. */
     int (*boot)(const struct driver *driver, const struct vm_spec *spec, struct deadline deadline, struct vm **out,
                 struct error *err);
     /* Maps the image's memory file privately: it must not change while the VM lives. */
@@ -65,9 +67,6 @@ struct driver {
 
     /* A new non-blocking byte stream to the daemon. Close the one before it first. */
     int (*open_channel)(struct vm *vm, struct deadline deadline, int *fd, struct error *err);
-
-    /* The last of what the VMM and the guest's console printed, terminated. Hostile text. */
-    void (*read_console)(struct vm *vm, char *out, size_t size);
 
     /* Kills the VMM, waits for it, and frees the handle. */
     void (*destroy)(struct vm *vm);
