@@ -1,0 +1,1332 @@
+# Berth's native HTTP API. mk/openapi.py turns this into /openapi.json, and cuts /openapi-m1.json from the
+# operations marked x-stable. The end-to-end tests hold every reply against it, so reply schemas are closed.
+openapi: 3.1.0
+info:
+  title: Berth
+  version: "0.8"
+  summary: Sandboxes for AI agents, one microVM each. Compatible with SPACE's native API 0.8.
+  description: Sizes of strings are UTF-8 bytes. In a request, null means absent and unknown fields are ignored.
+  license: {name: Apache 2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
+servers:
+  - url: /v1
+security:
+  - bearerAuth: []
+
+paths:
+  /health:
+    servers: &root [{url: /}]
+    get:
+      operationId: getHealth
+      summary: Say whether a sandbox can be created
+      security: []
+      responses:
+        "200":
+          description: Ready
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: &error {$ref: "#/components/responses/Error"}
+  /openapi.json:
+    servers: *root
+    get:
+      operationId: getDescription
+      summary: This description
+      security: []
+      responses: &description
+        "200":
+          description: An OpenAPI document
+          content: {application/json: {schema: {type: object}}}
+        default: *error
+  /openapi-m1.json:
+    servers: *root
+    get:
+      operationId: getStableDescription
+      summary: The 14 stable operations alone, for client generators
+      security: []
+      responses: *description
+  /openapi-full.json:
+    servers: *root
+    get:
+      operationId: getFullDescription
+      summary: The same as /openapi.json, since Berth hides no route
+      responses: *description
+
+  /sandboxes:
+    post:
+      operationId: createSandbox
+      x-stable: true
+      summary: Create a sandbox
+      parameters: &action_parameters
+        - &key {$ref: "#/components/parameters/IdempotencyKey"}
+        - &wait {$ref: "#/components/parameters/Wait"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateSandboxRequest"}}}
+      responses: &accepted
+        "202":
+          description: Accepted. The operation can be read at once.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Accepted"}}}
+        default: *error
+    get:
+      operationId: listSandboxes
+      x-stable: true
+      summary: List sandboxes, newest first
+      description: Each `metadata.KEY=VALUE` in the query keeps only the sandboxes with that entry.
+      parameters:
+        - &limit {$ref: "#/components/parameters/Limit"}
+        - &cursor {$ref: "#/components/parameters/Cursor"}
+        - {name: state, in: query, schema: {type: string}}
+        - {name: template, in: query, schema: {type: string}}
+        - {name: name, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxPage"}}}
+        default: *error
+  /sandboxes/{sandbox_id}:
+    parameters: &in_sandbox
+      - &sandbox_id {$ref: "#/components/parameters/SandboxId"}
+    get:
+      operationId: getSandbox
+      x-stable: true
+      summary: Read a sandbox, without waking it
+      responses:
+        "200":
+          description: The sandbox
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+        default: *error
+    patch:
+      operationId: updateSandbox
+      summary: Replace the metadata, or resize a stopped sandbox
+      parameters: *action_parameters
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/UpdateSandboxRequest"}}}
+      responses: *accepted
+    delete:
+      operationId: deleteSandbox
+      x-stable: true
+      summary: Delete a sandbox and its disk
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:pause:
+    parameters: *in_sandbox
+    post:
+      operationId: pauseSandbox
+      x-stable: true
+      summary: Freeze a running sandbox; its memory stays on the host
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:suspend:
+    parameters: *in_sandbox
+    post:
+      operationId: suspendSandbox
+      x-stable: true
+      summary: Save memory and disk, and free the host's resources
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:wake:
+    parameters: *in_sandbox
+    post:
+      operationId: wakeSandbox
+      x-stable: true
+      summary: Run a paused or suspended sandbox again, with its processes
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:resume:
+    parameters: *in_sandbox
+    post:
+      operationId: resumeSandbox
+      summary: Run a paused sandbox again
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:restore:
+    parameters: *in_sandbox
+    post:
+      operationId: restoreSandbox
+      summary: Run a suspended sandbox again
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:stop:
+    parameters: *in_sandbox
+    post:
+      operationId: stopSandbox
+      summary: End every process gently; the disk is kept and the memory lost
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:kill:
+    parameters: *in_sandbox
+    post:
+      operationId: killSandbox
+      summary: Cut the power; the disk is kept and the memory lost
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:start:
+    parameters: *in_sandbox
+    post:
+      operationId: startSandbox
+      summary: Boot a stopped sandbox afresh
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:set_timeout:
+    parameters: *in_sandbox
+    post:
+      operationId: setSandboxTimeout
+      summary: Set the idle timeout and restart the idle clock, without waking the sandbox
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SetTimeoutRequest"}}}
+      responses:
+        "200":
+          description: The new idle deadline
+          content: {application/json: {schema: {$ref: "#/components/schemas/IdleDeadline"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/stats:
+    parameters: *in_sandbox
+    get:
+      operationId: getSandboxStats
+      summary: Read limits and counters
+      responses:
+        "200":
+          description: The figures
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/metrics-stream:
+    parameters: *in_sandbox
+    get:
+      operationId: streamSandboxMetrics
+      summary: Follow the stats
+      responses:
+        "200":
+          description: Each second a `metrics` event that holds a Stats
+          content: &sse {text/event-stream: {schema: {type: string}}}
+        default: *error
+  /sandboxes/{sandbox_id}/lifecycle-events:
+    parameters: *in_sandbox
+    get:
+      operationId: streamLifecycleEvents
+      summary: Follow the events of all the sandbox's operations, past ones first
+      parameters:
+        - &last_event_id {$ref: "#/components/parameters/LastEventId"}
+      responses:
+        "200":
+          description: Events that each hold an OperationEvent
+          content: *sse
+        default: *error
+
+  /operations/{operation_id}:
+    parameters: &in_operation
+      - {name: operation_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getOperation
+      x-stable: true
+      summary: Read an operation, also after its sandbox is deleted
+      parameters: [*wait]
+      responses:
+        "200":
+          description: The operation
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: *error
+  /operations/{operation_id}/events:
+    parameters: *in_operation
+    get:
+      operationId: listOperationEvents
+      summary: List an operation's events, or follow them to its end
+      parameters: [*limit, *cursor, *last_event_id]
+      responses:
+        "200":
+          description: "A page, or with `Accept: text/event-stream` events that each hold an OperationEvent"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/OperationEventPage"}}
+            text/event-stream: {schema: {type: string}}
+        default: *error
+
+  /templates:
+    get:
+      operationId: listTemplates
+      summary: List templates
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/TemplatePage"}}}
+        default: *error
+  /templates/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getTemplate
+      summary: Read a template
+      responses:
+        "200":
+          description: The template
+          content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: *error
+
+  /sandboxes/{sandbox_id}/commands:
+    parameters: *in_sandbox
+    post:
+      operationId: createCommand
+      x-stable: true
+      summary: Create a command, which its first attach starts
+      parameters: [*key]
+      requestBody: &command_body
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateCommandRequest"}}}
+      responses:
+        "201":
+          description: "The command, or with `Accept: text/event-stream` its events, led by a `command` event"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Command"}}
+            text/event-stream: {schema: {type: string}}
+        default: *error
+  /sandboxes/{sandbox_id}/exec:
+    parameters: *in_sandbox
+    post:
+      operationId: execCommand
+      summary: Run a command to its end, and return its output
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExecRequest"}}}
+      responses:
+        "200":
+          description: The command has ended
+          content: {application/json: {schema: {$ref: "#/components/schemas/ExecResult"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/processes:
+    parameters: *in_sandbox
+    get:
+      operationId: listProcesses
+      x-stable: true
+      summary: List running processes, by ID
+      parameters:
+        - *limit
+        - *cursor
+        - {name: state, in: query, description: "`all` adds those that have exited.", schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/ProcessPage"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/processes/{process_id}:
+    parameters: &in_process
+      - *sandbox_id
+      - {name: process_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getProcess
+      x-stable: true
+      summary: Read a process that has started
+      responses:
+        "200":
+          description: The process
+          content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/processes/{process_id}:signal:
+    parameters: *in_process
+    post:
+      operationId: signalProcess
+      x-stable: true
+      summary: Send a signal to the process's group
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ProcessSignalRequest"}}}
+      responses: &ok
+        "200":
+          description: Done
+          content: {application/json: {schema: {$ref: "#/components/schemas/Ok"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/processes/{process_id}:kill:
+    parameters: *in_process
+    post:
+      operationId: killProcess
+      x-stable: true
+      summary: Kill the process and all that it started
+      responses: *ok
+  /sandboxes/{sandbox_id}/processes/{process_id}/stdin:
+    parameters: *in_process
+    post:
+      operationId: writeProcessInput
+      summary: Stream input to a command made with `start` and `stdin`
+      parameters:
+        - {name: close, in: query, description: End the input after these bytes., schema: {type: boolean}}
+      requestBody:
+        content: &bytes {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {description: The process has been given every byte}
+        default: *error
+  /sandboxes/{sandbox_id}/processes/{process_id}/events:
+    parameters: *in_process
+    get:
+      operationId: streamProcessEvents
+      summary: Follow a process by API key, with no live session
+      parameters:
+        - *last_event_id
+        - {name: follow, in: query, description: "`false` ends at the output so far.", schema: {type: boolean}}
+      responses:
+        "200": &stream_events
+          description: Events that each hold a StreamEvent
+          content: *sse
+        default: *error
+
+  /sandboxes/{sandbox_id}/process-sessions:
+    parameters: *in_sandbox
+    post:
+      operationId: createProcessSession
+      summary: Create a command, as a Session
+      parameters: [*key]
+      requestBody: *command_body
+      responses: &session_created
+        "201":
+          description: The session, with its token
+          content: &session {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/terminal-sessions:
+    parameters: *in_sandbox
+    post:
+      operationId: createTerminalSession
+      summary: Create a terminal, which its first WebSocket starts
+      parameters: [*key]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateTerminalSessionRequest"}}}
+      responses: *session_created
+  /sandboxes/{sandbox_id}/file-watch-sessions:
+    parameters: *in_sandbox
+    post:
+      operationId: createFileWatchSession
+      summary: Create a watch, which reports changes while a client is attached
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateFileWatchSessionRequest"}}}
+      responses: *session_created
+  /sandboxes/{sandbox_id}/port-sessions:
+    parameters: *in_sandbox
+    post:
+      operationId: createPortSession
+      summary: Create a proxy to a port on the guest's loopback
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreatePortSessionRequest"}}}
+      responses: *session_created
+  /sandboxes/{sandbox_id}/sessions:
+    parameters: *in_sandbox
+    get:
+      operationId: listSessions
+      summary: List sessions, newest first
+      parameters:
+        - *limit
+        - *cursor
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/SessionKind"}}
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionPage"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/sessions/{session_id}:
+    parameters:
+      - *sandbox_id
+      - &session_id {name: session_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSession
+      summary: Read a session
+      responses: &session_read
+        "200": {description: The session, content: *session}
+        default: *error
+    delete:
+      operationId: revokeSession
+      summary: Revoke a session and close its streams
+      responses: *session_read
+
+  /sessions/{session_id}/events:
+    parameters: [*session_id]
+    get:
+      operationId: streamSessionEvents
+      x-stable: true
+      summary: Follow a process or a watch
+      description: The bearer is the session's token, or the tenant's key.
+      parameters: [*last_event_id]
+      responses:
+        "200": *stream_events
+        default: &session_error {$ref: "#/components/responses/SessionError"}
+  /sessions/{session_id}/attach:
+    parameters: [*session_id]
+    get:
+      operationId: attachSession
+      summary: Attach to a process, a terminal or a watch by WebSocket
+      description: The token is a bearer, an offered subprotocol, or the first frame.
+      security: [{bearerAuth: []}, {}]
+      parameters:
+        - *last_event_id
+        - name: last_event_id
+          in: query
+          description: Last-Event-ID, for clients that cannot set a header.
+          schema: {type: integer, format: int64, minimum: 0}
+      responses:
+        "101": {description: "Text frames: each a StreamEvent from the server, or a ClientFrame to it"}
+        default: *session_error
+  /sessions/{session_id}/proxy:
+    parameters:
+      - *session_id
+      - name: half_close
+        in: query
+        description: For protocol `tcp`. An empty binary message then ends one direction.
+        schema: {type: boolean}
+    <<: &any_method
+      get: &proxied
+        summary: Pass the request to the guest's port
+        responses:
+          default:
+            description: The guest's reply, or an error
+            content: {"*/*": {}}
+      head: *proxied
+      post: *proxied
+      put: *proxied
+      patch: *proxied
+      delete: *proxied
+      options: *proxied
+  /sessions/{session_id}/proxy/{path}:
+    parameters:
+      - *session_id
+      - &proxy_path {name: path, in: path, required: true, description: May hold slashes., schema: {type: string}}
+    <<: *any_method
+
+  /sandboxes/{sandbox_id}/ports:
+    parameters: *in_sandbox
+    get:
+      operationId: listPorts
+      summary: List the ports that have been opened
+      responses:
+        "200":
+          description: The exposures
+          content: {application/json: {schema: {$ref: "#/components/schemas/ExposureList"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/ports/{port}/open:
+    parameters: &in_port
+      - *sandbox_id
+      - &port {name: port, in: path, required: true, schema: {type: integer, minimum: 1, maximum: 65535}}
+    post:
+      operationId: openPort
+      summary: Serve a port at its `proxy` route, to the tenant or to anyone
+      parameters: [*key]
+      requestBody: &exposure_body
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExposureRequest"}}}
+      responses: &exposure
+        "200":
+          description: The exposure, in force
+          content: {application/json: {schema: {$ref: "#/components/schemas/ExposureReply"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/ports/{port}/close:
+    parameters: *in_port
+    post:
+      operationId: closePort
+      summary: Stop serving a port
+      parameters: [*key]
+      requestBody: *exposure_body
+      responses: *exposure
+  /sandboxes/{sandbox_id}/ports/{port}/proxy:
+    description: A public port needs no key.
+    parameters: *in_port
+    <<: *any_method
+  /sandboxes/{sandbox_id}/ports/{port}/proxy/{path}:
+    parameters: [*sandbox_id, *port, *proxy_path]
+    <<: *any_method
+
+  /sandboxes/{sandbox_id}/files/content:
+    parameters:
+      - *sandbox_id
+      - {name: path, in: query, required: true, schema: {$ref: "#/components/schemas/Path"}}
+      - {name: user, in: query, schema: {$ref: "#/components/schemas/User"}}
+    put:
+      operationId: uploadFile
+      summary: Replace a file of any size atomically, making its parents
+      parameters:
+        - name: mode
+          in: query
+          description: Permissions in octal. By default those of the file that is replaced, or 644.
+          schema: {type: string, pattern: "^[0-7]{1,4}$"}
+      requestBody: {content: *bytes}
+      responses: &written
+        "200":
+          description: The file is in place
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileWritten"}}}
+        default: *error
+    get:
+      operationId: downloadFile
+      summary: Read a file of any size
+      parameters:
+        - {name: Range, in: header, description: One range of bytes., schema: {type: string}}
+        - {name: If-Range, in: header, description: The ETag of an earlier reply., schema: {type: string}}
+      responses:
+        "200": {description: The file, content: *bytes}
+        "206": {description: The range, content: *bytes}
+        default: *error
+  /sandboxes/{sandbox_id}/files:stat:
+    parameters: *in_sandbox
+    post:
+      operationId: statFile
+      summary: Describe a path, without following a final link
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileStatRequest"}}}
+      responses:
+        "200":
+          description: The entry
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileEntry"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/files:list:
+    parameters: *in_sandbox
+    post:
+      operationId: listFiles
+      summary: List a directory, depth first and by name
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileListRequest"}}}
+      responses:
+        "200":
+          description: At most 10000 entries
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileList"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/files:read:
+    parameters: *in_sandbox
+    post:
+      operationId: readFile
+      summary: Read part of a file
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileReadRequest"}}}
+      responses:
+        "200": {description: The bytes; fewer at the end of the file, content: *bytes}
+        default: *error
+  /sandboxes/{sandbox_id}/files:write:
+    parameters: *in_sandbox
+    post:
+      operationId: writeFile
+      summary: Replace a file atomically, or append to it
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileWriteRequest"}}}
+      responses: *written
+  /sandboxes/{sandbox_id}/files:write_batch:
+    parameters: *in_sandbox
+    post:
+      operationId: writeFiles
+      summary: Write several files, in order
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileWriteBatchRequest"}}}
+      responses:
+        "200":
+          description: Every file is in place
+          content: {application/json: {schema: {$ref: "#/components/schemas/FilesWritten"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/files:mkdir:
+    parameters: *in_sandbox
+    post:
+      operationId: makeDirectory
+      summary: Make a directory, unless it exists
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileMkdirRequest"}}}
+      responses: *ok
+  /sandboxes/{sandbox_id}/files:remove:
+    parameters: *in_sandbox
+    post:
+      operationId: removeFile
+      summary: Remove a path, unless it is absent
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileRemoveRequest"}}}
+      responses: *ok
+  /sandboxes/{sandbox_id}/files:rename:
+    parameters: *in_sandbox
+    post:
+      operationId: renameFile
+      summary: Move a path
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/FileRenameRequest"}}}
+      responses: *ok
+
+components:
+  securitySchemes:
+    bearerAuth: {type: http, scheme: bearer}
+
+  parameters:
+    SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat of the request with the same key gets the first result, and acts no more.
+      schema: {type: string, minLength: 1, maxLength: 1024}
+    Wait:
+      name: wait
+      in: query
+      description: Answer once the operation has ended.
+      schema: {type: boolean}
+    Limit:
+      name: limit
+      in: query
+      description: Absent or 0 means 100. Cut to 1000.
+      schema: {type: integer, minimum: 0, maximum: 65535}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: {type: string, maxLength: 4096}
+    LastEventId:
+      name: Last-Event-ID
+      in: header
+      description: Resume just after this event.
+      schema: {type: integer, format: int64, minimum: 0}
+
+  responses:
+    Error:
+      description: A failure
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    SessionError:
+      description: A failure, in the data plane's form
+      content: {application/json: {schema: {$ref: "#/components/schemas/SessionError"}}}
+
+  schemas:
+    Error:
+      type: object
+      additionalProperties: false
+      required: [code, message, request_id, retryable, details]
+      properties:
+        code:
+          type: string
+          enum:
+            [invalid_request, unauthorized, forbidden, not_found, conflict, idempotency_conflict, failed_precondition,
+             quota_exceeded, rate_limited, internal, capacity_unavailable, service_unavailable]
+        message: {type: string}
+        request_id: {type: string, minLength: 1}
+        retryable: {type: boolean}
+        details: {type: array, items: {$ref: "#/components/schemas/ErrorDetail"}}
+    ErrorDetail:
+      type: object
+      additionalProperties: false
+      required: [key, value]
+      properties:
+        key: {type: string}
+        value: {type: string}
+    SessionError:
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/SessionFault"}
+    SessionFault:
+      type: object
+      additionalProperties: false
+      required: [code, message, retryable]
+      properties:
+        code:
+          type: string
+          enum:
+            [invalid_request, unauthorized, forbidden, not_found, conflict, rate_limited, internal, not_ready,
+             service_unavailable, stream_unavailable, upstream_error]
+        message: {type: string}
+        retryable: {type: boolean}
+        details: {type: object, additionalProperties: {type: string}}
+    Ok:
+      type: object
+      additionalProperties: false
+      required: [ok]
+      properties:
+        ok: {type: boolean, enum: [true]}
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string}
+
+    Environment:
+      type: object
+      description: At most 256 entries, with keys of 128 bytes, values of 8192, and 65536 in all.
+      additionalProperties: {type: string}
+    Metadata:
+      type: object
+      description: Strings, int64s or booleans. At most 64, with keys of 128 bytes, strings of 1024, and 16384 in all.
+      additionalProperties: true
+    Duration:
+      type: string
+      description: A positive decimal number and one unit of s, m, h or d, such as 30s or 1.5m.
+    CreateSandboxRequest:
+      type: object
+      properties:
+        template: {type: string, description: "`name`, `name:tag` or `name@sha256:HEX`. By default `base`."}
+        runtime: {type: string, description: "`firecracker` or `fc`: a microVM on the host's driver."}
+        name: {type: string, maxLength: 256}
+        env: {$ref: "#/components/schemas/Environment"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        resources: {$ref: "#/components/schemas/ResourcesRequest"}
+        idle_timeout: {$ref: "#/components/schemas/Duration"}
+        idle_action: {type: string, enum: [suspend, delete]}
+    ResourcesRequest:
+      type: object
+      properties:
+        vcpu: {type: integer, minimum: 1, maximum: 32}
+        memory_mib: {type: integer, minimum: 128}
+        disk_mib: {type: integer, minimum: 1, maximum: 131072}
+    UpdateSandboxRequest:
+      type: object
+      description: The disk cannot be resized.
+      properties:
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        resources: {$ref: "#/components/schemas/ResourcesRequest"}
+    SetTimeoutRequest:
+      type: object
+      required: [timeout]
+      properties:
+        timeout: {$ref: "#/components/schemas/Duration"}
+    IdleDeadline:
+      type: object
+      additionalProperties: false
+      required: [sandbox_id, idle_timeout, expires_at]
+      properties:
+        sandbox_id: {type: string}
+        idle_timeout: {type: string}
+        expires_at: &optional_time {type: [string, "null"], format: date-time}
+    SandboxState:
+      type: string
+      enum:
+        [creating, starting, running, pausing, paused, resuming, suspending, suspended, restoring, migrating, stopping,
+         stopped, failed, deleting, deleted]
+    Sandbox:
+      type: object
+      additionalProperties: false
+      required:
+        [id, name, state, failure_code, conditions, template, template_digest, resources, metadata, expires_at,
+         idle_timeout, idle_action, created_at, updated_at, driver, accel]
+      properties:
+        id: {type: string}
+        name: &optional_text {type: [string, "null"]}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        failure_code: {type: [string, "null"], enum: [runtime_failure, null]}
+        conditions: {type: array, items: {$ref: "#/components/schemas/Condition"}}
+        template: {type: string}
+        template_digest: *optional_text
+        resources: {$ref: "#/components/schemas/Resources"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        expires_at: *optional_time
+        idle_timeout: *optional_text
+        idle_action: {type: [string, "null"], enum: [suspend, delete, null]}
+        created_at: &time {type: string, format: date-time}
+        updated_at: *time
+        driver: *optional_text
+        accel: *optional_text
+    Resources:
+      type: object
+      description: What was asked for; null where nothing was.
+      additionalProperties: false
+      required: [vcpu, memory_mib, disk_mib]
+      properties:
+        vcpu: &optional_integer {type: [integer, "null"], format: int64}
+        memory_mib: *optional_integer
+        disk_mib: *optional_integer
+    Condition:
+      type: object
+      additionalProperties: false
+      required: [condition_type, status, reason, message]
+      properties:
+        condition_type: {type: string, enum: [ready, network_ready]}
+        status: {type: string, enum: ["true", "false", unknown]}
+        reason: {type: string}
+        message: {type: string}
+    SandboxPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+        next_cursor: *optional_text
+    Stats:
+      type: object
+      additionalProperties: false
+      required:
+        [sandbox_id, cpu_max, memory_max, memory_current, pids_max, pids_current, cpu_usage_usec, network_tx_bytes,
+         network_rx_bytes, net_gateway_reachable, tcp_active_connections, tcp_total_connections, tcp_denied_connections,
+         udp_active_mappings, bytes_forwarded]
+      properties:
+        sandbox_id: {type: string}
+        cpu_max: {type: string}
+        memory_max: &integer {type: integer, format: int64}
+        memory_current: *integer
+        pids_max: *integer
+        pids_current: *integer
+        cpu_usage_usec: *integer
+        network_tx_bytes: *integer
+        network_rx_bytes: *integer
+        net_gateway_reachable: {type: boolean}
+        tcp_active_connections: *integer
+        tcp_total_connections: *integer
+        tcp_denied_connections: *integer
+        udp_active_mappings: *integer
+        bytes_forwarded: *integer
+
+    Accepted:
+      type: object
+      description: "`operation` is there once it has ended."
+      additionalProperties: false
+      required: [operation_id, sandbox_id]
+      properties:
+        operation_id: {type: string}
+        sandbox_id: {type: string}
+        operation: {$ref: "#/components/schemas/Operation"}
+    Operation:
+      type: object
+      additionalProperties: false
+      required:
+        [id, kind, state, target_type, target_id, progress_message, terminal_error_code, terminal_error, result,
+         created_at, started_at, completed_at, updated_at]
+      properties:
+        id: {type: string}
+        kind: {type: string, description: "`VERB_sandbox`, such as `create_sandbox`."}
+        state: {type: string, enum: [queued, running, succeeded, failed, canceled, expired]}
+        target_type: {type: string, enum: [sandbox]}
+        target_id: {type: string}
+        progress_message: {type: string}
+        terminal_error_code: *optional_text
+        terminal_error: {oneOf: [{$ref: "#/components/schemas/OperationError"}, {type: "null"}]}
+        result: {oneOf: [{$ref: "#/components/schemas/OperationResult"}, {type: "null"}]}
+        created_at: *time
+        started_at: *optional_time
+        completed_at: *optional_time
+        updated_at: *time
+    OperationError:
+      type: object
+      additionalProperties: false
+      required: [operation_id, kind, message]
+      properties:
+        operation_id: {type: string}
+        kind: {type: string}
+        message: {type: string}
+        reason: {type: string}
+    OperationResult:
+      type: object
+      additionalProperties: false
+      required: [type, sandbox_id, state, action, controller_response]
+      properties:
+        type: {type: string, enum: [sandbox]}
+        sandbox_id: {type: string}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        action: *optional_text
+        controller_response: {type: [object, "null"], additionalProperties: true}
+    OperationEvent:
+      type: object
+      additionalProperties: false
+      required: [operation_id, sequence, event_type, event, created_at]
+      properties:
+        operation_id: {type: string}
+        sequence: *integer
+        event_type:
+          type: string
+          enum:
+            [operation.created, operation.claimed, operation.requeued, operation.completed, operation.failed,
+             operation.canceled, operation.expired, operation.error]
+        event: {description: Any JSON.}
+        created_at: *time
+    OperationEventPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/OperationEvent"}}
+        next_cursor: *optional_text
+
+    Template:
+      type: object
+      additionalProperties: false
+      required: [name, description, variants, created_at, updated_at]
+      properties:
+        name: {type: string}
+        description: *optional_text
+        variants: {type: array, items: {$ref: "#/components/schemas/Variant"}}
+        created_at: *time
+        updated_at: *time
+    Variant:
+      type: object
+      additionalProperties: false
+      required:
+        [reference, content_hash, runtime, arch, built_at, artifact_size_bytes, has_base_snapshot,
+         base_snapshot_size_bytes, snapshots, resources]
+      properties:
+        reference: {type: string}
+        content_hash: {type: string}
+        runtime: {type: string}
+        arch: {type: string}
+        built_at: *time
+        artifact_size_bytes: *integer
+        has_base_snapshot: {type: boolean}
+        base_snapshot_size_bytes: *optional_integer
+        snapshots: {type: array, items: {$ref: "#/components/schemas/VariantSnapshot"}}
+        resources: {oneOf: [{$ref: "#/components/schemas/Resources"}, {type: "null"}]}
+    VariantSnapshot:
+      type: object
+      additionalProperties: false
+      required: [vcpu, memory_mib, snapshot_hash]
+      properties:
+        vcpu: *integer
+        memory_mib: *integer
+        snapshot_hash: {type: string}
+    TemplatePage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Template"}}
+        next_cursor: *optional_text
+
+    Argv:
+      type: array
+      description: Looked up on PATH, with no shell. At most 262144 bytes in all.
+      minItems: 1
+      maxItems: 4096
+      items: {type: string}
+    Path:
+      type: string
+      description: With no control characters. A relative path, or `~`, starts at the user's home.
+      minLength: 1
+      maxLength: 4096
+    User:
+      type: string
+      description: By default `user`.
+      maxLength: 64
+    TerminalSize:
+      type: object
+      required: [cols, rows]
+      properties:
+        cols: {type: integer, minimum: 1, maximum: 65535}
+        rows: {type: integer, minimum: 1, maximum: 65535}
+    CreateCommandRequest:
+      type: object
+      required: [command]
+      properties:
+        command: {$ref: "#/components/schemas/Argv"}
+        cwd: {type: string, maxLength: 4096}
+        env: {$ref: "#/components/schemas/Environment"}
+        user: {$ref: "#/components/schemas/User"}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        stdin: {type: boolean, description: "Keep the input open."}
+        pty: {$ref: "#/components/schemas/TerminalSize"}
+        start: {type: boolean, description: "Start now, not at the first attach."}
+        retain: {type: boolean, description: "Keep output and exit on the guest's disk for the sandbox's life."}
+    ExecRequest:
+      allOf:
+        - $ref: "#/components/schemas/CreateCommandRequest"
+        - type: object
+          properties:
+            stdin_base64: {type: string}
+    ExitStatus: {type: string, enum: [exited, signaled, timed_out, unknown]}
+    LimitHit: {type: string, description: The limit that the command ran into., enum: [memory, processes]}
+    ExecResult:
+      type: object
+      additionalProperties: false
+      required: [exit_code, status, stdout_base64, stderr_base64, output_truncated]
+      properties:
+        exit_code: *integer
+        status: {$ref: "#/components/schemas/ExitStatus"}
+        stdout_base64: {type: string}
+        stderr_base64: {type: string}
+        output_truncated: {type: boolean, description: "There was more than the 16 MiB kept of each."}
+        limit_hit: {$ref: "#/components/schemas/LimitHit"}
+    Command:
+      type: object
+      additionalProperties: false
+      required: [session_id, process_id, sandbox_id, state, attach, created_at, updated_at, expires_at]
+      properties:
+        session_id: {type: string}
+        process_id: {type: string}
+        sandbox_id: {type: string}
+        state: {$ref: "#/components/schemas/SessionState"}
+        attach: {$ref: "#/components/schemas/Attach"}
+        created_at: *time
+        updated_at: *time
+        expires_at: *time
+    Attach:
+      type: object
+      additionalProperties: false
+      required: [url, events_url, token, expires_at, token_transport]
+      properties:
+        url: {type: string}
+        events_url: *optional_text
+        token: {type: string, description: "Opens this session alone, until `expires_at`."}
+        expires_at: *time
+        token_transport:
+          type: array
+          items: {type: string, enum: [first_frame, sec_websocket_protocol, authorization_header]}
+    Process:
+      type: object
+      description: The fields from `state` on appear once it has exited.
+      additionalProperties: false
+      required: [process_id, pid, command, cwd, user, tag]
+      properties:
+        process_id: {type: string}
+        pid: *integer
+        command: {type: array, items: {type: string}}
+        cwd: *optional_text
+        user: *optional_text
+        tag: *optional_text
+        state: {type: string, enum: [exited]}
+        exit_code: *integer
+        exit_status: {$ref: "#/components/schemas/ExitStatus"}
+        ended_at: *time
+        signal: *integer
+        limit_hit: {$ref: "#/components/schemas/LimitHit"}
+    ProcessPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Process"}}
+        next_cursor: *optional_text
+    ProcessSignalRequest:
+      type: object
+      required: [signal]
+      properties:
+        signal: {type: integer, minimum: 1, maximum: 64}
+
+    SessionKind: {type: string, enum: [terminal, process, file_watch, port, protocol]}
+    SessionState: {type: string, enum: [pending, attaching, open, reconnecting, closing, closed, revoked, failed]}
+    CreateTerminalSessionRequest:
+      type: object
+      description: By default /bin/sh, on 80 columns and 24 rows.
+      properties:
+        command: {$ref: "#/components/schemas/Argv"}
+        cwd: {type: string, maxLength: 4096}
+        env: {$ref: "#/components/schemas/Environment"}
+        user: {$ref: "#/components/schemas/User"}
+        size: {$ref: "#/components/schemas/TerminalSize"}
+    CreateFileWatchSessionRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        recursive: {type: boolean}
+    CreatePortSessionRequest:
+      type: object
+      required: [port, protocol]
+      properties:
+        port: {type: integer, minimum: 1, maximum: 65535}
+        protocol: {type: string, enum: [http, tcp]}
+    Session:
+      type: object
+      additionalProperties: false
+      required:
+        [id, sandbox_id, kind, state, reconnect_count, last_reconnect_reason, scopes, target_port, target_protocol,
+         target_path, attach, created_at, updated_at, expires_at]
+      properties:
+        id: {type: string}
+        sandbox_id: {type: string}
+        kind: {$ref: "#/components/schemas/SessionKind"}
+        state: {$ref: "#/components/schemas/SessionState"}
+        reconnect_count: *integer
+        last_reconnect_reason: *optional_text
+        scopes: {type: array, items: {type: string}}
+        target_port: *optional_integer
+        target_protocol: {type: [string, "null"], enum: [http, tcp, null]}
+        target_path: *optional_text
+        attach: {oneOf: [{$ref: "#/components/schemas/Attach"}, {type: "null"}]}
+        created_at: *time
+        updated_at: *time
+        expires_at: *time
+    SessionPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Session"}}
+        next_cursor: *optional_text
+    StreamEvent:
+      type: object
+      description: docs/api.md gives each type's fields.
+      additionalProperties: false
+      required: [type]
+      properties:
+        type:
+          type: string
+          enum:
+            [command, attached, process_started, stdout, stderr, process_exited, file_event, resync_required,
+             backend_reconnecting, backend_reconnected, input_accepted, control_accepted, error, closed]
+        id: {type: integer, description: "On a WebSocket, what SSE gives as the id of the event."}
+        command: {$ref: "#/components/schemas/Command"}
+        session_id: {type: string}
+        route_generation: *integer
+        current_node_id: {type: string}
+        process_id: {type: string}
+        pid: *integer
+        seq: *integer
+        data_base64: {type: string}
+        exit_code: *integer
+        status: {$ref: "#/components/schemas/ExitStatus"}
+        output_truncated: {type: boolean}
+        limit_hit: {$ref: "#/components/schemas/LimitHit"}
+        path: {type: string}
+        kind: {type: string, enum: [created, modified, removed, renamed, chmod, unknown]}
+        reason: {type: string}
+        code: {type: string}
+        message: {type: string}
+        retryable: {type: boolean}
+        details: {type: object, additionalProperties: {type: string}}
+    ClientFrame:
+      type: object
+      description: docs/api.md gives each type's fields.
+      required: [type]
+      properties:
+        type: {type: string, enum: [attach, input, signal, close_stdin, heartbeat, resize, close]}
+        token: {type: string}
+        seq: *integer
+        data_base64: {type: string}
+        signal: {type: integer, minimum: 1, maximum: 64}
+        cols: {type: integer, minimum: 1, maximum: 65535}
+        rows: {type: integer, minimum: 1, maximum: 65535}
+
+    ExposureRequest:
+      type: object
+      description: Private by default.
+      properties:
+        protocol: {type: string, enum: [tcp]}
+        visibility: {type: string, enum: [private, public]}
+    Exposure:
+      type: object
+      additionalProperties: false
+      required:
+        [port, protocol, visibility, desired_state, apply_state, last_error, last_bridge_status,
+         last_applied_bridge_generation, last_observed_at, created_at, updated_at]
+      properties:
+        port: *integer
+        protocol: {type: string, enum: [tcp]}
+        visibility: {type: string, enum: [private, public]}
+        desired_state: {type: string, enum: [open, closed]}
+        apply_state: {type: string, enum: [pending, applied, failed]}
+        last_error: *optional_text
+        last_bridge_status: *optional_text
+        last_applied_bridge_generation: *optional_integer
+        last_observed_at: *optional_time
+        created_at: *time
+        updated_at: *time
+    ExposureReply:
+      type: object
+      additionalProperties: false
+      required: [exposure]
+      properties:
+        exposure: {$ref: "#/components/schemas/Exposure"}
+    ExposureList:
+      type: object
+      additionalProperties: false
+      required: [exposures]
+      properties:
+        exposures: {type: array, items: {$ref: "#/components/schemas/Exposure"}}
+
+    File:
+      type: object
+      description: In a name, each byte that is not UTF-8 shows as U+FFFD.
+      additionalProperties: false
+      required: [path, name, file_type, size_bytes, mode, modified_at, owner_uid, owner_gid, symlink_target, link_count]
+      properties:
+        path: {type: string}
+        name: {type: string}
+        file_type: {type: string, enum: [file, directory, symlink, other]}
+        size_bytes: *integer
+        mode: *integer
+        modified_at: *optional_time
+        owner_uid: *integer
+        owner_gid: *integer
+        symlink_target: *optional_text
+        link_count: *integer
+    FileEntry:
+      type: object
+      additionalProperties: false
+      required: [entry]
+      properties:
+        entry: {$ref: "#/components/schemas/File"}
+    FileList:
+      type: object
+      additionalProperties: false
+      required: [entries]
+      properties:
+        entries: {type: array, items: {$ref: "#/components/schemas/File"}}
+    FileWritten:
+      type: object
+      additionalProperties: false
+      required: [bytes_written]
+      properties:
+        bytes_written: *integer
+    FilesWritten:
+      type: object
+      additionalProperties: false
+      required: [files_written]
+      properties:
+        files_written: *integer
+    FileStatRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        user: {$ref: "#/components/schemas/User"}
+    FileListRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        depth: {type: integer, minimum: 1, default: 1}
+        user: {$ref: "#/components/schemas/User"}
+    FileReadRequest:
+      type: object
+      required: [path, length]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        offset: {type: integer, format: int64, minimum: 0}
+        length: {type: integer, minimum: 1, maximum: 16777216}
+        user: {$ref: "#/components/schemas/User"}
+    FileWriteRequest:
+      type: object
+      required: [path, data_base64]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        data_base64: {type: string, description: "At most 16 MiB, decoded."}
+        append: {type: boolean}
+        parents: {type: boolean}
+        user: {$ref: "#/components/schemas/User"}
+    FileWriteBatchRequest:
+      type: object
+      description: At most 3 MiB of data and paths. `parents` does not go with `append`.
+      required: [entries]
+      properties:
+        entries: {type: array, maxItems: 256, items: {$ref: "#/components/schemas/FileWriteEntry"}}
+        parents: {type: boolean}
+        user: {$ref: "#/components/schemas/User"}
+    FileWriteEntry:
+      type: object
+      required: [path, data_base64]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        data_base64: {type: string}
+        append: {type: boolean}
+    FileMkdirRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        parents: {type: boolean, default: true}
+        user: {$ref: "#/components/schemas/User"}
+    FileRemoveRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        recursive: {type: boolean}
+        user: {$ref: "#/components/schemas/User"}
+    FileRenameRequest:
+      type: object
+      required: [old_path, new_path]
+      properties:
+        old_path: {$ref: "#/components/schemas/Path"}
+        new_path: {$ref: "#/components/schemas/Path"}
+        user: {$ref: "#/components/schemas/User"}
