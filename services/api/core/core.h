@@ -1,0 +1,28 @@
+/* What every dialect of the API stands on: the bus, and this instance's mirrors of the shared state. */
+#pragma once
+
+#include "lib/bus.h"
+#include "lib/id.h"
+
+/* The deadline of a call that has no reason to take long. */
+#define CORE_CALL_MS 30000
+
+struct core {
+    struct bus *bus;
+    struct keyring *keys;
+    struct directory *directory;
+    struct fleet *fleet;
+    struct hold_keeper *holds;
+};
+
+/* The core lasts as long as the process. */
+int core_start(struct core *core, struct bus *bus, struct error *err);
+
+/* Where a tenant's sandbox was last seen. A plain value: copy it freely, and use each copy from one thread. */
+struct sandbox_ref {
+    struct core *core;
+    struct tenant_id tenant;
+    struct sandbox_id id;
+    char host[NAME_SIZE];
+    uint64_t generation;
+};

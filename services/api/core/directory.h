@@ -1,0 +1,31 @@
+/* The directory of sandboxes: the `sandboxes` bucket, mirrored into SQLite for routing and lists.
+ * A deleted sandbox and another tenant's are both ERROR_NOT_FOUND. */
+#pragma once
+
+#include "proto/records.pb-c.h"
+#include "services/api/core/core.h"
+
+int directory_start(struct bus *bus, struct directory **out, struct error *err);
+
+/* Answers from the mirror, and asks the leader only on a miss. */
+int directory_locate(struct core *core, struct tenant_id tenant, struct sandbox_id id, struct sandbox_ref *out,
+                     struct error *err);
+
+/* Asks the leader, so the record is never stale, and brings the reference up to date. `out` may be NULL. */
+int directory_read(struct sandbox_ref *sandbox, Bus__Sandbox **out, struct error *err);
+
+struct directory_query {
+    struct tenant_id tenant;
+    /* Where the page before ended. An empty ID starts at the newest. */
+    uint64_t before_created_at_ms;
+    const char *before_id;
+    /* NULL matches all. */
+    const char *state, *template_name, *name;
+    /* All must match. A number or a flag matches its text. */
+    const Bus__Pair *metadata;
+    size_t metadata_count;
+};
+
+/* Catches up, then visits the matches, newest first, for as long as `visit` returns 1. It must not block. */
+int directory_list(struct core *core, const struct directory_query *query,
+                   int (*visit)(void *context, const Bus__Sandbox *sandbox), void *context, struct error *err);

@@ -1,0 +1,62 @@
+/* Calls to a sandbox's daemon. A call repeats itself across a restart of the worker or the bus, and follows a sandbox
+ * that has moved. Replies come from a hostile source: only their encoding is checked here. */
+#pragma once
+
+#include "lib/reader.h"
+#include "proto/guest.pb-c.h"
+#include "proto/worker.pb-c.h"
+#include "services/api/core/core.h"
+#include "services/api/core/wakeup.h"
+
+/* The deadline of a call that may have to wake the sandbox, or wait for its disk. */
+#define GUEST_CALL_MS 120000
+
+/* On whose behalf calls are made. It must outlive them. */
+struct guest_ref {
+    struct sandbox_ref sandbox;
+    struct session_id session; /* If not empty, calls fail once this session is revoked. */
+    bool is_passive;           /* Calls wait through a pause or a suspend, and do not restart the idle clock. */
+    int client_fd;             /* Blocking calls end with -ECONNRESET when this socket's peer hangs up; or -1. */
+    bool has_answered;         /* Set by the first answer. From then on calls wait longer for an absent worker. */
+};
+
+/* Declare as `CLEANUP(guest_answer_clear) struct guest_answer answer = { 0 };`. Filling one clears it first. */
+struct guest_answer {
+    Guest__Reply *reply;
+    struct span data;
+    Bus__GuestReply *envelope;
+};
+
+void guest_answer_clear(struct guest_answer *answer);
+
+#define NO_DATA ((struct span){ 0 })
+
+/* A guest's Failure becomes the error, with its text made safe and one of these codes:
+ *   INVALID         -EINVAL        ERROR_INVALID        NO_SPACE     -ENOSPC        ERROR_PRECONDITION
+ *   UNKNOWN_STREAM  -ESRCH         ERROR_NOT_FOUND      EXHAUSTED    -ENOBUFS       ERROR_CAPACITY
+ *   PATH_NOT_FOUND  -ENOENT        ERROR_NOT_FOUND      REFUSED      -ECONNREFUSED  ERROR_UNAVAILABLE
+ *   DENIED          -EACCES        ERROR_FORBIDDEN      UNSUPPORTED  -EOPNOTSUPP    ERROR_PRECONDITION
+ *   CONFLICT        -EEXIST        ERROR_CONFLICT       INTERNAL     -EREMOTEIO     ERROR_INTERNAL
+ * PATH_NOT_FOUND has the detail resource=path. `out` may be NULL. */
+int guest_ask(struct guest_ref *guest, const Guest__Request *request, struct span data, struct deadline deadline,
+              struct guest_answer *out, struct error *err);
+
+/* Sends a call once and waits for nothing: for tidying up what the guest would drop by itself in time. */
+void guest_tell(const struct guest_ref *guest, const Guest__Request *request);
+
+/* The error for a reply that breaks the protocol. `what` ends "the sandbox's daemon sent ...". */
+int guest_misbehaved(struct error *err, const char *what);
+
+/* A call under way, for those who keep several in flight or poll other things too. Request and data are copied. */
+struct guest_pending;
+
+int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, struct span data,
+                        struct deadline deadline, struct guest_pending **out, struct error *err);
+struct wakeup guest_pending_wakeup(const struct guest_pending *pending);
+
+/* -EINPROGRESS until the call has ended, then as guest_ask(). It may be called at any time until then. */
+int guest_pending_step(struct guest_pending *pending, struct guest_answer *out, struct error *err);
+
+/* Steps until the call has ended. */
+int guest_pending_wait(struct guest_pending *pending, struct guest_answer *out, struct error *err);
+void guest_pending_freep(struct guest_pending **pending);

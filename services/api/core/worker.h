@@ -1,0 +1,11 @@
+/* Calls to the worker that holds a sandbox. */
+#pragma once
+
+#include "proto/worker.pb-c.h"
+#include "services/api/core/core.h"
+
+Bus__Target sandbox_ref_target(const struct sandbox_ref *sandbox);
+
+/* bus_call() that fills in the request's `target` field and follows "moved". A NULL request sends the Target. */
+int worker_call(struct sandbox_ref *sandbox, const char *method, ProtobufCMessage *request,
+                const ProtobufCMessageDescriptor *reply_type, void *reply, struct deadline deadline, struct error *err);
