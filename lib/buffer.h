@@ -12,7 +12,7 @@ struct buffer {
     size_t capacity;
 };
 
-/* These return 0 or -ENOMEM. */
+/* These return 0 or -ENOMEM. buffer_printf() leaves a NUL past the end. */
 int buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 int buffer_printf(struct buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

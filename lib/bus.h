@@ -1,4 +1,5 @@
 /* Protobuf calls over NATS. Every request is safe to repeat, so a call that may have been lost is simply made again.
+ * A call is interrupted when either end has lost the server, or when the service that it went to has started again.
  * All functions may be used from any thread. */
 #pragma once
 
@@ -36,14 +37,11 @@ int bus_send(struct bus *bus, const char *subject, const ProtobufCMessage *reque
 /* Readable once the attempt has ended. */
 int bus_pending_fd(const struct bus_pending *pending);
 
-/* -EINPROGRESS: it has not ended. -EAGAIN: it was interrupted. -ENOTCONN: nobody answers to the subject.
+/* -EINPROGRESS: it has not ended. -EAGAIN: it was interrupted. -ENOTCONN: the bus or the service is down.
  * The last two are ERROR_UNAVAILABLE, and no peer's error has their codes. */
 int bus_pending_take(struct bus_pending *pending, const ProtobufCMessageDescriptor *reply_type, void *reply,
                      struct error *err);
 void bus_pending_freep(struct bus_pending **pending);
-
-/* Interrupts the attempts whose subject starts with the prefix, as a reconnection does to all. */
-void bus_interrupt(struct bus *bus, const char *subject_prefix);
 
 /* Whom to answer. Copy it to answer later. */
 struct bus_caller {

@@ -13,6 +13,9 @@ void message_free(void *message);
 /* Fills `out` with memory from malloc. Returns 0 or -ENOMEM. */
 int message_pack(const ProtobufCMessage *message, ProtobufCBinaryData *out);
 
+/* For what message_pack() filled: `CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };`. */
+void packed_clear(ProtobufCBinaryData *packed);
+
 /* A deep copy for message_free(), or NULL. */
 void *message_copy(const ProtobufCMessage *message);
 

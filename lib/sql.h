@@ -25,10 +25,22 @@ struct sql_value {
     size_t size;
 };
 
-#define SQL_INT(value) { .kind = SQL_KIND_INT, .number = (int64_t)(value) }
-#define SQL_TEXT(value) { .kind = SQL_KIND_TEXT, .data = (value) } /* NULL is SQL's NULL. */
-#define SQL_BLOB(bytes, length) { .kind = SQL_KIND_BLOB, .data = (bytes), .size = (length) }
-#define SQL_MESSAGE(message) { .kind = SQL_KIND_MESSAGE, .data = &(message)->base }
+#define SQL_INT(value)                                                                                                 \
+    {                                                                                                                  \
+        .kind = SQL_KIND_INT, .number = (int64_t)(value)                                                               \
+    }
+#define SQL_TEXT(value)                                                                                                \
+    {                                                                                                                  \
+        .kind = SQL_KIND_TEXT, .data = (value)                                                                         \
+    } /* NULL is SQL's NULL. */
+#define SQL_BLOB(bytes, length)                                                                                        \
+    {                                                                                                                  \
+        .kind = SQL_KIND_BLOB, .data = (bytes), .size = (length)                                                       \
+    }
+#define SQL_MESSAGE(message)                                                                                           \
+    {                                                                                                                  \
+        .kind = SQL_KIND_MESSAGE, .data = &(message)->base                                                             \
+    }
 #define SQL_ARGS(...) ((const struct sql_value[]){ __VA_ARGS__, { .kind = SQL_KIND_END } })
 
 /* `text` is a string literal: its address is the key of the cache. `args` is SQL_ARGS(...) or NULL, and is copied. */
