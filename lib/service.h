@@ -23,6 +23,7 @@ struct service {
     const char *run_dir;      /* host.run_dir: gone after a reboot */
     unsigned log_level;       /* log.level */
     uid_t user;               /* 0 without --user */
+    int notify_fd;
     struct config *config;
     struct bus *bus;
 };

@@ -1,0 +1,263 @@
+#include "lib/bus_private.h"
+
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+#include <string.h>
+
+#define WAIT_MS 5000
+#define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
+#define KEY_SIZE 128
+
+static const struct {
+    const char *name;
+    int64_t life_ns; /* Since a key's last write; 0 is for ever. */
+} layouts[BUCKET_COUNT] = {
+    [BUCKET_HOSTS] = { "hosts" },
+    [BUCKET_OWNERS] = { "owners" },
+    [BUCKET_SANDBOXES] = { "sandboxes" },
+    [BUCKET_OPERATIONS] = { "operations", 48 * HOUR_NS },
+    [BUCKET_SESSIONS] = { "sessions", 48 * HOUR_NS },
+    [BUCKET_KEYS] = { "keys" },
+    [BUCKET_IDEMPOTENCY] = { "idempotency", 24 * HOUR_NS },
+};
+
+/* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
+struct address {
+    char stream[32];
+    char subject[64 + KEY_SIZE];
+};
+
+static struct address address_of(enum bucket_name bucket, const char *key)
+{
+    struct address address;
+    text_format(address.stream, sizeof(address.stream), "KV_%s", layouts[bucket].name);
+    text_format(address.subject, sizeof(address.subject), "$KV.%s.%s", layouts[bucket].name, key);
+    return address;
+}
+
+/* A key becomes part of a subject, where a wildcard or a space would change the meaning. */
+static int key_check(const char *key, struct error *err)
+{
+    size_t size = strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
+    if (size == 0 || size >= KEY_SIZE || key[size])
+        return error_refuse(err, ERROR_INVALID, "\"%s\" cannot be a key of a bucket", key);
+    return 0;
+}
+
+static int bucket_error(enum bucket_name bucket, natsStatus status, struct error *err)
+{
+    return error_refuse(err, ERROR_UNAVAILABLE, "the bus did not serve the %s bucket: %s", layouts[bucket].name,
+                        natsStatus_GetText(status));
+}
+
+/* An attempt that finds the server away, or not ready yet, has changed nothing and is made again. */
+struct attempt {
+    struct bus *bus;
+    natsStatus status;
+    jsErrCode code;
+    bool is_repeat;
+    struct absence absence;
+};
+
+static bool attempt_next(struct attempt *attempt)
+{
+    for (;;) {
+        if (attempt->is_repeat) {
+            bool is_away = attempt->status == NATS_CONNECTION_DISCONNECTED || attempt->status == NATS_NO_RESPONDERS;
+            if (!is_away || !absence_outwait(&attempt->absence))
+                return false;
+        }
+        attempt->is_repeat = true;
+        attempt->code = 0;
+        if (bus_is_connected(attempt->bus))
+            return true;
+        attempt->status = NATS_CONNECTION_DISCONNECTED;
+    }
+}
+
+/* `out` may be NULL. */
+static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStore **out)
+{
+    kvStore *store = NULL;
+    natsStatus status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
+    if (status == NATS_NOT_FOUND) {
+        kvConfig config;
+        kvConfig_Init(&config);
+        config.Bucket = layouts[bucket].name;
+        config.TTL = layouts[bucket].life_ns;
+        status = js_CreateKeyValue(&store, bus->jetstream, &config);
+    }
+    if (out)
+        *out = store;
+    else
+        kvStore_Destroy(store);
+    return status;
+}
+
+/* The server may have come back without its store. */
+static void buckets_restore(void *bus)
+{
+    for (enum bucket_name bucket = 0; bucket < BUCKET_COUNT; bucket++)
+        bucket_ensure(bus, bucket, NULL);
+}
+
+int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
+{
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Wait = WAIT_MS;
+    if (natsConnection_JetStream(&bus->jetstream, bus->connection, &options) != NATS_OK)
+        return error_no_memory(err);
+
+    for (enum bucket_name bucket = 0; bucket < BUCKET_COUNT; bucket++) {
+        natsStatus status;
+        /* Services race to make the buckets, and the loser may see an error. */
+        while ((status = bucket_ensure(bus, bucket, &bus->buckets[bucket])) != NATS_OK) {
+            if (deadline_passed(deadline))
+                return bucket_error(bucket, status, err);
+            deadline_sleep(deadline_in(20));
+        }
+    }
+    bus_on_reconnect(bus, buckets_restore, bus);
+    return 0;
+}
+
+/* `out` is NULL for an absent key. `sequence` is then that of the deletion's marker, or 0. */
+static int last_write(struct bus *bus, enum bucket_name bucket, const char *key, natsMsg **out, uint64_t *sequence,
+                      struct error *err)
+{
+    int r = key_check(key, err);
+    if (r < 0)
+        return r;
+    struct address address = address_of(bucket, key);
+    CLEANUP(nats_message_freep) natsMsg *message = NULL;
+    struct attempt attempt = { .bus = bus };
+    while (attempt_next(&attempt))
+        attempt.status = js_GetLastMsg(&message, bus->jetstream, address.stream, address.subject, NULL, &attempt.code);
+    if (attempt.status != NATS_OK && attempt.code != JSNoMessageFoundErr)
+        return bucket_error(bucket, attempt.status, err);
+
+    const char *operation;
+    *sequence = message ? natsMsg_GetSequence(message) : 0;
+    *out = message && natsMsgHeader_Get(message, "KV-Operation", &operation) != NATS_OK ? TAKE(message) : NULL;
+    return 0;
+}
+
+int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
+               void *out, uint64_t *revision, struct error *err)
+{
+    CLEANUP(nats_message_freep) natsMsg *message = NULL;
+    uint64_t sequence = 0;
+    int r = last_write(bus, bucket, key, &message, &sequence, err);
+    if (r < 0)
+        return r;
+    if (!message)
+        return error_refuse(err, ERROR_NOT_FOUND, "%s was not found", key);
+
+    void *value = nats_message_unpack(message, type);
+    if (!value)
+        return error_set(err, -EBADMSG, "the record of %s in the %s bucket is damaged", key, layouts[bucket].name);
+    *(void **)out = value;
+    if (revision)
+        *revision = sequence;
+    return 0;
+}
+
+static int write_value(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
+                       jsPubOptions *options, struct error *err)
+{
+    int r = key_check(key, err);
+    if (r < 0)
+        return r;
+    struct address address = address_of(bucket, key);
+    struct attempt attempt = { .bus = bus };
+    while (attempt_next(&attempt))
+        attempt.status = js_Publish(NULL, bus->jetstream, address.subject, value, (int)size, options, &attempt.code);
+    if (attempt.code == JSStreamWrongLastSequenceErr) {
+        error_format(err, ERROR_CONFLICT, 0, "another writer has changed %s", key);
+        return -EEXIST;
+    }
+    return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
+}
+
+int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
+                      struct error *err)
+{
+    return write_value(bus, bucket, key, value, size, NULL, err);
+}
+
+static int write_message(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+                         jsPubOptions *options, struct error *err)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
+    if (message_pack(value, &packed) < 0)
+        return error_no_memory(err);
+    return write_value(bus, bucket, key, packed.data, packed.len, options, err);
+}
+
+int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+               struct error *err)
+{
+    return write_message(bus, bucket, key, value, NULL, err);
+}
+
+static int write_after(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+                       uint64_t sequence, struct error *err)
+{
+    jsPubOptions options;
+    jsPubOptions_Init(&options);
+    options.ExpectLastSubjectSeq = sequence;
+    options.ExpectNoMessage = sequence == 0;
+    return write_message(bus, bucket, key, value, &options, err);
+}
+
+int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
+                uint64_t revision, struct error *err)
+{
+    int r = write_after(bus, bucket, key, value, revision, err);
+    if (r != -EEXIST || revision != 0)
+        return r;
+
+    /* What stands in the way may be only the marker of a deletion. */
+    CLEANUP(nats_message_freep) natsMsg *present = NULL;
+    r = last_write(bus, bucket, key, &present, &revision, err);
+    if (r < 0)
+        return r;
+    return present ? -EEXIST : write_after(bus, bucket, key, value, revision, err);
+}
+
+int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err)
+{
+    int r = key_check(key, err);
+    if (r < 0)
+        return r;
+    struct attempt attempt = { .bus = bus };
+    while (attempt_next(&attempt))
+        attempt.status = kvStore_Delete(bus->buckets[bucket], key);
+    return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
+}
+
+int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err)
+{
+    kvPurgeOptions options;
+    kvPurgeOptions_Init(&options);
+    /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
+    options.DeleteMarkersOlderThan = HOUR_NS / 6;
+    natsStatus status = kvStore_PurgeDeletes(bus->buckets[bucket], &options);
+    return status == NATS_OK ? 0 : bucket_error(bucket, status, err);
+}
+
+int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err)
+{
+    struct address address = address_of(bucket, "");
+    jsStreamInfo *info = NULL;
+    struct attempt attempt = { .bus = bus };
+    while (attempt_next(&attempt))
+        attempt.status = js_GetStreamInfo(&info, bus->jetstream, address.stream, NULL, NULL);
+    if (!info)
+        return bucket_error(bucket, attempt.status, err);
+    *out = info->State.LastSeq;
+    jsStreamInfo_Destroy(info);
+    return 0;
+}

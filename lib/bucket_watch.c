@@ -1,0 +1,140 @@
+/* Mirrors of buckets. */
+#include "lib/bus_private.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+
+#define DAY_MS (INT64_C(24) * 3600 * 1000)
+#define RETRY_MS 100
+
+struct bucket_watch {
+    struct bus *bus;
+    enum bucket_name bucket;
+    const struct bucket_mirror *mirror;
+    void *context;
+
+    pthread_mutex_t lock;
+    pthread_cond_t advanced;
+    kvWatcher *watcher;
+    bool is_whole; /* The mirror has had all that the bucket held when the watcher started. */
+    bool is_stale; /* There has been a reconnection since then. */
+    uint64_t seen;
+};
+
+static void entry_freep(kvEntry **entry)
+{
+    kvEntry_Destroy(*entry);
+}
+
+static void entry_deliver(const struct bucket_watch *watch, kvEntry *entry)
+{
+    CLEANUP(message_freep) void *value = NULL;
+    if (kvEntry_Operation(entry) == kvOp_Put) {
+        value =
+            protobuf_c_message_unpack(watch->mirror->type, NULL, (size_t)kvEntry_ValueLen(entry), kvEntry_Value(entry));
+        if (!value)
+            log_error("the record of %s in the %s bucket is damaged", kvEntry_Key(entry), kvEntry_Bucket(entry));
+    }
+    watch->mirror->change(watch->context, kvEntry_Key(entry), value);
+}
+
+static void watch_advance(struct bucket_watch *watch, uint64_t sequence, bool completes)
+{
+    LOCK_SCOPE(&watch->lock);
+    watch->seen = sequence > watch->seen ? sequence : watch->seen;
+    watch->is_whole |= completes && !watch->is_stale;
+    pthread_cond_broadcast(&watch->advanced);
+}
+
+/* Returns whether there has been a reconnection since the last call. */
+static bool watcher_install(struct bucket_watch *watch, kvWatcher *watcher)
+{
+    LOCK_SCOPE(&watch->lock);
+    bool was_stale = watch->is_stale;
+    watch->watcher = watcher;
+    watch->is_whole = watch->is_stale = false;
+    watch->seen = 0;
+    return was_stale;
+}
+
+static void watcher_follow(struct bucket_watch *watch, kvWatcher *watcher, uint64_t start_sequence)
+{
+    watch->mirror->reset(watch->context);
+    for (;;) {
+        CLEANUP(entry_freep) kvEntry *entry = NULL;
+        natsStatus status = kvWatcher_Next(&entry, watcher, DAY_MS);
+        if (status == NATS_TIMEOUT)
+            continue;
+        if (status != NATS_OK)
+            return;
+        if (entry)
+            entry_deliver(watch, entry);
+        /* No entry marks the end of what was there. The last write may be gone, so it need not have been among them. */
+        watch_advance(watch, entry ? kvEntry_Revision(entry) : start_sequence, !entry);
+    }
+}
+
+static void *watch_run(void *argument)
+{
+    struct bucket_watch *watch = argument;
+    for (;;) {
+        struct error err = { 0 };
+        uint64_t start_sequence = 0;
+        kvWatcher *watcher = NULL;
+        if (bucket_last_sequence(watch->bus, watch->bucket, &start_sequence, &err) < 0 ||
+            kvStore_WatchAll(&watcher, watch->bus->buckets[watch->bucket], NULL) != NATS_OK) {
+            deadline_sleep(deadline_in(RETRY_MS));
+            continue;
+        }
+        if (!watcher_install(watch, watcher))
+            watcher_follow(watch, watcher, start_sequence);
+        watcher_install(watch, NULL);
+        kvWatcher_Destroy(watcher);
+    }
+    return NULL;
+}
+
+/* A restarted server has forgotten the watcher, which cnats would take ten seconds to notice. */
+static void watch_restart(void *context)
+{
+    struct bucket_watch *watch = context;
+    LOCK_SCOPE(&watch->lock);
+    watch->is_whole = false;
+    watch->is_stale = true;
+    if (watch->watcher)
+        kvWatcher_Stop(watch->watcher);
+}
+
+int bucket_watch_start(struct bus *bus, enum bucket_name bucket, const struct bucket_mirror *mirror, void *context,
+                       struct bucket_watch **out, struct error *err)
+{
+    CLEANUP(freep) struct bucket_watch *watch = malloc(sizeof(*watch));
+    if (!watch)
+        return error_no_memory(err);
+    *watch = (struct bucket_watch){ .bus = bus, .bucket = bucket, .mirror = mirror, .context = context };
+    pthread_mutex_init(&watch->lock, NULL);
+    pthread_cond_init(&watch->advanced, NULL);
+
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, watch_run, watch);
+    if (failure)
+        return error_errno(err, -failure, "cannot start a thread");
+    pthread_detach(thread);
+    bus_on_reconnect(bus, watch_restart, watch);
+    *out = TAKE(watch);
+    return 0;
+}
+
+int bucket_watch_catch_up(struct bucket_watch *watch, struct deadline deadline, struct error *err)
+{
+    uint64_t sequence = 0;
+    int r = bucket_last_sequence(watch->bus, watch->bucket, &sequence, err);
+    if (r < 0)
+        return r;
+
+    LOCK_SCOPE(&watch->lock);
+    while (!watch->is_whole || watch->seen < sequence)
+        if (deadline_cond_wait(deadline, &watch->advanced, &watch->lock) < 0)
+            return error_refuse(err, ERROR_UNAVAILABLE, "the copy of the directory has fallen behind the bus");
+    return 0;
+}

@@ -1,0 +1,63 @@
+/* The inside of a bus, shared by the files that make it up: bus.c, bus_call.c, bus_serve.c and bucket*.c. */
+#pragma once
+
+#include "lib/bucket.h"
+
+#include <nats/nats.h>
+#include <sys/queue.h>
+
+#define BUS_PENDING_CHAINS 256
+#define BUS_LISTENERS_MAX 16
+
+/* A service publishes to this and its prefix when it starts to serve, or has reconnected. */
+#define BUS_HELLO_PREFIX "hello."
+
+struct bus {
+    natsConnection *connection;
+    natsSubscription *replies;
+    natsSubscription *hellos;
+    char inbox[64]; /* Ends with a dot, which a call's number follows. */
+
+    jsCtx *jetstream;
+    kvStore *buckets[BUCKET_COUNT];
+
+    pthread_mutex_t lock; /* For all that follows. */
+    unsigned callers;     /* The connection and subscriptions that may still call us back. */
+    pthread_cond_t caller_left;
+    uint64_t last_call;
+    LIST_HEAD(, bus_pending) pending[BUS_PENDING_CHAINS];
+    size_t listener_count;
+    struct bus_listener {
+        void (*notify)(void *context);
+        void *context;
+    } listeners[BUS_LISTENERS_MAX];
+};
+
+void bus_on_reply(natsConnection *connection, natsSubscription *subscription, natsMsg *message, void *closure);
+void bus_on_hello(natsConnection *connection, natsSubscription *subscription, natsMsg *message, void *closure);
+
+/* Ends the attempts whose subject starts with the prefix. */
+void bus_interrupt(struct bus *bus, const char *subject_prefix);
+
+/* Paces the attempts to reach something that is away. Declare it as { 0 }. */
+struct absence {
+    struct deadline patience;
+    unsigned pause_ms;
+};
+
+/* Pauses before the next attempt. False once BUS_ABSENCE_MS have passed since the first failure. */
+bool absence_outwait(struct absence *absence);
+
+/* The sequence number of the bucket's last write, from its leader. */
+int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
+
+static inline void nats_message_freep(natsMsg **message)
+{
+    natsMsg_Destroy(*message);
+}
+
+static inline void *nats_message_unpack(natsMsg *message, const ProtobufCMessageDescriptor *type)
+{
+    return protobuf_c_message_unpack(type, NULL, (size_t)natsMsg_GetDataLength(message),
+                                     (const uint8_t *)natsMsg_GetData(message));
+}
