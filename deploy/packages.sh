@@ -1,0 +1,61 @@
+#!/bin/bash
+# packages.sh [--tests]: installs those of the distribution's packages that are missing.
+set -euo pipefail
+# shellcheck source=deploy/common.sh
+. "$(dirname "$0")/common.sh"
+
+# Any one of "a|b" will do; the first is the one installed.
+TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 python3-yaml libarchive-dev libbtrfsutil-dev
+    'libcurl4-openssl-dev|libcurl4-gnutls-dev' libhttp-parser-dev libinih-dev libjansson-dev libmicrohttpd-dev
+    libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libseccomp-dev libsqlite3-dev libssl-dev libwslay-dev)
+FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
+TO_RUN=(btrfs-progs nats-server qemu-system-x86)
+TO_TEST=(curl default-jre-headless iproute2 libcmocka-dev nftables procps python3-venv)
+
+is_installed() {
+    # shellcheck disable=SC2016 # The format is dpkg's.
+    [[ $(dpkg-query --show --showformat='<${db:Status-Status}>' "$@" 2>/dev/null) == *'<installed>'* ]]
+}
+
+# Berth starts a nats-server of its own. The package's service would listen on every address, with no password.
+disable_nats_service() {
+    if [[ -d /run/systemd/system ]]; then
+        systemctl --quiet disable --now nats-server.service
+    else
+        DPKG_MAINTSCRIPT_PACKAGE=nats-server deb-systemd-helper disable nats-server.service
+    fi
+}
+
+install() {
+    export DEBIAN_FRONTEND=noninteractive
+    [[ " $* " != *" nats-server "* ]] || trap '! is_installed nats-server || disable_nats_service' EXIT
+    step "Updating the package lists"
+    # One broken source fails the update, although the others were read. If it was one that we need, the next step says.
+    apt-get --quiet=2 update || step "Some package sources could not be read; going on with the others"
+    with_progress "Installing $*" apt-get --quiet --yes --no-install-recommends --no-remove \
+        --option DPkg::Lock::Timeout=300 install "$@"
+}
+
+install_missing() {
+    local wanted choices missing=()
+    for wanted; do
+        IFS='|' read -ra choices <<<"$wanted"
+        is_installed "${choices[@]}" || missing+=("${choices[0]}")
+    done
+    ((${#missing[@]} == 0)) || as_root "$0" --install "${missing[@]}"
+}
+
+command -v apt-get >/dev/null || die "this host has no apt-get" "Use Debian 12, Debian 13 or Ubuntu 24.04."
+case ${1:-} in
+--install)
+    install "${@:2}"
+    ;;
+--tests)
+    install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}" "${TO_TEST[@]}"
+    # For the outer VM. It is part of QEMU up to 7.2, and a package of its own since.
+    [[ -x /usr/lib/qemu/virtiofsd ]] || install_missing virtiofsd
+    ;;
+*)
+    install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}"
+    ;;
+esac
