@@ -10,15 +10,18 @@
 
 struct channel;
 
-/* NULL without memory or descriptors. */
+/* NULL without memory. */
 struct channel *channel_new(void);
 
 /* Calls that are still waiting fail with ERROR_NOT_FOUND. Nobody else may be using the channel. */
 void channel_freep(struct channel **channel);
 
-/* Takes the descriptor, in place of any before it, and returns when the daemon has answered the handshake. */
+/* Takes the socket, in place of any before it, and returns when the daemon has answered the handshake. */
 int channel_connect(struct channel *channel, int fd, struct deadline deadline, struct error *err);
 void channel_disconnect(struct channel *channel);
+
+/* Hands a connection with no call under way to another channel, with no round trip to the guest. */
+int channel_move(struct channel *from, struct channel *to, struct error *err);
 
 /* False too once the other end has closed the connection. */
 bool channel_is_connected(struct channel *channel);
