@@ -44,8 +44,8 @@ struct driver {
     const char *accel; /* kvm or tcg */
     char version[64];  /* Of the VMM, as MAJOR.MINOR.PATCH. An image loads where the first two are the same. */
 
-    /* These two leave the VM running; a guest that panics, reboots or powers off ends the VMM. After a failure the
-     * caller destroys the slot, with all that is in it. */
+    /* A boot leaves the VM running, and a restore leaves it paused before it has run. A guest that panics, reboots or
+     * powers off ends the VMM. After a failure the caller destroys the slot, with all that is in it. */
     int (*boot)(const struct driver *driver, const struct vm_spec *spec, struct deadline deadline, struct vm **out,
                 struct error *err);
     /* Maps the image's memory file privately: it must not change while the VM lives. */

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #define CGROUP_HIERARCHIES_MAX 6
-#define CGROUP_PERIOD_US 100000
+#define CGROUP_PERIOD_US 100000 /* The kernel's default. */
 
 /* The cgroup that holds the slots' cgroups, in each hierarchy that matters. */
 struct cgroups;

@@ -15,8 +15,8 @@ struct process {
 
 struct process_spec {
     const char *const *argv; /* The first is the program's path. The environment is empty. */
-    /* A mount that becomes its read-only root, and it runs as the slot's user. With NULL it stays root and sees the
-     * host's files: that is for a jailer, which must then exec the VMM and not fork it. */
+    /* A directory that becomes its read-only root, and it runs as the slot's user. With NULL it stays root and sees
+     * the host's files: that is for a jailer, which must then exec the VMM and not fork it. */
     const char *root;
     const char *input;               /* Opened read-only as its standard input. NULL is /dev/null. */
     const struct sock_fprog *filter; /* A seccomp filter, or NULL. */

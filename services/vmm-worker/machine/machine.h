@@ -71,26 +71,26 @@ int machines_find_template(struct machines *machines, const char *name, char dig
 /* Safe to repeat. A volume that a template owns is left alone, and so is an empty name. */
 int machines_remove_volume(struct machines *machines, struct volume_name volume, struct error *err);
 
-/* The next four give a running machine whose daemon has answered, and leave nothing behind when they fail. The
- * caller owns `channel`, which outlasts machines: they connect it and disconnect it, and leave its gate shut. */
+/* The next four leave nothing behind when they fail. The caller owns `channel`, which outlasts machines: they connect
+ * it and disconnect it, and leave its gate shut. A create and a boot give a running machine whose daemon has
+ * answered. */
 
 /* A never-used machine with a new disk: from the warm pool, or else restored from the template. */
 int machine_create(struct machines *machines, const char *template_name, struct machine_size size,
                    struct channel *channel, struct deadline deadline, struct machine **out, struct error *err);
 
-/* Restores place->image on place->disk, in a new slot. An image that this host cannot load, or that is damaged, is
- * refused with ERROR_PRECONDITION before any VM starts. `about_to_run` is called last before the guest may write to
- * the disk, after which the image no longer matches it; its failure stops the restore. */
+/* Loads place->image on place->disk, in a new slot. The guest has not run, so the image matches the disk until
+ * machine_resume(). An image that this host cannot load, or that is damaged, is refused with ERROR_PRECONDITION
+ * before any VM starts. */
 int machine_restore(struct machines *machines, const struct machine_place *place, struct channel *channel,
-                    int (*about_to_run)(void *context, struct error *err), void *context, struct deadline deadline,
-                    struct machine **out, struct error *err);
+                    struct deadline deadline, struct machine **out, struct error *err);
 
 /* Boots place->disk cold, at place->size, in a new slot. */
 int machine_boot(struct machines *machines, const struct machine_place *place, struct channel *channel,
                  struct deadline deadline, struct machine **out, struct error *err);
 
 /* Takes over the VM in place->slot as it is, running or paused, with no connection yet: follow with machine_pause()
- * or machine_resume(). -ESRCH if it has ended. */
+ * or machine_resume(). -ESRCH if it has ended, with machine_has_ended()'s word as the detail "reason". */
 int machine_adopt(struct machines *machines, const struct machine_place *place, struct channel *channel,
                   struct deadline deadline, struct machine **out, struct error *err);
 
@@ -103,10 +103,15 @@ int machine_resume(struct machine *machine, struct deadline deadline, struct err
 /* Sets the guest's clock, reseeds its generator and, unless `identity` is NULL, gives it that. */
 int machine_refresh(struct machine *machine, Guest__Identity *identity, struct deadline deadline, struct error *err);
 
+/* Fails with "no space" if the storage pool is full. Ask before making the guest flush for a save: a write that the
+ * pool cannot take is an I/O error in the guest. */
+int machine_check_room(struct machine *machine, struct error *err);
+
 /* Saves a paused machine, durably, to a new volume. After a failure nothing is left and it can be resumed. */
 int machine_save(struct machine *machine, struct deadline deadline, struct volume_name *image, struct error *err);
 
-/* Fills in what the host knows: the cgroup's limits and use, and the tap's counters. `cpu_max` backs the text. */
+/* Fills in what the host knows: the cgroup's limits and use, and the tap's counters. `cpu_max` backs the text. It may
+ * run beside any other call but machine_destroy(). */
 #define CPU_MAX_SIZE 48
 int machine_stats(struct machine *machine, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err);
 
