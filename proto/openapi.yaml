@@ -284,6 +284,7 @@ paths:
     post:
       operationId: execCommand
       summary: Run a command to its end, and return its output
+      parameters: [*key]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/ExecRequest"}}}
@@ -460,6 +461,14 @@ paths:
         - name: last_event_id
           in: query
           description: Last-Event-ID, for clients that cannot set a header.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: input_id
+          in: query
+          description: Names the client's input across its sockets, so that what is sent again is not typed twice.
+          schema: {type: string, pattern: "^[0-9a-fA-F]{16}$"}
+        - name: input_offset
+          in: query
+          description: How many bytes of that input come before this socket's first.
           schema: {type: integer, format: int64, minimum: 0}
       responses:
         "101": {description: "Text frames: each a StreamEvent from the server, or a ClientFrame to it"}
@@ -742,9 +751,21 @@ components:
     Health:
       type: object
       additionalProperties: false
-      required: [status]
+      required: [status, version]
       properties:
-        status: {type: string}
+        status: {type: string, enum: [ok]}
+        version: {type: string}
+        hosts: {type: array, description: Only with a key., items: {$ref: "#/components/schemas/HostHealth"}}
+    HostHealth:
+      type: object
+      additionalProperties: false
+      required: [name, accepting, driver, accel, driver_reason]
+      properties:
+        name: {type: string}
+        accepting: {type: boolean}
+        driver: {type: string}
+        accel: {type: string}
+        driver_reason: {type: string}
 
     Environment:
       type: object
@@ -970,11 +991,12 @@ components:
     VariantSnapshot:
       type: object
       additionalProperties: false
-      required: [vcpu, memory_mib, snapshot_hash]
+      required: [vcpu, memory_mib, snapshot_hash, warm_count]
       properties:
         vcpu: *integer
         memory_mib: *integer
         snapshot_hash: {type: string}
+        warm_count: *integer
     TemplatePage:
       type: object
       additionalProperties: false
@@ -1035,6 +1057,7 @@ components:
         stdout_base64: {type: string}
         stderr_base64: {type: string}
         output_truncated: {type: boolean, description: "There was more than the 16 MiB kept of each."}
+        signal: *integer
         limit_hit: {$ref: "#/components/schemas/LimitHit"}
     Command:
       type: object
@@ -1065,7 +1088,7 @@ components:
       type: object
       description: The fields from `state` on appear once it has exited.
       additionalProperties: false
-      required: [process_id, pid, command, cwd, user, tag]
+      required: [process_id, pid, command, cwd, user, tag, started_at, retained]
       properties:
         process_id: {type: string}
         pid: *integer
@@ -1073,6 +1096,8 @@ components:
         cwd: *optional_text
         user: *optional_text
         tag: *optional_text
+        started_at: *optional_time
+        retained: {type: boolean}
         state: {type: string, enum: [exited]}
         exit_code: *integer
         exit_status: {$ref: "#/components/schemas/ExitStatus"}
@@ -1165,6 +1190,7 @@ components:
         data_base64: {type: string}
         exit_code: *integer
         status: {$ref: "#/components/schemas/ExitStatus"}
+        signal: *integer
         output_truncated: {type: boolean}
         limit_hit: {$ref: "#/components/schemas/LimitHit"}
         path: {type: string}
