@@ -22,13 +22,13 @@ LIB_LIBS := -lnats -lprotobuf-c -linih -lsqlite3 -lcrypto
 # Each program is every source file in its directory, and what it uses of lib/.
 PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon
 berth_DIR := cli
-berth_LIBS := -lcurl -ljansson -larchive -lwslay -lbtrfsutil -lssl $(LIB_LIBS)
+berth_LIBS := -lcurl -ljansson -larchive -lwslay -lhttp_parser -lbtrfsutil -lssl $(LIB_LIBS)
 berth-api_DIR := services/api
 berth-api_LIBS := -lmicrohttpd -ljansson -lwslay -lhttp_parser $(LIB_LIBS)
 berth-scheduler_DIR := services/scheduler
 berth-scheduler_LIBS := $(LIB_LIBS)
 berth-vmm-worker_DIR := services/vmm-worker
-berth-vmm-worker_LIBS := -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser $(LIB_LIBS)
+berth-vmm-worker_LIBS := -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser -lseccomp $(LIB_LIBS)
 berth-gateway_DIR := services/gateway
 berth-gateway_LIBS := -lnftnl -lmnl $(LIB_LIBS)
 berth-credbroker_DIR := services/credbroker

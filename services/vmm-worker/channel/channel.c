@@ -39,6 +39,8 @@ struct channel {
     pthread_cond_t changed; /* The link's state, or the thread's. */
     struct link link;
     bool gate_is_open;
+    void (*on_break)(void *context);
+    void *break_context;
     struct call_list calls; /* In the order of arrival, which a repeat must keep. */
     size_t call_count;
     size_t queued_bytes;
@@ -161,11 +163,12 @@ static struct call *frame_accept(struct channel *channel, const struct frame *fr
     return call;
 }
 
+/* False if the other end has just broken the connection. */
 static bool input_fill(struct channel *channel, struct link_input *input)
 {
     LOCK_SCOPE(&channel->lock);
     if (channel->link.fd < 0 || link_receive(&channel->link, input))
-        return channel->link.fd >= 0;
+        return true;
     connection_drop(channel);
     return false;
 }
@@ -175,6 +178,8 @@ static void replies_deliver(struct channel *channel, struct link_input *input)
     if (!input_fill(channel, input)) {
         buffer_clear(&input->bytes);
         own_calls_fail(channel);
+        if (channel->on_break)
+            channel->on_break(channel->break_context);
         return;
     }
     struct reader reader = reader_of(input->bytes.data, input->bytes.size);
@@ -345,6 +350,12 @@ void channel_disconnect(struct channel *channel)
     struct link link = connection_take(channel);
     link_close(&link);
     own_calls_fail(channel);
+}
+
+void channel_on_break(struct channel *channel, void (*notify)(void *context), void *context)
+{
+    channel->on_break = notify;
+    channel->break_context = context;
 }
 
 bool channel_is_connected(struct channel *channel)

@@ -23,6 +23,10 @@ void channel_disconnect(struct channel *channel);
 /* Hands a connection with no call under way to another channel, with no round trip to the guest. */
 int channel_move(struct channel *from, struct channel *to, struct error *err);
 
+/* Calls `notify` when the other end closes or breaks a connection. It runs with no lock held and must not block.
+ * Set it before the first connection. */
+void channel_on_break(struct channel *channel, void (*notify)(void *context), void *context);
+
 /* False too once the other end has closed the connection. */
 bool channel_is_connected(struct channel *channel);
 
