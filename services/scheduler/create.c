@@ -1,0 +1,105 @@
+#include "services/scheduler/create.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "proto/scheduler.pb-c.h"
+
+/* Each create that waits for its operation holds a thread. */
+#define THREADS_MAX 256
+#define WORKER_MS 30000
+
+/* A refusal means that the worker kept nothing. Without an answer, it may have taken the sandbox. */
+static bool is_refusal(const struct error *err)
+{
+    return err->kind != ERROR_UNAVAILABLE && err->kind != ERROR_TIMEOUT;
+}
+
+static int create_forward(struct bus *bus, const Bus__Owner *owner, const Bus__CreateRequest *request,
+                          Bus__Operation **out, struct error *err)
+{
+    if (!name_is_valid(owner->host))
+        return error_set(err, -EBADMSG, "the owner of %s is damaged", request->target->sandbox_id);
+    Bus__Target target = *request->target;
+    target.generation = owner->generation;
+    Bus__CreateRequest placed = *request;
+    placed.target = &target;
+    int r = bus_call(bus, subject_of_worker(owner->host, "create").text, &placed.base, &bus__operation__descriptor, out,
+                     deadline_in((uint64_t)request->wait_ms + WORKER_MS), err);
+
+    struct error cleanup = { 0 };
+    if (r < 0 && is_refusal(err) && bucket_delete(bus, BUCKET_OWNERS, target.sandbox_id, &cleanup) < 0)
+        log_warn("cannot remove the owner of %s: %s", target.sandbox_id, cleanup.message);
+    return r;
+}
+
+/* The request may be a repeat, which belongs where the first one went. With no trace of one, this fails
+ * and leaves `err` as the caller had it. */
+static int create_repeat(struct bus *bus, const Bus__CreateRequest *request, Bus__Operation **out, struct error *err)
+{
+    struct error lookup = { 0 };
+    CLEANUP(message_freep) Bus__Owner *owner = NULL;
+    int r = bucket_get(bus, BUCKET_OWNERS, request->target->sandbox_id, &bus__owner__descriptor, &owner, NULL, &lookup);
+    if (r == 0)
+        return create_forward(bus, owner, request, out, err);
+    if (r == -ENOENT)
+        r = bucket_get(bus, BUCKET_OPERATIONS, request->operation_id, &bus__operation__descriptor, out, NULL, &lookup);
+    if (r == -ENOENT)
+        return -ESRCH;
+    *err = lookup;
+    return r;
+}
+
+static int create_on(struct bus *bus, const char *host, const Bus__CreateRequest *request, Bus__Operation **out,
+                     struct error *err)
+{
+    Bus__Owner owner = BUS__OWNER__INIT;
+    owner.format = RECORD_FORMAT;
+    owner.host = host;
+    owner.generation = 1;
+    int r = bucket_swap(bus, BUCKET_OWNERS, request->target->sandbox_id, &owner.base, 0, err);
+    if (r == -EEXIST)
+        return create_repeat(bus, request, out, err);
+    return r < 0 ? r : create_forward(bus, &owner, request, out, err);
+}
+
+static int create_place(struct scheduler *scheduler, const Bus__CreateRequest *request, Bus__Operation **out,
+                        struct error *err)
+{
+    struct placement placement;
+    int r = fleet_place(&scheduler->fleet, request, &placement, err);
+    if (r < 0)
+        return create_repeat(scheduler->bus, request, out, err);
+
+    for (size_t i = 0; i < placement.count; i++) {
+        r = create_on(scheduler->bus, placement.hosts[i], request, out, err);
+        if (r == 0 || err->kind != ERROR_CAPACITY)
+            break;
+    }
+    return r;
+}
+
+static int handle_create(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    const Bus__CreateRequest *request = message;
+    struct sandbox_id sandbox;
+    struct operation_id operation_id;
+    if (!request->target || sandbox_id_parse(request->target->sandbox_id, &sandbox) < 0 ||
+        operation_id_parse(request->operation_id, &operation_id) < 0)
+        return error_refuse(err, ERROR_INVALID, "a create needs the IDs of its sandbox and its operation");
+
+    CLEANUP(message_freep) Bus__Operation *operation = NULL;
+    int r = create_place(context, request, &operation, err);
+    if (r == 0)
+        bus_reply(caller, &operation->base);
+    return r;
+}
+
+int scheduler_start(struct scheduler *scheduler, struct bus *bus, struct error *err)
+{
+    static const struct bus_method methods[] = {
+        { "create", &bus__create_request__descriptor, handle_create },
+    };
+    scheduler->bus = bus;
+    int r = fleet_start(&scheduler->fleet, bus, err);
+    return r < 0 ? r : bus_serve(bus, SUBJECT_SCHEDULER, methods, ARRAY_SIZE(methods), THREADS_MAX, scheduler, err);
+}
