@@ -119,6 +119,8 @@ static int config_set(struct config *config, const struct config_section *sectio
                       bool from_file, struct error *err)
 {
     const struct config_key *key = key_find(section, name);
+    if (!key && section->is_partial)
+        return 0;
     if (!key)
         return error_refuse(err, ERROR_INVALID, "unknown key \"%s\" in [%s]", name, section->name);
     if (from_file && key_is_set(config, key))

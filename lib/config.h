@@ -31,6 +31,7 @@ struct config_section {
     const struct config_key *keys;
     size_t key_count;
     void *values;
+    bool is_partial; /* Another program owns the section, so keys that are not listed are passed over. */
 };
 
 /* Owns the text that the sections' structs point to. */
