@@ -65,12 +65,12 @@ $(FUZZERS:%=$(BUILD)/tests/fuzz/fuzz_%): $(BUILD)/tests/fuzz/fuzz_%: $(FUZZED)/t
 
 .PHONY: test test-programs test-unit test-seeds test-e2e fuzz $(FUZZERS:%=replay-%) $(FUZZERS:%=fuzz-%)
 
-TEST_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 test:
 	@$(MAKE) --no-print-directory setup
-	@$(MAKE) --no-print-directory $(TEST_JOBS) test-programs
+	@$(MAKE) --no-print-directory $(JOBS) test-programs
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-seeds
 	@$(MAKE) --no-print-directory test-e2e
