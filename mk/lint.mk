@@ -16,7 +16,7 @@ CLANG_TIDY ?= $(call release_14_of,clang-tidy)
 .PHONY: lint format lint-layout lint-python lint-shell
 
 lint:
-	@$(MAKE) --no-print-directory --keep-going --output-sync $(JOBS) lint-layout lint-python lint-shell \
+	@$(MAKE) --silent --keep-going --output-sync $(JOBS) lint-layout lint-python lint-shell \
 		$(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINT_C)))
 
 lint-layout:

@@ -1,0 +1,251 @@
+#include "cli/host/access.h"
+#include "cli/host/cgroups.h"
+#include "cli/host/checks.h"
+#include "cli/host/environment.h"
+#include "cli/host/host.h"
+#include "cli/host/port.h"
+#include "cli/host/stack.h"
+#include "cli/host/state.h"
+#include "cli/report.h"
+#include "lib/bucket.h"
+#include "lib/cleanup.h"
+#include "lib/digest.h"
+#include "lib/fs.h"
+#include "lib/text.h"
+#include "proto/broker.pb-c.h"
+#include "proto/records.pb-c.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DEFAULT_PORT 8080
+#define DEFAULT_TENANT "default"
+#define PORT_NOT_GIVEN (-1)
+
+struct up {
+    struct site site;
+    struct host_settings settings;
+    struct access access;
+    int asked_port;
+    bool is_new; /* This command starts the services. */
+};
+
+static int port_choose(struct up *up, struct error *err)
+{
+    if (up->asked_port > 0) {
+        up->access.port = (uint16_t)up->asked_port;
+        int r = port_reserve(up->access.port);
+        return r < 0 ? error_errno(err, r, "cannot listen on 127.0.0.1:%d (choose another --port)", up->asked_port) : 0;
+    }
+
+    if (up->asked_port == PORT_NOT_GIVEN) {
+        up->access.port = up->access.port ? up->access.port : DEFAULT_PORT;
+        if (port_reserve(up->access.port) == 0)
+            return 0;
+        report("port %u is taken, so another is used", up->access.port);
+    }
+    int r = port_reserve_any(&up->access.port);
+    return r < 0 ? error_errno(err, r, "cannot find a free port on 127.0.0.1") : 0;
+}
+
+/* VMs that a killed supervisor left keep their mounts and namespaces, for the worker to adopt. */
+static int leftovers_clear(struct site *site, struct error *err)
+{
+    if (!site->is_claimed)
+        return 0;
+    int r = cgroups_expose(site, err);
+    if (r < 0)
+        return r;
+    return cgroups_hold_vms(site) ? stack_stop(site, err) : stack_remove(site, err);
+}
+
+static int start(struct up *up, struct error *err)
+{
+    struct site *site = &up->site;
+    report("starting in %s", site->dir);
+    int r = site->is_claimed ? 0 : site_claim(site, err);
+    if (r == 0)
+        r = cgroups_expose(site, err);
+    if (r == 0)
+        r = port_choose(up, err);
+    if (r == 0)
+        r = access_save(site, &up->access, err);
+    if (r == 0)
+        r = host_settings_freeze(site, err);
+    if (r == 0)
+        r = environment_prepare(site, &up->settings, up->access.port, err);
+    return r < 0 ? r : stack_start(site, &up->settings, err);
+}
+
+static int key_register(struct bus *bus, const char *key, struct deadline deadline, struct error *err)
+{
+    struct digest digest = digest_of(key, strlen(key));
+    Bus__KeyAddRequest request = BUS__KEY_ADD_REQUEST__INIT;
+    request.tenant_name = DEFAULT_TENANT;
+    request.key_hash = (ProtobufCBinaryData){ sizeof digest.bytes, digest.bytes };
+    int r = bus_call(bus, SUBJECT_BROKER ".key_add", &request.base, &bus__api_key__descriptor, NULL, deadline, err);
+    return r < 0 ? error_wrap(err, r, "cannot register the API key") : 0;
+}
+
+static int host_await(const struct up *up, struct bus *bus, struct deadline deadline, Bus__Host **out,
+                      struct error *err)
+{
+    for (;;) {
+        CLEANUP(message_freep) Bus__Host *host = NULL;
+        int r = bucket_get(bus, BUCKET_HOSTS, environment_host_name(), &bus__host__descriptor, &host, NULL, err);
+        if (r == 0 && host->accepting) {
+            *out = TAKE(host);
+            return 0;
+        }
+        r = stack_pause("the worker to boot the template", deadline, err);
+        if (r == 0)
+            r = stack_await(&up->site, up->is_new, deadline, err);
+        if (r < 0)
+            return r;
+    }
+}
+
+static void summary_print(const struct up *up, const Bus__Host *host)
+{
+    progress_clear();
+    printf("Berth is %s at http://127.0.0.1:%u\n", up->is_new ? "up" : "already up", up->access.port);
+    printf("Driver: %s (%s): %s\n", host->driver, host->accel, host->driver_reason);
+    if (strcmp(host->accel, "kvm") != 0)
+        puts("Warning: " EMULATION_WARNING);
+    if (!up->is_new)
+        puts("Changed settings take effect after `berth down` and `berth up`.");
+
+    struct path option = site_option(&up->site);
+    if (option.text[0])
+        printf("Point clients at it with: eval \"$(berth env%s)\"\n", option.text);
+}
+
+static int finish(const struct up *up, struct error *err)
+{
+    struct deadline deadline = deadline_in(up->settings.timeout_ms);
+    CLEANUP(bus_freep) struct bus *bus = NULL;
+    CLEANUP(message_freep) Bus__Host *host = NULL;
+    int r = stack_await(&up->site, up->is_new, deadline, err);
+    if (r == 0)
+        r = environment_connect(deadline, &bus, err);
+    if (r == 0)
+        r = buckets_open(bus, deadline, err);
+    if (r == 0)
+        r = key_register(bus, up->access.key, deadline, err);
+    if (r == 0)
+        r = host_await(up, bus, deadline, &host, err);
+    if (r == 0)
+        summary_print(up, host);
+    return r;
+}
+
+static int up_again(struct up *up, struct error *err)
+{
+    const struct site *site = &up->site;
+    if (!state_exists(site) || up->access.port == 0)
+        return error_set(err, -ESTALE, "files were removed from %s while it was up: run `berth down%s` first",
+                         site->dir, site_option(site).text);
+    if (up->asked_port > 0 && up->asked_port != up->access.port)
+        return error_refuse(err, ERROR_CONFLICT, "Berth is already up on port %u: run `berth down%s` first",
+                            up->access.port, site_option(site).text);
+
+    int r = access_save(site, &up->access, err);
+    if (r == 0)
+        r = environment_load(site, err);
+    return r < 0 ? r : finish(up, err);
+}
+
+static int up_anew(struct up *up, struct error *err)
+{
+    up->is_new = true;
+    int r = leftovers_clear(&up->site, err);
+    if (r < 0)
+        return r;
+    bool has_old_vms = up->site.is_claimed;
+
+    /* From here on a stop signal is a failure like any other, which stack_pause() reports. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    r = start(up, err);
+    if (r == 0)
+        r = finish(up, err);
+    if (r == 0 || !up->site.is_claimed)
+        return r;
+
+    struct error undo = { 0 };
+    if ((has_old_vms ? stack_stop(&up->site, &undo) : stack_remove(&up->site, &undo)) < 0)
+        report("%s", undo.message);
+    return r;
+}
+
+static int port_parse(const char *text, int *out, struct error *err)
+{
+    uint64_t port = 0;
+    if (text && text_to_u64(text, UINT16_MAX, &port) < 0)
+        return error_refuse(err, ERROR_INVALID, "--port: \"%s\" is not a number from 0 to %d", text, UINT16_MAX);
+    *out = text ? (int)port : PORT_NOT_GIVEN;
+    return 0;
+}
+
+static void finding_show(const struct finding *finding, void *context)
+{
+    (void)context;
+    /* Warnings are mostly about drivers, of which the summary tells once the worker has chosen. */
+    if (finding->verdict == VERDICT_PROBLEM)
+        finding_print(finding, stderr);
+}
+
+static int host_check(const struct up *up, struct error *err)
+{
+    if (checks_run(&up->site, &up->settings, finding_show, NULL) > 0)
+        return error_refuse(err, ERROR_PRECONDITION, "this host cannot run Berth until the problems above are fixed");
+    return 0;
+}
+
+static int up_run(struct up *up, struct error *err)
+{
+    /* Nothing is written before the settings and the host are known to be good. */
+    int r = host_settings_load(&up->site, &up->settings, err);
+    if (r == 0)
+        r = host_settings_check(&up->site, err);
+    if (r == 0 && !stack_is_supervised(&up->site))
+        r = host_check(up, err);
+    if (r < 0)
+        return r;
+
+    r = fs_make_directories(up->site.dir, 0755);
+    if (r < 0)
+        return error_errno(err, r, "cannot make %s", up->site.dir);
+
+    CLEANUP(closep) int lock = -1;
+    r = site_lock(&up->site, &lock, err);
+    if (r == 0)
+        r = access_load_or_new(&up->site, &up->access, err);
+    if (r < 0)
+        return r;
+    return stack_is_supervised(&up->site) ? up_again(up, err) : up_anew(up, err);
+}
+
+int host_up(const char *dir, const char *port, struct error *err)
+{
+    struct up up = { 0 };
+    int r = port_parse(port, &up.asked_port, err);
+    if (r == 0)
+        r = site_find(dir, &up.site, err);
+    if (r == 0)
+        r = site_require_root(&up.site, "up", err);
+    if (r < 0)
+        return r;
+
+    umask(022);
+    r = up_run(&up, err);
+    host_settings_clear(&up.settings);
+    return r;
+}
