@@ -1,0 +1,220 @@
+/* Against a real nats-server, in a network namespace of the test's own. */
+#include "lib/bucket.h"
+#include "lib/cleanup.h"
+#include "lib/fs.h"
+#include "lib/text.h"
+#include "tests/unit/unit.h"
+
+#include <limits.h>
+#include <net/if.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#define URL "nats://127.0.0.1:4222"
+#define PATIENCE_MS 60000
+
+static char store[] = "/tmp/berth-bus-XXXXXX";
+static pid_t server;
+static struct bus *bus;
+static atomic_int mirrored;
+
+static void server_start(void)
+{
+    char program[PATH_MAX];
+    assert_int_equal(fs_find_program("nats-server", program, sizeof(program)), 0);
+    server = fork();
+    if (server == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        execl(program, program, "-js", "-sd", store, "-a", "127.0.0.1", "-l", "/dev/null", "--user", "berth", "--pass",
+              "secret", NULL);
+        _exit(EXIT_FAILURE);
+    }
+}
+
+static void server_kill(void)
+{
+    kill(server, SIGKILL);
+    waitpid(server, NULL, 0);
+}
+
+static Bus__Pair pair_of(const char *value)
+{
+    Bus__Pair pair = BUS__PAIR__INIT;
+    pair.value = value;
+    return pair;
+}
+
+static int handle_echo(void *context, const struct bus_caller *caller, const void *request, struct error *err)
+{
+    (void)context;
+    const Bus__Pair *pair = request;
+    if (strcmp(pair->value, "refuse") == 0) {
+        int r = error_refuse(err, ERROR_CONFLICT, "as asked");
+        error_add_detail(err, "reason", "test");
+        return r;
+    }
+    if (strcmp(pair->value, "ignore") != 0)
+        bus_reply(caller, &pair->base);
+    return 0;
+}
+
+static const struct bus_method methods[] = { { "echo", &bus__pair__descriptor, handle_echo } };
+
+static int group_start(void **state)
+{
+    (void)state;
+    assert_int_equal(unshare(CLONE_NEWNET), 0);
+    CLEANUP(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }), 0);
+    assert_non_null(mkdtemp(store));
+    (void)signal(SIGPIPE, SIG_IGN);
+    server_start();
+
+    struct error err = { 0 };
+    assert_int_equal(bus_connect(URL, "secret", deadline_in(PATIENCE_MS), &bus, &err), 0);
+    assert_int_equal(buckets_open(bus, deadline_in(PATIENCE_MS), &err), 0);
+    assert_int_equal(bus_serve(bus, "test", methods, ARRAY_SIZE(methods), 2, NULL, &err), 0);
+    return 0;
+}
+
+static int group_stop(void **state)
+{
+    (void)state;
+    server_kill();
+    return fs_remove_tree(store);
+}
+
+static int echo(const char *value, struct error *err)
+{
+    Bus__Pair request = pair_of(value);
+    CLEANUP(message_freep) Bus__Pair *reply = NULL;
+    int r = bus_call(bus, "test.echo", &request.base, &bus__pair__descriptor, &reply, deadline_in(PATIENCE_MS), err);
+    if (r == 0)
+        assert_string_equal(reply->value, value);
+    return r;
+}
+
+static void a_wrong_password_is_named(void **state)
+{
+    (void)state;
+    struct bus *other = NULL;
+    struct error err = { 0 };
+    assert_true(bus_connect(URL, "guess", deadline_in(PATIENCE_MS), &other, &err) < 0);
+    assert_int_equal(err.kind, ERROR_UNAUTHORIZED);
+    assert_int_equal(bus_connect(URL, "secret", deadline_in(PATIENCE_MS), &other, &err), 0);
+    bus_freep(&other);
+}
+
+static void replies_and_refusals_come_back(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    assert_int_equal(echo("hello", &err), 0);
+    assert_true(echo("refuse", &err) < 0);
+    assert_int_equal(err.kind, ERROR_CONFLICT);
+    assert_string_equal(error_get_detail(&err, "reason"), "test");
+
+    assert_int_equal(bus_call(bus, "nobody.ping", NULL, NULL, NULL, deadline_in(PATIENCE_MS), &err), -ENOTCONN);
+    assert_int_equal(err.kind, ERROR_UNAVAILABLE);
+}
+
+static void a_service_that_starts_interrupts_its_callers(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    Bus__Pair request = pair_of("ignore");
+    CLEANUP(bus_pending_freep) struct bus_pending *pending = NULL;
+    assert_int_equal(bus_send(bus, "test.echo", &request.base, &pending, &err), 0);
+    assert_int_equal(echo("hello", &err), 0);
+    assert_int_equal(bus_pending_take(pending, NULL, NULL, &err), -EINPROGRESS);
+
+    assert_int_equal(bus_serve(bus, "test", methods, ARRAY_SIZE(methods), 2, NULL, &err), 0);
+    assert_int_equal(deadline_poll(deadline_in(PATIENCE_MS), bus_pending_fd(pending), POLLIN), POLLIN);
+    assert_int_equal(bus_pending_take(pending, NULL, NULL, &err), -EAGAIN);
+}
+
+static void a_swap_has_one_winner(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    Bus__Pair first = pair_of("first");
+    Bus__Pair second = pair_of("second");
+    CLEANUP(message_freep) Bus__Pair *found = NULL;
+    uint64_t revision;
+    assert_int_equal(bucket_get(bus, BUCKET_OWNERS, "key", &bus__pair__descriptor, &found, NULL, &err), -ENOENT);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, 0, &err), 0);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &second.base, 0, &err), -EEXIST);
+    assert_int_equal(bucket_get(bus, BUCKET_OWNERS, "key", &bus__pair__descriptor, &found, &revision, &err), 0);
+    assert_string_equal(found->value, "first");
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &second.base, revision, &err), 0);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, revision, &err), -EEXIST);
+
+    assert_int_equal(bucket_delete(bus, BUCKET_OWNERS, "key", &err), 0);
+    assert_int_equal(bucket_get(bus, BUCKET_OWNERS, "key", &bus__pair__descriptor, &found, NULL, &err), -ENOENT);
+    assert_int_equal(bucket_compact(bus, BUCKET_OWNERS, &err), 0);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, 0, &err), 0);
+    assert_int_equal(bucket_get(bus, BUCKET_OWNERS, ">", &bus__pair__descriptor, &found, NULL, &err), -EINVAL);
+}
+
+static void mirror_reset(void *context)
+{
+    (void)context;
+    mirrored = 0;
+}
+
+/* A bit for each of the keys "0" to "9". */
+static void mirror_change(void *context, const char *key, const void *value)
+{
+    (void)context;
+    int bit = 1 << (key[0] - '0');
+    mirrored = value ? mirrored | bit : mirrored & ~bit;
+}
+
+static void assert_mirrored(struct bucket_watch *watch, int keys)
+{
+    struct error err = { 0 };
+    assert_int_equal(bucket_watch_catch_up(watch, deadline_in(PATIENCE_MS), &err), 0);
+    assert_int_equal(mirrored, keys);
+}
+
+static void a_mirror_and_a_service_outlive_the_server(void **state)
+{
+    (void)state;
+    static const struct bucket_mirror mirror = { &bus__pair__descriptor, mirror_reset, mirror_change };
+    struct error err = { 0 };
+    struct bucket_watch *watch;
+    Bus__Pair value = pair_of("x");
+    assert_int_equal(bucket_watch_start(bus, BUCKET_HOSTS, &mirror, NULL, &watch, &err), 0);
+    assert_mirrored(watch, 0);
+    assert_int_equal(bucket_put(bus, BUCKET_HOSTS, "0", &value.base, &err), 0);
+    assert_int_equal(bucket_put(bus, BUCKET_HOSTS, "1", &value.base, &err), 0);
+    assert_mirrored(watch, 0x3);
+
+    server_kill();
+    server_start();
+    for (struct deadline deadline = deadline_in(PATIENCE_MS); echo("again", &err) < 0;)
+        assert_false(deadline_passed(deadline));
+    assert_int_equal(bucket_put(bus, BUCKET_HOSTS, "2", &value.base, &err), 0);
+    assert_int_equal(bucket_delete(bus, BUCKET_HOSTS, "0", &err), 0);
+    assert_mirrored(watch, 0x6);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_wrong_password_is_named),
+        cmocka_unit_test(replies_and_refusals_come_back),
+        cmocka_unit_test(a_service_that_starts_interrupts_its_callers),
+        cmocka_unit_test(a_swap_has_one_winner),
+        cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
+    };
+    /* As a service does: its threads are still running. */
+    int failures = cmocka_run_group_tests(tests, group_start, group_stop);
+    (void)fflush(NULL);
+    _exit(failures);
+}
