@@ -1,5 +1,5 @@
 #!/bin/bash
-# packages.sh [--tests]: installs those of the distribution's packages that are missing.
+# packages.sh [--tests | --lint]: installs those of the distribution's packages that are missing.
 set -euo pipefail
 # shellcheck source=deploy/common.sh
 . "$(dirname "$0")/common.sh"
@@ -11,6 +11,7 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
 TO_TEST=(curl default-jre-headless iproute2 libcmocka-dev nftables procps python3-venv)
+TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
 is_installed() {
     # shellcheck disable=SC2016 # The format is dpkg's.
@@ -54,6 +55,9 @@ case ${1:-} in
     install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}" "${TO_TEST[@]}"
     # For the outer VM. It is part of QEMU up to 7.2, and a package of its own since.
     [[ -x /usr/lib/qemu/virtiofsd ]] || install_missing virtiofsd
+    ;;
+--lint)
+    install_missing "${TO_LINT[@]}"
     ;;
 *)
     install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}"

@@ -2,17 +2,15 @@
 
 .PHONY: setup run
 
-SETUP_JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
-
 setup:
 	@deploy/packages.sh --tests
-	@$(MAKE) --no-print-directory --silent $(SETUP_JOBS) all
+	@$(MAKE) --no-print-directory --silent $(JOBS) all
 	@deploy/images/build.sh
 	@deploy/venv.sh $(VENV) tests/requirements.txt
 
 run:
 	@deploy/preflight.sh
 	@deploy/packages.sh
-	@$(MAKE) --no-print-directory --silent $(SETUP_JOBS) all
+	@$(MAKE) --no-print-directory --silent $(JOBS) all
 	@deploy/images/build.sh
 	@deploy/tour.sh $(BIN)/berth
