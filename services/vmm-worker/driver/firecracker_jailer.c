@@ -64,7 +64,7 @@ int jailer_start(const struct jailer *jailer, const struct slot *slot, struct de
     const char *const argv[] = {
         jailer->path, "--id", FIRECRACKER_JAIL_ID, "--exec-file", vmm, "--chroot-base-dir", slot->dir,
         "--uid", user, "--gid", user,
-        "--", "--api-sock", FIRECRACKER_API_SOCKET, "--level", "Warning", NULL,
+        "--", "--api-sock", FIRECRACKER_API_SOCKET, "--level", "Error", NULL,
     };
     /* clang-format on */
     return process_start(slot, &(struct process_spec){ .argv = argv }, deadline, out, err);
