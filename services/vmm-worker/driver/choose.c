@@ -1,13 +1,13 @@
 #include "services/vmm-worker/driver/choose.h"
 
 #include "lib/cleanup.h"
+#include "lib/cpu.h"
 #include "lib/firecracker.h"
 #include "lib/fs.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "services/vmm-worker/driver/firecracker.h"
 #include "services/vmm-worker/driver/qemu.h"
-#include "services/vmm-worker/host/cpu.h"
 
 #include <fcntl.h>
 #include <jansson.h>

@@ -62,15 +62,20 @@ static int message_exchange(const struct nlmsghdr *request, mnl_cb_t on_reply, v
     return 0;
 }
 
+static int tap_open(void)
+{
+    CLEANUP(closep) int tap = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
+    struct ifreq request = { .ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
+    return tap < 0 || ioctl(tap, TUNSETIFF, &request) < 0 ? error_negative(-errno) : take_fd(&tap);
+}
+
 /* Persistent, since the VMM opens it later; closing any other kind also blocks for tens of milliseconds. */
 static int tap_create(uid_t owner)
 {
-    CLEANUP(closep) int tun = open("/dev/net/tun", O_RDWR | O_CLOEXEC);
-    struct ifreq request = { .ifr_name = TAP_NAME, .ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR };
-    if (tun < 0 || ioctl(tun, TUNSETIFF, &request) < 0 || ioctl(tun, TUNSETOWNER, (unsigned long)owner) < 0 ||
-        ioctl(tun, TUNSETPERSIST, 1UL) < 0)
-        return -errno;
-    return 0;
+    CLEANUP(closep) int tap = tap_open();
+    if (tap < 0)
+        return tap;
+    return ioctl(tap, TUNSETOWNER, (unsigned long)owner) < 0 || ioctl(tap, TUNSETPERSIST, 1UL) < 0 ? -errno : 0;
 }
 
 static int tap_bring_up(unsigned index)
@@ -130,6 +135,22 @@ int netns_create(const char *path, uid_t tap_owner, struct error *err)
     return r < 0 ? error_errno(err, r, "cannot configure the tap in %s", path) : 0;
 }
 
+static int enter(const char *path, int *home)
+{
+    CLEANUP(closep) int netns = open(path, O_RDONLY | O_CLOEXEC);
+    if (netns < 0)
+        return -errno;
+    *home = open(OWN_NETNS, O_RDONLY | O_CLOEXEC);
+    return *home < 0 || setns(netns, CLONE_NEWNET) < 0 ? -errno : 0;
+}
+
+int netns_open_tap(const char *path)
+{
+    CLEANUP(return_homep) int home = -1;
+    int r = enter(path, &home);
+    return r < 0 ? r : tap_open();
+}
+
 static int on_statistics(const struct nlattr *attribute, void *context)
 {
     struct traffic *traffic = context;
@@ -150,19 +171,17 @@ static int on_link(const struct nlmsghdr *header, void *context)
 
 int netns_read_traffic(const char *path, struct traffic *out, struct error *err)
 {
-    CLEANUP(closep) int netns = open(path, O_RDONLY | O_CLOEXEC);
-    if (netns < 0)
-        return error_errno(err, -errno, "cannot open %s", path);
-    CLEANUP(return_homep) int home = open(OWN_NETNS, O_RDONLY | O_CLOEXEC);
-    if (home < 0 || setns(netns, CLONE_NEWNET) < 0)
-        return error_errno(err, -errno, "cannot enter %s", path);
+    CLEANUP(return_homep) int home = -1;
+    int r = enter(path, &home);
+    if (r < 0)
+        return error_errno(err, r, "cannot enter %s", path);
 
     struct message message;
     struct nlmsghdr *header = message_start(&message, RTM_GETLINK, 0);
     mnl_nlmsg_put_extra_header(header, sizeof(struct ifinfomsg));
     mnl_attr_put_strz(header, IFLA_IFNAME, TAP_NAME);
 
-    int r = message_exchange(header, on_link, out);
+    r = message_exchange(header, on_link, out);
     return r < 0 ? error_errno(err, r, "cannot read the tap's counters in %s", path) : 0;
 }
 

@@ -15,6 +15,9 @@ struct traffic {
 /* After a failure, call netns_remove(). */
 int netns_create(const char *path, uid_t tap_owner, struct error *err);
 
+/* A descriptor, or a negative errno. */
+int netns_open_tap(const char *path);
+
 int netns_read_traffic(const char *path, struct traffic *out, struct error *err);
 
 /* One that is absent is no error. */

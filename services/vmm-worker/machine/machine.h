@@ -11,17 +11,7 @@
 #include "proto/worker.pb-c.h"
 #include "services/vmm-worker/channel/channel.h"
 #include "services/vmm-worker/settings.h"
-
-struct machine_size {
-    unsigned vcpus;
-    unsigned memory_mib;
-    unsigned disk_mib;
-};
-
-/* Empty text means none. */
-struct volume_name {
-    char text[ID_SIZE];
-};
+#include "services/vmm-worker/template/cache.h"
 
 /* Everything needed to find a machine again, or to start its successor. The caller stores it. */
 struct machine_place {
@@ -45,7 +35,8 @@ struct machine_hooks {
 struct machines;
 struct machine;
 
-/* Opens the storage pool and chooses the driver. It starts no pool and removes nothing that a sandbox may own. */
+/* Opens the storage pool and chooses the driver. It starts no pool and removes nothing that a sandbox may own. The
+ * settings must last as long as the process, as the result does. */
 int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
                   struct machines **out, struct error *err);
 
@@ -64,7 +55,6 @@ void machines_describe(struct machines *machines, Bus__Host *report, void (*use)
 int machines_list_slots(struct machines *machines, uint32_t **out, size_t *count);
 
 /* The digest ("sha256:HEX") of a template, or ERROR_NOT_FOUND. It does no I/O. */
-#define TEMPLATE_DIGEST_SIZE 72
 int machines_find_template(struct machines *machines, const char *name, char digest[TEMPLATE_DIGEST_SIZE],
                            struct error *err);
 

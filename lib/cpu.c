@@ -1,4 +1,4 @@
-#include "services/vmm-worker/host/cpu.h"
+#include "lib/cpu.h"
 
 #include "lib/cleanup.h"
 #include "lib/text.h"

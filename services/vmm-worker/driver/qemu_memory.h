@@ -1,0 +1,17 @@
+/* Saving the pages that a guest has changed, straight from QEMU's address space. QEMU itself can only save them all. */
+#pragma once
+
+#include "lib/deadline.h"
+#include "lib/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct guest_memory {
+    pid_t pid;
+    uint64_t address; /* Of a private mapping in that process, which must not be writing to it. */
+    uint64_t size_bytes;
+};
+
+/* Writes the mapping's own pages over the file, which holds what was mapped; or, for anonymous memory, is missing. */
+int guest_memory_save(struct guest_memory memory, const char *path, struct deadline deadline, struct error *err);

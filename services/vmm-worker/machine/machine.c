@@ -1,0 +1,235 @@
+/* What can be done to a machine that exists. */
+#include "lib/cleanup.h"
+#include "lib/random.h"
+#include "lib/text.h"
+#include "services/vmm-worker/host/netns.h"
+#include "services/vmm-worker/machine/internal.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#define ENTROPY_BYTES 64
+#define VMM_MEMORY_MIB 256
+#define VMM_THREADS 160
+
+/* The VMM's own threads, which move the guest's I/O, get half a CPU beside the guest's. */
+struct cgroup_limits machine_limits(struct machine_size size)
+{
+    return (struct cgroup_limits){
+        .cpu_quota_us = (uint64_t)size.vcpus * CGROUP_PERIOD_US + CGROUP_PERIOD_US / 2,
+        .memory_bytes = ((uint64_t)size.memory_mib + size.memory_mib / 64 + VMM_MEMORY_MIB) << 20,
+        .pids = size.vcpus + VMM_THREADS,
+    };
+}
+
+struct deadline machines_step_deadline(const struct machines *machines)
+{
+    return deadline_in(machines->settings->step_timeout_ms);
+}
+
+struct machine *machine_new(struct machines *machines, const struct machine_place *place, struct channel *channel)
+{
+    struct machine *machine = malloc(sizeof *machine);
+    if (!machine)
+        return NULL;
+    *machine =
+        (struct machine){ .machines = machines, .driver = machines->driver, .place = *place, .channel = channel };
+    machine->holds_template = place->image.text[0] && template_hold(machines->templates, place->image);
+    return machine;
+}
+
+const struct machine_place *machine_place(const struct machine *machine)
+{
+    return &machine->place;
+}
+
+static void tell_caller(void *context)
+{
+    const struct machine *machine = context;
+    machine->machines->hooks.ended(machine->machines->hooks.context, machine->slot.index);
+}
+
+int machine_hand_over(struct machine *machine, struct error *err)
+{
+    return watcher_add(machine->machines->watcher, &machine->watch, &machine->slot, &machine->vm->process, tell_caller,
+                       machine, err);
+}
+
+int machine_connect(struct machine *machine, struct deadline deadline, struct error *err)
+{
+    int fd = -1;
+    channel_disconnect(machine->channel);
+    int r = machine->driver->open_channel(machine->vm, deadline, &fd, err);
+    if (r == 0)
+        r = channel_connect(machine->channel, fd, deadline, err);
+    return machine_explain(machine, r, err);
+}
+
+int machine_pause(struct machine *machine, struct deadline deadline, struct error *err)
+{
+    channel_set_gate(machine->channel, false);
+    return machine_explain(machine, machine->driver->pause(machine->vm, deadline, err), err);
+}
+
+int machine_resume(struct machine *machine, struct deadline deadline, struct error *err)
+{
+    int r = machine_explain(machine, machine->driver->resume(machine->vm, deadline, err), err);
+    if (r < 0 || channel_is_connected(machine->channel))
+        return r;
+    return machine_connect(machine, deadline, err);
+}
+
+static int ask(struct machine *machine, const Guest__Request *request, struct deadline deadline, struct error *err)
+{
+    return machine_explain(machine, channel_ask(machine->channel, request, NULL, deadline, err), err);
+}
+
+int machine_refresh(struct machine *machine, Guest__Identity *identity, struct deadline deadline, struct error *err)
+{
+    uint8_t entropy[ENTROPY_BYTES];
+    struct timespec now;
+    random_fill(entropy, sizeof entropy);
+    clock_gettime(CLOCK_REALTIME, &now);
+
+    Guest__Refresh refresh = GUEST__REFRESH__INIT;
+    refresh.now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    refresh.entropy = (ProtobufCBinaryData){ sizeof entropy, entropy };
+    refresh.identity = identity;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_REFRESH;
+    request.refresh = &refresh;
+    return ask(machine, &request, deadline, err);
+}
+
+int machine_rehearse(struct machine *machine, struct deadline deadline, struct error *err)
+{
+    Guest__Empty empty = GUEST__EMPTY__INIT;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_REHEARSE;
+    request.rehearse = &empty;
+
+    int r = machine_refresh(machine, NULL, deadline, err);
+    return r < 0 ? r : ask(machine, &request, deadline, err);
+}
+
+int machine_check_room(struct machine *machine, struct error *err)
+{
+    return storage_check_room(machine->machines->storage, 0, err);
+}
+
+/* The manifest is the one from the VM's start: an adopted VMM may be older than the host's. */
+int machine_save_into(struct machine *machine, struct volume_name image, const char *template_key,
+                      struct deadline deadline, struct error *err)
+{
+    struct storage *storage = machine->machines->storage;
+    char directory[PATH_MAX];
+    volume_path(storage, image, NULL, directory);
+    struct manifest manifest;
+    int r = manifest_read(machine->slot.dir, &manifest, err);
+    if (r < 0)
+        return error_wrap(err, r, "cannot tell what started this VM");
+    text_copy(manifest.template_key, sizeof manifest.template_key, template_key);
+
+    channel_disconnect(machine->channel);
+    r = machine_explain(machine, machine->driver->save(machine->vm, directory, deadline, err), err);
+    if (r == 0)
+        r = volume_flush(storage, machine->place.disk, err);
+    if (r == 0)
+        r = volume_flush(storage, image, err);
+    if (r == 0)
+        r = manifest_seal(&manifest, directory, err);
+    return storage_explain(storage, r, err);
+}
+
+int machine_save(struct machine *machine, struct deadline deadline, struct volume_name *image, struct error *err)
+{
+    struct storage *storage = machine->machines->storage;
+    const struct volume_name *origin = machine->place.image.text[0] ? &machine->place.image : NULL;
+
+    CLEANUP(draft_clear) struct draft draft = { storage };
+    int r = storage_check_room(storage, 0, err);
+    if (r == 0)
+        r = draft_start(&draft, volume_name_new("image_"), origin, err);
+    if (r == 0)
+        r = machine_save_into(machine, draft.name, "", deadline, err);
+    if (r < 0)
+        return r;
+    volume_evict(storage, draft.name);
+    *image = draft_keep(&draft);
+    return 0;
+}
+
+int machine_stats(struct machine *machine, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err)
+{
+    struct cgroup_usage usage;
+    struct traffic traffic = { 0 };
+    int r = cgroup_read_usage(machine->slot.cgroup, &usage, err);
+    if (r == 0)
+        r = netns_read_traffic(machine->slot.netns, &traffic, err);
+    if (r < 0)
+        return r;
+
+    struct cgroup_limits limits = machine_limits(machine->place.size);
+    text_format(cpu_max, CPU_MAX_SIZE, "%" PRIu64 " %d", limits.cpu_quota_us, CGROUP_PERIOD_US);
+    stats->cpu_max = cpu_max;
+    stats->memory_max = limits.memory_bytes;
+    stats->memory_current = usage.memory_bytes;
+    stats->pids_max = limits.pids;
+    stats->pids_current = usage.pids;
+    stats->cpu_usage_usec = usage.cpu_us;
+    stats->network_tx_bytes = traffic.sent_bytes;
+    stats->network_rx_bytes = traffic.received_bytes;
+    return 0;
+}
+
+static void count_unswept(struct machines *machines, int more)
+{
+    LOCK_SCOPE(&machines->mutex);
+    machines->unswept_count += (size_t)more;
+    pthread_cond_broadcast(&machines->swept);
+}
+
+/* A sandbox without a VM should cost no memory, and its cgroup lingers in the kernel while pages are charged to it. */
+static void sweep(void *argument)
+{
+    CLEANUP(freep) struct machine *machine = argument;
+    struct machines *machines = machine->machines;
+    if (machine->has_slot) {
+        volume_evict(machines->storage, machine->place.disk);
+        if (machine->place.image.text[0] && !machine->holds_template)
+            volume_evict(machines->storage, machine->place.image);
+        slot_destroy(machines->slots, &machine->slot, machines_step_deadline(machines));
+    }
+    if (machine->holds_template)
+        template_release(machines->templates, machine->place.image);
+    count_unswept(machines, -1);
+}
+
+void machine_destroy(struct machine *machine)
+{
+    if (!machine)
+        return;
+    struct machines *machines = machine->machines;
+    watcher_remove(machines->watcher, &machine->watch);
+    channel_disconnect(machine->channel);
+    if (machine->vm)
+        machine->driver->destroy(machine->vm);
+
+    count_unswept(machines, 1);
+    if (workqueue_submit(machines->sweepers, sweep, machine) < 0)
+        sweep(machine);
+}
+
+void machine_destroyp(struct machine **machine)
+{
+    machine_destroy(TAKE(*machine));
+}
+
+void machine_scrapp(struct machine **machine)
+{
+    if (!*machine)
+        return;
+    CLEANUP(draft_clear) struct draft disk = { (*machine)->machines->storage, (*machine)->place.disk };
+    machine_destroyp(machine);
+}

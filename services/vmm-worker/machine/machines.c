@@ -1,0 +1,187 @@
+/* The host's machines as a whole: its start, its sweep and its report. */
+#include "lib/cleanup.h"
+#include "lib/fs.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "services/vmm-worker/machine/internal.h"
+#include "services/vmm-worker/machine/warm_pool.h"
+
+#include <string.h>
+
+#define SWEEPER_THREADS 2
+#define SWEEPS_QUEUED_MAX 64
+
+static struct machine_size default_size(const struct worker_settings *settings)
+{
+    return (struct machine_size){ (unsigned)settings->default_vcpu, (unsigned)settings->default_memory_mib,
+                                  (unsigned)settings->default_disk_mib };
+}
+
+static void report_change(void *context)
+{
+    const struct machines *machines = context;
+    machines->hooks.changed(machines->hooks.context);
+}
+
+static int open_host(struct machines *machines, const char *run_dir, struct error *err)
+{
+    const struct worker_settings *settings = machines->settings;
+    char daemon[PATH_MAX];
+    int r = fs_sibling_program("berth-daemon", daemon, sizeof daemon);
+    if (r < 0)
+        return error_errno(err, r, "cannot find berth-daemon");
+
+    r = storage_open(settings->pool_dir, settings->pool_reserve_mib << 20, &machines->storage, err);
+    if (r == 0)
+        r = slots_open(run_dir, settings->cgroup, (uid_t)settings->uid_base, &machines->slots, err);
+    if (r == 0)
+        r = catalog_open(machines->storage, settings->images_dir, daemon, &machines->catalog, err);
+    if (r == 0)
+        r = watcher_start(&machines->watcher, err);
+    return r;
+}
+
+static int open_templates(struct machines *machines, struct error *err)
+{
+    struct template_source source = {
+        .storage = machines->storage,
+        .catalog = machines->catalog,
+        .host = manifest_of_host(machines->driver, &machines->cpu, (struct machine_size){ 0 }),
+        .count_max = machines->settings->template_sizes,
+        .bake = machines_bake,
+        .changed = report_change,
+        .context = machines,
+    };
+    const struct root_image *root = NULL;
+    int r = template_cache_open(&source, &machines->templates, err);
+    if (r == 0)
+        r = catalog_find(machines->catalog, DEFAULT_TEMPLATE, &root, err);
+    if (r < 0)
+        return r;
+    machines->warm_pool = warm_pool_new(machines, root, default_size(machines->settings));
+    return machines->warm_pool ? 0 : error_no_memory(err);
+}
+
+static void machines_freep(struct machines **pointer)
+{
+    CLEANUP(freep) struct machines *machines = TAKE(*pointer);
+    if (!machines)
+        return;
+    workqueue_free(machines->sweepers);
+    template_cache_freep(&machines->templates);
+    free(machines->driver);
+    free(machines->catalog);
+    slots_freep(&machines->slots);
+    storage_freep(&machines->storage);
+}
+
+int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
+                  struct machines **out, struct error *err)
+{
+    CLEANUP(machines_freep) struct machines *machines = malloc(sizeof *machines);
+    if (!machines)
+        return error_no_memory(err);
+    *machines = (struct machines){
+        .settings = settings,
+        .hooks = *hooks,
+        .cpu = host_cpu_read(),
+        .sweepers = workqueue_new(SWEEPER_THREADS, SWEEPS_QUEUED_MAX),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .swept = PTHREAD_COND_INITIALIZER,
+    };
+
+    struct driver_trial trial = { machines_try_driver, machines };
+    int r = machines->sweepers ? open_host(machines, run_dir, err) : error_no_memory(err);
+    if (r == 0)
+        r = driver_choose(settings, &trial, &machines->driver, machines->driver_reason, err);
+    if (r == 0)
+        r = open_templates(machines, err);
+    if (r < 0)
+        return r;
+    *out = TAKE(machines);
+    return 0;
+}
+
+static bool is_shared(struct machines *machines, struct volume_name volume)
+{
+    return catalog_owns(machines->catalog, volume) || template_cache_owns(machines->templates, volume);
+}
+
+static bool is_named(const struct machine_place *places, size_t count, struct volume_name volume)
+{
+    for (size_t i = 0; i < count; i++)
+        if (volume_name_equals(places[i].disk, volume) || volume_name_equals(places[i].image, volume) ||
+            volume_name_equals(places[i].kernel, volume))
+            return true;
+    return false;
+}
+
+static int sweep_volumes(struct machines *machines, const struct machine_place *kept, size_t kept_count,
+                         struct error *err)
+{
+    CLEANUP(freep) struct volume_name *volumes = NULL;
+    size_t count = 0;
+    int r = storage_list(machines->storage, &volumes, &count, err);
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        struct error failure = { 0 };
+        if (!is_shared(machines, volumes[i]) && !is_named(kept, kept_count, volumes[i]) &&
+            volume_remove(machines->storage, volumes[i], &failure) < 0)
+            log_warn("%s", failure.message);
+    }
+    return r;
+}
+
+/* It is held for good. A full pool must not stop the worker, since only the worker can delete sandboxes. */
+static int hold_default_template(struct machines *machines, struct error *err)
+{
+    const struct root_image *root = NULL;
+    struct template template;
+    int r = catalog_find(machines->catalog, DEFAULT_TEMPLATE, &root, err);
+    if (r == 0)
+        r = template_acquire(machines->templates, root, default_size(machines->settings),
+                             machines_step_deadline(machines), &template, err);
+    if (r == -ENOSPC)
+        log_warn("%s", err->message);
+    return r == -ENOSPC ? 0 : r;
+}
+
+int machines_start(struct machines *machines, const struct machine_place *kept, size_t kept_count, struct error *err)
+{
+    slots_sweep(machines->slots, machines_step_deadline(machines));
+    int r = sweep_volumes(machines, kept, kept_count, err);
+    if (r == 0)
+        r = hold_default_template(machines, err);
+    if (r < 0)
+        return r;
+    template_cache_start(machines->templates);
+    return warm_pool_start(machines->warm_pool, err);
+}
+
+void machines_drain(struct machines *machines)
+{
+    warm_pool_drain(machines->warm_pool);
+    struct deadline deadline = machines_step_deadline(machines);
+    LOCK_SCOPE(&machines->mutex);
+    while (machines->unswept_count > 0 && deadline_cond_wait(deadline, &machines->swept, &machines->mutex) == 0)
+        continue;
+}
+
+int machines_list_slots(struct machines *machines, uint32_t **out, size_t *count)
+{
+    return slots_list(machines->slots, out, count);
+}
+
+int machines_find_template(struct machines *machines, const char *name, char digest[TEMPLATE_DIGEST_SIZE],
+                           struct error *err)
+{
+    const struct root_image *root = NULL;
+    int r = catalog_find(machines->catalog, name, &root, err);
+    return r < 0 ? r : text_copy(digest, TEMPLATE_DIGEST_SIZE, root->digest);
+}
+
+int machines_remove_volume(struct machines *machines, struct volume_name volume, struct error *err)
+{
+    if (is_shared(machines, volume) || text_after(volume.text, KERNEL_VOLUME_PREFIX))
+        return 0;
+    return volume_remove(machines->storage, volume, err);
+}

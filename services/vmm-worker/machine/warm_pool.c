@@ -1,0 +1,197 @@
+#include "services/vmm-worker/machine/warm_pool.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+
+#include <string.h>
+
+/* A refill waits this long after a create, which leaves the host to that create and its first command. A steady
+ * stream of creates delays it only once. */
+#define QUIET_MS 150
+#define RETRY_FIRST_MS 250
+#define RETRY_MAX_MS 30000
+
+struct warm_pool {
+    struct machines *machines;
+    const struct root_image *root;
+    struct machine_size size;
+    size_t count_max;
+
+    pthread_mutex_t mutex;
+    pthread_cond_t changed;
+    pthread_t thread;
+    bool has_thread;
+    bool is_draining;
+    struct deadline refill_at;
+    size_t count;
+    struct machine *ready[]; /* The oldest first. Each has a channel of its own. */
+};
+
+struct warm_pool *warm_pool_new(struct machines *machines, const struct root_image *root, struct machine_size size)
+{
+    size_t count_max = machines->settings->warm_pool;
+    struct warm_pool *pool = malloc(sizeof *pool + count_max * sizeof(struct machine *));
+    if (!pool)
+        return NULL;
+    *pool = (struct warm_pool){ .machines = machines, .root = root, .size = size, .count_max = count_max };
+    pthread_mutex_init(&pool->mutex, NULL);
+    pthread_cond_init(&pool->changed, NULL);
+    return pool;
+}
+
+static void report_change(const struct warm_pool *pool)
+{
+    pool->machines->hooks.changed(pool->machines->hooks.context);
+}
+
+static void pooled_scrap(struct machine *machine)
+{
+    CLEANUP(channel_freep) struct channel *channel = machine->channel;
+    machine_scrapp(&machine);
+}
+
+static struct machine *take_at(struct warm_pool *pool, size_t index)
+{
+    struct machine *machine = pool->ready[index];
+    pool->count--;
+    memmove(&pool->ready[index], &pool->ready[index + 1], (pool->count - index) * sizeof(struct machine *));
+    return machine;
+}
+
+static void on_ended(void *context)
+{
+    struct warm_pool *pool = context;
+    LOCK_SCOPE(&pool->mutex);
+    pthread_cond_signal(&pool->changed);
+}
+
+static int warm_one(struct warm_pool *pool, struct error *err)
+{
+    struct machines *machines = pool->machines;
+    struct deadline deadline = machines_step_deadline(machines);
+    CLEANUP(channel_freep) struct channel *channel = channel_new();
+    CLEANUP(machine_scrapp) struct machine *machine = NULL;
+    if (!channel)
+        return error_no_memory(err);
+
+    int r = storage_check_room(machines->storage, 0, err);
+    if (r == 0)
+        r = machine_clone(machines, pool->root, pool->size, LAUNCH_FOR_POOL, channel, deadline, &machine, err);
+    if (r == 0)
+        r = machine_rehearse(machine, deadline, err);
+    if (r == 0)
+        r = cgroup_set_background(machine->slot.cgroup, false, err);
+    if (r == 0)
+        r = watcher_add(machines->watcher, &machine->watch, &machine->slot, &machine->vm->process, on_ended, pool, err);
+    if (r < 0)
+        return r;
+
+    LOCK_SCOPE(&pool->mutex);
+    pool->ready[pool->count++] = TAKE(machine);
+    channel = NULL;
+    return 0;
+}
+
+enum chore { CHORE_STOP, CHORE_SCRAP, CHORE_REFILL };
+
+static enum chore await_chore(struct warm_pool *pool, struct machine **unwanted)
+{
+    LOCK_SCOPE(&pool->mutex);
+    for (;;) {
+        for (size_t i = 0; i < pool->count; i++) {
+            if (pool->is_draining || process_wait(&pool->ready[i]->vm->process, deadline_in(0))) {
+                *unwanted = take_at(pool, i);
+                return CHORE_SCRAP;
+            }
+        }
+        if (pool->is_draining)
+            return CHORE_STOP;
+        if (pool->count == pool->count_max)
+            pthread_cond_wait(&pool->changed, &pool->mutex);
+        else if (deadline_passed(pool->refill_at))
+            return CHORE_REFILL;
+        else
+            deadline_cond_wait(pool->refill_at, &pool->changed, &pool->mutex);
+    }
+}
+
+static void *keep_full(void *argument)
+{
+    struct warm_pool *pool = argument;
+    uint64_t retry_ms = RETRY_FIRST_MS;
+    struct machine *unwanted = NULL;
+
+    for (enum chore chore; (chore = await_chore(pool, &unwanted)) != CHORE_STOP; report_change(pool)) {
+        struct error err = { 0 };
+        if (chore == CHORE_SCRAP) {
+            pooled_scrap(unwanted);
+        } else if (warm_one(pool, &err) == 0) {
+            retry_ms = RETRY_FIRST_MS;
+        } else {
+            log_warn("cannot refill the warm pool: %s", err.message);
+            LOCK_SCOPE(&pool->mutex);
+            pool->refill_at = deadline_in(retry_ms);
+            retry_ms = 2 * retry_ms < RETRY_MAX_MS ? 2 * retry_ms : RETRY_MAX_MS;
+        }
+    }
+    return NULL;
+}
+
+int warm_pool_start(struct warm_pool *pool, struct error *err)
+{
+    LOCK_SCOPE(&pool->mutex);
+    int failure = pthread_create(&pool->thread, NULL, keep_full, pool);
+    pool->has_thread = !failure;
+    return failure ? error_errno(err, -failure, "cannot start the warm pool's thread") : 0;
+}
+
+static bool serves(const struct warm_pool *pool, const struct root_image *root, struct machine_size size)
+{
+    return root == pool->root && machine_size_equals(size, pool->size);
+}
+
+static struct machine *take_oldest(struct warm_pool *pool)
+{
+    LOCK_SCOPE(&pool->mutex);
+    /* A create also cuts short the wait after a failure, whose cause may be gone. */
+    struct deadline soon = deadline_in(QUIET_MS);
+    pool->refill_at = deadline_passed(pool->refill_at) ? soon : deadline_earlier(pool->refill_at, soon);
+    pthread_cond_signal(&pool->changed);
+    return pool->count > 0 ? take_at(pool, 0) : NULL;
+}
+
+struct machine *warm_pool_claim(struct warm_pool *pool, const struct root_image *root, struct machine_size size,
+                                struct channel *channel)
+{
+    for (struct machine *machine; serves(pool, root, size) && (machine = take_oldest(pool)); pooled_scrap(machine)) {
+        struct error ignored = { 0 };
+        report_change(pool);
+        if (!process_wait(&machine->vm->process, deadline_in(0)) &&
+            channel_move(machine->channel, channel, &ignored) == 0) {
+            channel_freep(&machine->channel);
+            machine->channel = channel;
+            return machine;
+        }
+    }
+    return NULL;
+}
+
+size_t warm_pool_count(struct warm_pool *pool, const struct root_image *root, struct machine_size size)
+{
+    LOCK_SCOPE(&pool->mutex);
+    return serves(pool, root, size) ? pool->count : 0;
+}
+
+void warm_pool_drain(struct warm_pool *pool)
+{
+    bool must_join;
+    {
+        LOCK_SCOPE(&pool->mutex);
+        must_join = pool->has_thread;
+        pool->has_thread = false;
+        pool->is_draining = true;
+        pthread_cond_signal(&pool->changed);
+    }
+    if (must_join)
+        pthread_join(pool->thread, NULL);
+}
