@@ -7,8 +7,14 @@
 #define COMMANDS(...) ((const struct command *const[]){ __VA_ARGS__, NULL })
 
 const struct command_option option_json = { .name = "json", .help = "Print JSON" };
+const struct command_option option_quiet = { .name = "quiet", .letter = 'q', .help = "Print only IDs" };
 
 const struct command_group command_groups[] = {
+    { "Commands in sandboxes", COMMANDS(&command_run, &command_exec, &command_shell, &command_ps, &command_logs) },
+    { "Files and ports", COMMANDS(&command_port) },
+    { "Sandboxes",
+      COMMANDS(&command_create, &command_ls, &command_inspect, &command_stats, &command_pause, &command_suspend,
+               &command_wake, &command_stop, &command_start, &command_kill, &command_rm) },
     { "This host", COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor) },
     { 0 },
 };

@@ -62,4 +62,4 @@ extern const struct command_group command_groups[];
 /* By name or alias, or NULL. */
 const struct command *command_find(const char *name);
 
-extern const struct command_option option_json;
+extern const struct command_option option_json, option_quiet;

@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/report.h"
+#include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/service.h"
 
@@ -16,7 +17,7 @@ static void fill_standard_streams(void)
             exit(EXIT_FAILURE);
 }
 
-static int command_run(const struct command *command, int argc, char **argv)
+static int verb_run(const struct command *command, int argc, char **argv)
 {
     struct error err = { 0 };
     CLEANUP(arguments_clear) struct arguments args = { 0 };
@@ -61,7 +62,7 @@ static int dispatch(int argc, char **argv)
         help_print_command(stdout, command);
         return EXIT_SUCCESS;
     }
-    return command_run(command, argc - 1, argv + 1);
+    return verb_run(command, argc - 1, argv + 1);
 }
 
 int main(int argc, char **argv)
@@ -72,5 +73,6 @@ int main(int argc, char **argv)
         report("cannot write to standard output: %s", strerror(errno));
         return code == EXIT_SUCCESS ? EXIT_FAILURE : code;
     }
+    signals_mirror_exit(code);
     return code;
 }

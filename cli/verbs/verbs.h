@@ -4,3 +4,8 @@
 #include "cli/command.h"
 
 extern const struct command command_up, command_down, command_env, command_status, command_doctor;
+extern const struct command command_run, command_exec, command_shell, command_ps, command_logs;
+extern const struct command command_cp, command_port;
+extern const struct command command_create, command_ls, command_inspect, command_stats;
+extern const struct command command_pause, command_suspend, command_wake, command_stop, command_start, command_kill,
+    command_rm;

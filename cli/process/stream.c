@@ -1,0 +1,151 @@
+#include "cli/process/stream.h"
+
+#include "cli/client/call.h"
+#include "cli/client/field.h"
+#include "cli/client/sse.h"
+#include "cli/process/input.h"
+#include "cli/signals.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+struct event_stream {
+    struct client *client;
+    struct remote *remote;
+    const json_t *command; /* To start, while the process has no ID. */
+    char idempotency_key[ID_SIZE];
+    bool follows;
+    int input_fd;
+    struct input_feed *feed;
+    struct retry retry;
+};
+
+static int stream_connect(struct event_stream *stream, struct exchange **out, struct error *err)
+{
+    const struct remote *remote = stream->remote;
+    struct api_path path;
+    char last_id[24];
+    (void)text_format(last_id, sizeof last_id, "%" PRIu64, remote->last_event_id);
+    struct api_request request = {
+        .method = "GET",
+        .path = path.text,
+        .headers = { { "Accept", "text/event-stream" }, { "Last-Event-ID", remote->last_event_id ? last_id : NULL } },
+    };
+
+    if (*remote->id.text) {
+        api_path_format(&path, "/v1/sandboxes/%s/processes/%s/events%s", remote->sandbox.text, remote->id.text,
+                        stream->follows ? "" : "?follow=false");
+    } else {
+        api_path_format(&path, "/v1/sandboxes/%s/commands", remote->sandbox.text);
+        request.method = "POST";
+        request.json = stream->command;
+        request.idempotency_key = stream->idempotency_key;
+    }
+    return exchange_open(stream->client, &request, out, err);
+}
+
+/* Input and signals have had nowhere to go until now. */
+static int process_adopt(struct event_stream *stream, struct error *err)
+{
+    stream->client->interrupt_fd = signals_fd();
+    stream->remote->control->was_reached = true;
+    if (stream->input_fd < 0 || stream->feed)
+        return 0;
+    return input_feed_start(stream->remote, stream->input_fd, &stream->feed, err);
+}
+
+static int event_take(struct event_stream *stream, const struct sse_event *raw, struct error *err)
+{
+    json_auto_t *event = json_loadb((const char *)raw->data.data, raw->data.size, 0, NULL);
+    if (!event)
+        return error_set(err, -EPROTO, "the server sent an event that is not JSON");
+    int r = remote_take_event(stream->remote, event, raw->id, err);
+    if (r < 0)
+        return r;
+
+    if (raw->id || field_is(event, "type", "process_started"))
+        stream->retry = (struct retry){ 0 };
+    if (!stream->follows && field_is(event, "type", "closed"))
+        stream->remote->has_ended = true;
+    return field_is(event, "type", "command") ? process_adopt(stream, err) : 0;
+}
+
+static int bytes_take(struct event_stream *stream, struct sse_parser *parser, struct span bytes, struct error *err)
+{
+    struct reader in = reader_of(bytes.data, bytes.size);
+    while (!stream->remote->has_ended) {
+        struct sse_event event;
+        int r = sse_parser_next(parser, &in, &event);
+        if (r == -EAGAIN)
+            break;
+        if (r < 0)
+            return error_errno(err, r, "the server sent a malformed event stream");
+        r = event_take(stream, &event, err);
+        if (r < 0)
+            return r;
+    }
+    return 0;
+}
+
+static int connection_follow(struct event_stream *stream, struct error *err)
+{
+    CLEANUP(exchange_freep) struct exchange *exchange = NULL;
+    CLEANUP(sse_parser_clear) struct sse_parser parser = { 0 };
+    int r = stream_connect(stream, &exchange, err);
+    if (r == -EINTR)
+        return remote_relay_signals(stream->remote, err);
+
+    while (r == 0 && !stream->remote->has_ended) {
+        struct span bytes = { 0 };
+        r = exchange_read(exchange, &bytes, err);
+        if (r == -EINTR)
+            r = remote_relay_signals(stream->remote, err);
+        else if (r == 0 && bytes.size == 0)
+            r = client_explain(stream->client, CURLE_PARTIAL_FILE, err);
+        else if (r == 0)
+            r = bytes_take(stream, &parser, bytes, err);
+    }
+    return r;
+}
+
+static int stream_follow(struct event_stream *stream, struct error *err)
+{
+    while (!stream->remote->has_ended) {
+        int r = connection_follow(stream, err);
+        if (r < 0 && !client_retries(stream->client, &stream->retry, err))
+            return r;
+    }
+    return 0;
+}
+
+int stream_run_command(struct client *client, struct remote *remote, json_t *command, int input_fd, struct error *err)
+{
+    if (json_object_update_new(command, json_pack("{sbsb}", "start", true, "stdin", input_fd >= 0)) < 0)
+        return error_no_memory(err);
+    struct event_stream stream = {
+        .client = client, .remote = remote, .command = command, .follows = true, .input_fd = input_fd
+    };
+    id_generate("cli_", stream.idempotency_key);
+
+    int r = stream_follow(&stream, err);
+    client->interrupt_fd = -1;
+    /* Nobody is left to read or to stop it. */
+    if (r < 0 && *remote->id.text && client->was_reached)
+        (void)remote_signal(client, remote->sandbox, remote->id, SIGKILL, &(struct error){ 0 });
+
+    struct error input_err = { 0 };
+    int input_result = input_feed_stop(&stream.feed, &input_err);
+    if (r == 0 && input_result < 0) {
+        *err = input_err;
+        return input_result;
+    }
+    return r;
+}
+
+int stream_read_output(struct client *client, struct remote *remote, bool follows, struct error *err)
+{
+    struct event_stream stream = { .client = client, .remote = remote, .follows = follows, .input_fd = -1 };
+    return stream_follow(&stream, err);
+}

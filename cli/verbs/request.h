@@ -1,0 +1,23 @@
+/* The options that describe a new sandbox or a command, and the API's requests that are made of them. */
+#pragma once
+
+#include "cli/arguments.h"
+
+#include <jansson.h>
+
+extern const struct command_option option_name, option_template, option_cpus, option_memory, option_disk, option_label,
+    option_idle_timeout, option_allow;
+extern const struct command_option option_env, option_workdir, option_user, option_timeout;
+
+#define SANDBOX_OPTIONS                                                                                                \
+    &option_name, &option_template, &option_cpus, &option_memory, &option_disk, &option_label, &option_idle_timeout,   \
+        &option_allow
+
+/* From SANDBOX_OPTIONS and --env. */
+int request_for_sandbox(const struct arguments *args, json_t **out, struct error *err);
+
+/* From --env, --workdir, --user and --timeout. `argv` ends with NULL. */
+int request_for_command(const struct arguments *args, const char *const *argv, json_t **out, struct error *err);
+
+/* Each KEY=VALUE that was given for the option, as an object. A bare KEY is an empty label, or our own variable. */
+int request_pairs(const struct arguments *args, const struct command_option *option, json_t **out, struct error *err);
