@@ -30,8 +30,8 @@ share_files() {
     exec /usr/lib/qemu/virtiofsd --socket-path="$1" -o source=/,sandbox=chroot,cache=always
 }
 
+# shellcheck disable=SC2046,SC2317 # One word for each process; a trap calls it.
 clean_up() {
-    # shellcheck disable=SC2046 # One word for each process.
     kill $(jobs -p) 2>/dev/null || true
     wait
     rm -rf "$work"

@@ -17,9 +17,9 @@
 
 #define MEMO_FORMAT 1
 #define MEMO_FILE "driver.json"
-#define FACTS_SIZE 1024
+#define FACTS_SIZE 2048
 #define KVM_DEVICE "/dev/kvm"
-#define ASKED_BY(choice) (1U << DRIVER_AUTO | 1U << (choice))
+#define ASKED_BY(choice) (1U << (choice))
 
 /* Best first. */
 enum rank { RANK_FIRECRACKER, RANK_QEMU_KVM, RANK_QEMU_TCG, RANK_COUNT };
@@ -27,7 +27,7 @@ enum rank { RANK_FIRECRACKER, RANK_QEMU_KVM, RANK_QEMU_TCG, RANK_COUNT };
 static const struct candidate {
     const char *title;
     const char *how;
-    unsigned asked_by; /* A bit for each value of worker.driver that admits it. */
+    unsigned asked_by; /* A bit for each value of worker.driver, beside auto, that admits it. */
     bool uses_kvm;
 } candidates[RANK_COUNT] = {
     [RANK_FIRECRACKER] = { "Firecracker", "on KVM", ASKED_BY(DRIVER_FIRECRACKER), true },
@@ -86,7 +86,8 @@ static int find_driver(const struct worker_settings *settings, enum rank rank, s
 
 static bool is_asked_for(const struct choice *choice, enum rank rank)
 {
-    return candidates[rank].asked_by & 1U << choice->settings->driver;
+    unsigned asked = choice->settings->driver;
+    return asked == DRIVER_AUTO || candidates[rank].asked_by & ASKED_BY(asked);
 }
 
 static void survey(struct choice *choice)
@@ -102,7 +103,7 @@ static void survey(struct choice *choice)
         __auto_type option = &choice->options[rank];
         if (is_asked_for(choice, rank) && (choice->has_kvm || !candidates[rank].uses_kvm))
             option->code = find_driver(choice->settings, rank, &option->driver, &option->why_not);
-        append(choice->facts, FACTS_SIZE, "; %s", option->driver ? option->driver->version : "none");
+        append(choice->facts, FACTS_SIZE, "; %s", option->driver ? option->driver->version : option->why_not.message);
     }
 }
 
