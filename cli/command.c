@@ -11,7 +11,7 @@ const struct command_option option_quiet = { .name = "quiet", .letter = 'q', .he
 
 const struct command_group command_groups[] = {
     { "Commands in sandboxes", COMMANDS(&command_run, &command_exec, &command_shell, &command_ps, &command_logs) },
-    { "Files and ports", COMMANDS(&command_port) },
+    { "Files and ports", COMMANDS(&command_cp, &command_port) },
     { "Sandboxes",
       COMMANDS(&command_create, &command_ls, &command_inspect, &command_stats, &command_pause, &command_suspend,
                &command_wake, &command_stop, &command_start, &command_kill, &command_rm) },

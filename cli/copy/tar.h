@@ -1,0 +1,34 @@
+/* Trees as tar archives, through libarchive. */
+#pragma once
+
+#include "cli/copy/location.h"
+#include "cli/copy/tally.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#define TAR_BLOCK_BYTES ((size_t)64 * 1024)
+
+struct owner {
+    uint32_t uid, gid;
+};
+
+/* Writes the local tree at `path`, whose top gets `name`; with an empty name, only the top's content. */
+int tar_pack(const char *path, const char *name, struct owner owner, int fd, struct tally *tally, struct error *err);
+
+/* Unpacks a hostile archive of one tree, whose top becomes `place`. Nothing outside that place is touched: an entry
+ * that tries is an error. It keeps permissions, times and links, and drops owners, set-ID bits and special files.
+ * The working directory is changed meanwhile. */
+int tar_extract(int fd, const struct place *place, struct tally *tally, struct error *err);
+
+/* Both directions carry only these, and report what they pass over. */
+bool tar_entry_is_wanted(struct archive_entry *entry);
+
+/* Copies the current entry's data. */
+int tar_data_copy(struct archive *from, struct archive *to, struct tally *tally, struct error *err);
+
+int tar_fail(struct archive *archive, struct error *err);
+
+/* For readers and writers alike. */
+void tar_freep(struct archive **archive);
+void tar_entry_freep(struct archive_entry **entry);
