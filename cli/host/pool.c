@@ -67,22 +67,21 @@ static int image_make(const struct site *site, uint64_t size_mib, struct error *
     return r;
 }
 
+/* By inode, since the same path may be another file in another container. */
 static bool loop_find(const char *image, struct loop_device *out)
 {
-    CLEANUP(globfree) glob_t found = { 0 };
-    if (glob("/sys/block/loop*/loop/backing_file", GLOB_NOSORT, NULL, &found) != 0)
+    struct stat file;
+    CLEANUP(globfree) glob_t attached = { 0 };
+    if (stat(image, &file) < 0 || glob("/sys/block/loop*/loop", GLOB_NOSORT, NULL, &attached) != 0)
         return false;
 
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        CLEANUP(freep) char *backing = NULL;
-        if (fs_read(found.gl_pathv[i], PATH_MAX, &backing, NULL) < 0)
-            continue;
-        const char *rest = text_after(backing, image);
-        if (rest && strcmp(rest, "\n") == 0) {
-            const char *name = text_after(found.gl_pathv[i], "/sys/block/");
-            (void)text_format(out->path, sizeof out->path, "/dev/%.*s", (int)strcspn(name, "/"), name);
+    for (size_t i = 0; i < attached.gl_pathc; i++) {
+        (void)text_format(out->path, sizeof out->path, "/dev/%s", basename(dirname(attached.gl_pathv[i])));
+        CLEANUP(closep) int device = open(out->path, O_RDONLY | O_CLOEXEC);
+        struct loop_info64 info;
+        if (device >= 0 && ioctl(device, LOOP_GET_STATUS64, &info) == 0 && info.lo_device == file.st_dev &&
+            info.lo_inode == file.st_ino)
             return true;
-        }
     }
     return false;
 }

@@ -126,8 +126,12 @@ int site_claim(struct site *site, struct error *err)
     if (r < 0)
         return error_errno(err, r, "cannot make " RUN_ROOT);
 
-    /* Starting from the path's digest gives a site the same number, and so the same users, nearly every time. */
-    struct digest digest = digest_of(site->dir, strlen(site->dir));
+    /* Starting from the inode gives a site the same users nearly every time, and other users than a site of the same
+     * path in another container. */
+    struct stat status;
+    if (stat(site->dir, &status) < 0)
+        return error_errno(err, -errno, "cannot use %s", site->dir);
+    struct digest digest = digest_of(&status.st_ino, sizeof status.st_ino);
     unsigned first = (unsigned)digest.bytes[0] << 8 | digest.bytes[1];
     for (unsigned i = 0; i < SITES_MAX; i++) {
         site_number(site, (first + i) % SITES_MAX);
