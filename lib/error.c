@@ -24,11 +24,11 @@ static void format_message(struct error *err, const char *suffix, const char *fo
 static void format_message(struct error *err, const char *suffix, const char *format, va_list arguments)
 {
     char head[sizeof(err->message)];
-    char whole[sizeof(err->message)];
+    char tail[sizeof(err->message)];
     (void)vsnprintf(head, sizeof(head), format, arguments);
-    text_format(whole, sizeof(whole), "%s%s%s", head, suffix ? ": " : "", suffix ? suffix : "");
-    trim_partial_character(whole);
-    memcpy(err->message, whole, sizeof(whole));
+    text_copy(tail, sizeof(tail), suffix ? suffix : "");
+    text_format(err->message, sizeof(err->message), "%s%s%s", head, suffix ? ": " : "", tail);
+    trim_partial_character(err->message);
 }
 
 void error_format(struct error *err, enum error_kind kind, int code, const char *format, ...)

@@ -153,8 +153,7 @@ static struct call *frame_accept(struct channel *channel, const struct frame *fr
         return NULL;
 
     struct call *call;
-    TAILQ_FOREACH_REVERSE(call, &channel->calls, call_list, entry)
-    {
+    TAILQ_FOREACH_REVERSE (call, &channel->calls, call_list, entry) {
         if (call->number == frame->call) {
             call_unlink(channel, call);
             break;
