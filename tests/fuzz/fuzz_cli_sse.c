@@ -1,0 +1,34 @@
+/* An event stream gives the same events whole as in pieces. */
+#include "cli/client/sse.h"
+#include "lib/cleanup.h"
+#include "tests/fuzz/fuzzer.h"
+
+#include <assert.h>
+#include <string.h>
+
+static int events_collect(struct reader all, size_t step, struct buffer *out)
+{
+    CLEANUP(sse_parser_clear) struct sse_parser parser = { 0 };
+    int r = -EAGAIN;
+    struct span piece;
+    while (r == -EAGAIN && all.left > 0 && reader_span(&all, all.left < step ? all.left : step, &piece)) {
+        struct reader in = reader_of(piece.data, piece.size);
+        struct sse_event event;
+        while ((r = sse_parser_next(&parser, &in, &event)) == 0)
+            if (buffer_append(out, &event.id, sizeof event.id) < 0 ||
+                buffer_append(out, event.data.data, event.data.size) < 0)
+                abort();
+    }
+    return r;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    CLEANUP(buffer_clear) struct buffer whole = { 0 };
+    CLEANUP(buffer_clear) struct buffer split = { 0 };
+    int whole_result = events_collect(reader_of(data, size), size, &whole);
+    int split_result = events_collect(reader_of(data, size), 1 + size % 5, &split);
+    assert(whole_result == split_result && whole.size == split.size);
+    assert(whole.size == 0 || memcmp(whole.data, split.data, whole.size) == 0);
+    return 0;
+}
