@@ -4,6 +4,7 @@
 #include "cli/host/subprocess.h"
 #include "cli/host/unit.h"
 #include "lib/cleanup.h"
+#include "lib/cpu.h"
 #include "lib/firecracker.h"
 #include "lib/fs.h"
 #include "lib/text.h"
@@ -21,7 +22,7 @@
 #define KERNEL_MIN "5.10"
 #define SPACE_COMFORT_MIB 4096
 #define MEMORY_COMFORT_MIB 2048
-#define PROC_FILE_MAX_BYTES (4 << 20)
+#define PROC_FILE_MAX_BYTES 65536
 
 #define FIX_SETUP "Run `make setup` in Berth's source tree."
 #define FIX_CONTAINER "In a container, start it with --privileged and -v /dev:/dev."
@@ -288,9 +289,7 @@ static const struct check {
 size_t checks_run(const struct site *site, const struct host_settings *settings,
                   void (*show)(const struct finding *finding, void *context), void *context)
 {
-    const struct check_subject subject = {
-        site, settings, file_mentions("/proc/cpuinfo", " vmx ") || file_mentions("/proc/cpuinfo", " svm ")
-    };
+    const struct check_subject subject = { site, settings, host_cpu_read().can_virtualise };
     size_t problem_count = 0;
     for (size_t i = 0; i < ARRAY_SIZE(checks); i++) {
         struct finding finding = checks[i].run(&subject);

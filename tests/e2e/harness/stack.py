@@ -14,6 +14,7 @@ from .waiting import scaled, wait_until
 
 SERVICES = ("nats-server", "berth-credbroker", "berth-vmm-worker", "berth-gateway", "berth-scheduler", "berth-api")
 DEFAULT_WARM_POOL = 2
+SHARED_SUBVOLUMES = ("kernel_", "root_", "seed_", "template_")
 
 # What a service may have opened for good on first use, and holds for each pooled VM.
 DESCRIPTORS_SPARE = 8
@@ -138,7 +139,7 @@ class Stack:
                 "VMs": self.footprint.vms(),
                 "namespaces": self.footprint.namespaces(),
                 "cgroups": self.footprint.cgroups(),
-                "subvolumes": [path for path in self.footprint.subvolumes() if "template" not in path],
+                "subvolumes": [path for path in self.footprint.subvolumes() if not path.startswith(SHARED_SUBVOLUMES)],
             }
             leaked = {kind: items for kind, items in held.items() if len(items) > pooled}
             for name, count in self.descriptors().items():
