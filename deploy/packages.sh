@@ -7,7 +7,8 @@ set -euo pipefail
 # Any one of "a|b" will do; the first is the one installed.
 TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 python3-yaml libarchive-dev libbtrfsutil-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libhttp-parser-dev libinih-dev libjansson-dev libmicrohttpd-dev
-    libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libseccomp-dev libsqlite3-dev libssl-dev libwslay-dev)
+    libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libprotobuf-dev libseccomp-dev libsqlite3-dev libssl-dev
+    libwslay-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
 TO_TEST=(curl default-jre-headless iproute2 libcmocka-dev nftables procps python3-venv)
