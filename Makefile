@@ -30,7 +30,8 @@ berth-scheduler_LIBS := $(LIB_LIBS)
 berth-vmm-worker_DIR := services/vmm-worker
 berth-vmm-worker_LIBS := -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser -lseccomp $(LIB_LIBS)
 berth-gateway_DIR := services/gateway
-berth-gateway_LIBS := -lnftnl -lmnl $(LIB_LIBS)
+berth-gateway_LIBS := -lnftnl -lmnl -levent -levent_pthreads -lssl -lcares -lldns -lhttp_parser -ljansson -lz \
+	-lseccomp $(LIB_LIBS)
 berth-credbroker_DIR := services/credbroker
 berth-credbroker_LIBS := $(LIB_LIBS)
 berth-daemon_DIR := guest

@@ -53,6 +53,27 @@ bool reader_u64(struct reader *reader, uint64_t *out)
     return true;
 }
 
+bool reader_big_endian(struct reader *reader, size_t size, uint32_t *out)
+{
+    struct span span;
+    if (!reader_span(reader, size, &span))
+        return false;
+    *out = 0;
+    for (size_t i = 0; i < size; i++)
+        *out = *out << 8 | span.data[i];
+    return true;
+}
+
+bool reader_counted(struct reader *reader, size_t length_size, struct span *out)
+{
+    struct reader rest = *reader;
+    uint32_t length;
+    if (!reader_big_endian(&rest, length_size, &length) || !reader_span(&rest, length, out))
+        return false;
+    *reader = rest;
+    return true;
+}
+
 void reader_seek(struct reader *reader, uint8_t byte)
 {
     const uint8_t *found = reader->left > 0 ? memchr(reader->next, byte, reader->left) : NULL;

@@ -23,5 +23,9 @@ bool reader_skip(struct reader *reader, size_t size);
 bool reader_u32(struct reader *reader, uint32_t *out);
 bool reader_u64(struct reader *reader, uint64_t *out);
 
+/* Big-endian, of 1 to 4 bytes, as network protocols have it: a number, or a length and that many bytes. */
+bool reader_big_endian(struct reader *reader, size_t size, uint32_t *out);
+bool reader_counted(struct reader *reader, size_t length_size, struct span *out);
+
 /* Moves to the next occurrence of the byte, or to the end. */
 void reader_seek(struct reader *reader, uint8_t byte);

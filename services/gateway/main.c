@@ -1,14 +1,21 @@
-/* The gateway is two processes: this one keeps root to write rules, and its child speaks on the bus without it. */
+/* The gateway is split by privilege. This process keeps root, to write rules and start proxies; its child, control,
+ * speaks on the bus without it; and each proxy is this executable run again, so that it inherits no memory. */
 #include "lib/cleanup.h"
 #include "lib/service.h"
 #include "services/gateway/control/control.h"
+#include "services/gateway/order.h"
+#include "services/gateway/proxy/proxy.h"
 #include "services/gateway/root/monitor.h"
 #include "services/gateway/settings.h"
 
+#include <string.h>
 #include <sys/socket.h>
 
 int main(int argc, char **argv)
 {
+    if (argc == 3 && strcmp(argv[1], PROXY_FLAG) == 0)
+        return proxy_main(argv[2]);
+
     static struct service service;
     static struct gateway_settings settings;
     struct error err = { 0 };
@@ -25,6 +32,6 @@ int main(int argc, char **argv)
 
     closep(&ends[control == 0 ? 0 : 1]);
     if (control == 0)
-        service_exit(control_run(&service, root, ends[1], &err), &err);
-    service_exit(monitor_run(service.run_dir, ends[0], &err), &err);
+        service_exit(control_run(&service, &settings, root, ends[1], &err), &err);
+    service_exit(monitor_run(service.run_dir, &settings, ends[0], &err), &err);
 }

@@ -1,104 +1,83 @@
 #include "services/gateway/control/control.h"
 
 #include "lib/cleanup.h"
-#include "lib/log.h"
-#include "proto/gateway.pb-c.h"
-#include "proto/worker.pb-c.h"
-#include "services/gateway/order.h"
+#include "services/gateway/control/anchors.h"
+#include "services/gateway/control/methods.h"
+#include "services/gateway/control/resolver.h"
 
+#include <event2/thread.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #define ORDER_MS 60000
-#define SLOTS_MS 1000
 
-struct control {
-    pthread_mutex_t lock; /* One order at a time. */
-    int orders_fd;
-};
-
-static int64_t order_give(struct control *control, enum order_type type, uint32_t slot)
+int64_t control_order(struct control *control, enum order_type type, uint32_t slot, struct fd_list *fds)
 {
     struct order order = { type, slot };
     struct order_result result;
-    LOCK_SCOPE(&control->lock);
-    if (send(control->orders_fd, &order, sizeof(order), 0) < 0 ||
-        deadline_poll(deadline_in(ORDER_MS), control->orders_fd, POLLIN) < 0 ||
-        recv(control->orders_fd, &result, sizeof(result), 0) != sizeof(result)) {
+    int r = packet_send(control->orders_fd, &order, sizeof(order), NULL, 0);
+    if (r == 0)
+        r = deadline_poll(deadline_in(ORDER_MS), control->orders_fd, POLLIN);
+    if (r >= 0)
+        r = packet_receive(control->orders_fd, &result, sizeof(result), fds);
+    /* The answer came, but we have no room for its descriptors. */
+    if (r == -EPROTO)
+        return -EMFILE;
+    if (r < 0) {
         /* A late answer would be taken for the next order's, so the only way on is to start again. */
         struct error err = { 0 };
-        service_exit(error_set(&err, -EPIPE, "the root half does not answer"), &err);
+        service_exit(error_errno(&err, r, "the root process does not answer"), &err);
     }
     return result.value;
 }
 
-static int slot_attach(struct control *control, uint32_t slot, struct error *err)
-{
-    int64_t value = order_give(control, ORDER_ATTACH, slot);
-    return value < 0 ? error_errno(err, (int)value, "cannot write the nftables rules of slot %u", slot) : 0;
-}
-
-static int handle_attach(void *control, const struct bus_caller *caller, const void *request, struct error *err)
-{
-    int r = slot_attach(control, ((const Bus__SlotRequest *)request)->slot, err);
-    if (r == 0)
-        bus_reply(caller, NULL);
-    return r;
-}
-
-static int handle_counters(void *control, const struct bus_caller *caller, const void *request, struct error *err)
-{
-    uint32_t slot = ((const Bus__SlotRequest *)request)->slot;
-    int64_t value = order_give(control, ORDER_COUNT_DENIED, slot);
-    if (value < 0)
-        return error_errno(err, (int)value, "cannot read the counters of slot %u", slot);
-    Bus__Counters counters = BUS__COUNTERS__INIT;
-    counters.tcp_denied = (uint64_t)value;
-    bus_reply(caller, &counters.base);
-    return 0;
-}
-
-/* Brings living sandboxes' tables up to this release. If the worker is away they keep the ones they have. */
-static void slots_reattach(struct control *control, const struct service *service)
+static void *loop_run(void *events)
 {
     struct error err = { 0 };
-    CLEANUP(bus_pending_freep) struct bus_pending *pending = NULL;
-    CLEANUP(message_freep) Bus__Slots *slots = NULL;
-    if (bus_send(service->bus, subject_of_worker(service->host_name, "slots").text, NULL, &pending, &err) < 0 ||
-        deadline_poll(deadline_in(SLOTS_MS), bus_pending_fd(pending), POLLIN) < 0 ||
-        bus_pending_take(pending, &bus__slots__descriptor, &slots, &err) < 0)
-        return;
-    for (size_t i = 0; i < slots->n_slots; i++) {
-        /* A slot may go at any time. */
-        int r = slot_attach(control, slots->slots[i], &err);
-        if (r < 0 && r != -ENOENT)
-            log_warn("%s", err.message);
-    }
+    event_base_loop(events, EVLOOP_NO_EXIT_ON_EMPTY);
+    service_exit(error_set(&err, -EIO, "the event loop has failed"), &err);
 }
 
-int control_run(struct service *service, pid_t root, int orders_fd, struct error *err)
+static int loop_start(struct control *control, struct error *err)
 {
-    static const struct bus_method methods[] = {
-        { "attach", &bus__slot_request__descriptor, handle_attach },
-        { "counters", &bus__slot_request__descriptor, handle_counters },
-    };
-    static struct control control = { .lock = PTHREAD_MUTEX_INITIALIZER };
+    control->events = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
+    if (!control->events)
+        return error_no_memory(err);
+    int r = resolver_open(control->events, control->settings->resolver, &control->resolver, err);
+    if (r < 0)
+        return r;
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, loop_run, control->events);
+    return failure ? error_errno(err, -failure, "cannot start a thread") : 0;
+}
+
+int control_run(struct service *service, const struct gateway_settings *settings, pid_t root, int orders_fd,
+                struct error *err)
+{
+    static struct control control;
+    control.service = service;
+    control.settings = settings;
     control.orders_fd = orders_fd;
 
-    /* In this order: a change of user clears the signal. */
-    int r = service_drop_privileges(service, err);
+    int r = ranges_parse(settings->allow_private, &control.opened, err);
+    if (r == 0)
+        r = upstream_proxy_parse(settings->upstream_proxy, &control.upstream_proxy, err);
+    /* Still as root, since the operator's file may be readable by no other. */
+    if (r == 0)
+        r = anchors_pack(settings->upstream_ca, &control.anchors_fd, err);
+    if (r == 0)
+        r = service_drop_privileges(service, err);
+    /* Only now: a change of user clears the signal. */
     if (r == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != root))
-        r = error_set(err, -ESRCH, "the root half has ended");
+        r = error_set(err, -ESRCH, "the root process has ended");
     if (r == 0)
         r = service_connect(service, err);
     if (r == 0)
-        r = bus_serve(service->bus, subject_of_gateway(service->host_name, NULL).text, methods, ARRAY_SIZE(methods), 1,
-                      &control, err);
-    if (r < 0)
-        return r;
-    slots_reattach(&control, service);
-    service_run(service);
-    return 0;
+        r = loop_start(&control, err);
+    if (r == 0)
+        r = methods_serve(&control, err);
+    if (r == 0)
+        service_run(service);
+    return r;
 }

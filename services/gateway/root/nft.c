@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 
+#include <arpa/inet.h>
 #include <libmnl/libmnl.h>
 #include <libnftnl/chain.h>
 #include <libnftnl/common.h>
@@ -81,7 +82,7 @@ void nft_table_delete(struct nft_batch *batch, const char *table)
     table_message(batch, table, NFT_MSG_DELTABLE, 0);
 }
 
-void nft_chain_create(struct nft_batch *batch, const char *table, const char *name, uint32_t hook, int32_t priority,
+void nft_chain_create(struct nft_batch *batch, const char *table, const char *name, const char *type, int32_t priority,
                       uint32_t policy)
 {
     struct nftnl_chain *chain = nftnl_chain_alloc();
@@ -89,8 +90,8 @@ void nft_chain_create(struct nft_batch *batch, const char *table, const char *na
         return;
     batch_holds(batch, nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, table) == 0 &&
                            nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, name) == 0 &&
-                           nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter") == 0);
-    nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, hook);
+                           nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, type) == 0);
+    nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, NF_INET_PRE_ROUTING);
     nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, priority);
     nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, policy);
     if (batch->result == 0) {
@@ -124,13 +125,13 @@ static struct nftnl_expr *expression_add(struct nft_batch *batch, const char *na
     return expression;
 }
 
-static void compare_loaded(struct nft_batch *batch, const void *value, uint32_t size)
+static void compare_loaded(struct nft_batch *batch, uint32_t relation, const void *value, uint32_t size)
 {
     struct nftnl_expr *compare = expression_add(batch, "cmp");
     if (!compare)
         return;
     nftnl_expr_set_u32(compare, NFTNL_EXPR_CMP_SREG, NFT_REG_1);
-    nftnl_expr_set_u32(compare, NFTNL_EXPR_CMP_OP, NFT_CMP_EQ);
+    nftnl_expr_set_u32(compare, NFTNL_EXPR_CMP_OP, relation);
     nftnl_expr_set(compare, NFTNL_EXPR_CMP_DATA, value, size);
 }
 
@@ -141,10 +142,10 @@ void nft_match_meta(struct nft_batch *batch, uint32_t key, const void *value, ui
         return;
     nftnl_expr_set_u32(load, NFTNL_EXPR_META_KEY, key);
     nftnl_expr_set_u32(load, NFTNL_EXPR_META_DREG, NFT_REG_1);
-    compare_loaded(batch, value, size);
+    compare_loaded(batch, NFT_CMP_EQ, value, size);
 }
 
-void nft_match_payload(struct nft_batch *batch, uint32_t base, uint32_t offset, const void *value, uint32_t size)
+static void payload_load(struct nft_batch *batch, uint32_t base, uint32_t offset, uint32_t size)
 {
     struct nftnl_expr *load = expression_add(batch, "payload");
     if (!load)
@@ -153,7 +154,59 @@ void nft_match_payload(struct nft_batch *batch, uint32_t base, uint32_t offset, 
     nftnl_expr_set_u32(load, NFTNL_EXPR_PAYLOAD_OFFSET, offset);
     nftnl_expr_set_u32(load, NFTNL_EXPR_PAYLOAD_LEN, size);
     nftnl_expr_set_u32(load, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
-    compare_loaded(batch, value, size);
+}
+
+void nft_match_payload(struct nft_batch *batch, uint32_t base, uint32_t offset, const void *value, uint32_t size)
+{
+    payload_load(batch, base, offset, size);
+    compare_loaded(batch, NFT_CMP_EQ, value, size);
+}
+
+void nft_match_any_bit(struct nft_batch *batch, uint32_t base, uint32_t offset, const void *mask, uint32_t size)
+{
+    static const uint8_t zeros[NFT_REG_SIZE];
+    payload_load(batch, base, offset, size);
+    struct nftnl_expr *masking = expression_add(batch, "bitwise");
+    if (!masking)
+        return;
+    nftnl_expr_set_u32(masking, NFTNL_EXPR_BITWISE_SREG, NFT_REG_1);
+    nftnl_expr_set_u32(masking, NFTNL_EXPR_BITWISE_DREG, NFT_REG_1);
+    nftnl_expr_set_u32(masking, NFTNL_EXPR_BITWISE_LEN, size);
+    nftnl_expr_set(masking, NFTNL_EXPR_BITWISE_MASK, mask, size);
+    nftnl_expr_set(masking, NFTNL_EXPR_BITWISE_XOR, zeros, size);
+    compare_loaded(batch, NFT_CMP_NEQ, zeros, size);
+}
+
+void nft_match_over(struct nft_batch *batch, uint64_t per_second)
+{
+    struct nftnl_expr *limit = expression_add(batch, "limit");
+    if (!limit)
+        return;
+    nftnl_expr_set_u64(limit, NFTNL_EXPR_LIMIT_RATE, per_second);
+    nftnl_expr_set_u64(limit, NFTNL_EXPR_LIMIT_UNIT, 1);
+    nftnl_expr_set_u32(limit, NFTNL_EXPR_LIMIT_BURST, (uint32_t)(2 * per_second));
+    nftnl_expr_set_u32(limit, NFTNL_EXPR_LIMIT_TYPE, NFT_LIMIT_PKTS);
+    nftnl_expr_set_u32(limit, NFTNL_EXPR_LIMIT_FLAGS, NFT_LIMIT_F_INV);
+}
+
+void nft_verdict(struct nft_batch *batch, uint32_t verdict)
+{
+    struct nftnl_expr *immediate = expression_add(batch, "immediate");
+    if (!immediate)
+        return;
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT);
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_VERDICT, verdict);
+}
+
+void nft_redirect(struct nft_batch *batch, uint16_t port)
+{
+    struct nftnl_expr *immediate = expression_add(batch, "immediate");
+    struct nftnl_expr *redirect = expression_add(batch, "redir");
+    if (!immediate || !redirect)
+        return;
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
+    nftnl_expr_set_u16(immediate, NFTNL_EXPR_IMM_DATA, htons(port));
+    nftnl_expr_set_u32(redirect, NFTNL_EXPR_REDIR_REG_PROTO_MIN, NFT_REG_1);
 }
 
 void nft_count(struct nft_batch *batch)

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NFT_BATCH_BYTES 8192
+#define NFT_BATCH_BYTES 16384
 
 struct nft_batch {
     int result;
@@ -25,12 +25,19 @@ int nft_batch_commit(struct nft_batch *batch);
 /* The commit gives -EEXIST if there is one. */
 void nft_table_create(struct nft_batch *batch, const char *table);
 void nft_table_delete(struct nft_batch *batch, const char *table);
-void nft_chain_create(struct nft_batch *batch, const char *table, const char *chain, uint32_t hook, int32_t priority,
+/* A base chain, on the prerouting hook. `type` is "filter" or "nat". */
+void nft_chain_create(struct nft_batch *batch, const char *table, const char *chain, const char *type, int32_t priority,
                       uint32_t policy);
 
 void nft_rule_begin(struct nft_batch *batch, const char *table, const char *chain);
 void nft_match_meta(struct nft_batch *batch, uint32_t key, const void *value, uint32_t size);
 void nft_match_payload(struct nft_batch *batch, uint32_t base, uint32_t offset, const void *value, uint32_t size);
+/* Matches when a bit of the mask is set. */
+void nft_match_any_bit(struct nft_batch *batch, uint32_t base, uint32_t offset, const void *mask, uint32_t size);
+/* Matches the packets over the rate, after a burst of twice as many. */
+void nft_match_over(struct nft_batch *batch, uint64_t per_second);
+void nft_verdict(struct nft_batch *batch, uint32_t verdict);
+void nft_redirect(struct nft_batch *batch, uint16_t port);
 void nft_count(struct nft_batch *batch);
 void nft_reject(struct nft_batch *batch, uint32_t type, uint8_t code);
 void nft_rule_end(struct nft_batch *batch);

@@ -1,20 +1,11 @@
-/* The nftables table of the network namespace that the caller is in:
- *
- *   table inet berth {
- *       chain ingress {
- *           type filter hook prerouting priority raw; policy drop
- *           ip saddr GUEST tcp flags syn counter
- *           ip saddr GUEST meta l4proto tcp reject with tcp reset
- *           ip saddr GUEST reject with icmpx port-unreachable
- *       }
- *   }
- */
+/* The nftables table of the network namespace that the caller is in. The namespace has no route and no other link,
+ * so the rules decide only what reaches the gateway's own sockets; with those closed, nothing is reached at all. */
 #pragma once
 
-#include <stdint.h>
+#include "services/gateway/settings.h"
 
 /* Replaces any earlier table atomically. Returns 0 or a negative errno. */
-int rules_install(void);
+int rules_install(const struct gateway_settings *limits);
 
-/* The TCP connections refused since the table was installed, or a negative errno. */
-int64_t rules_count_denied(void);
+/* The packets refused since the table was installed, or a negative errno. */
+int64_t rules_count_refused(void);

@@ -1,0 +1,7 @@
+/* Serves gateway.proto. */
+#pragma once
+
+#include "services/gateway/control/control.h"
+
+/* Also takes over the slots that exist already, now and after each reconnection. */
+int methods_serve(struct control *control, struct error *err);

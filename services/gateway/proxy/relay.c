@@ -1,0 +1,42 @@
+/* Bytes pass both ways unread, and an end or a reset on either side reaches the other. */
+#include "services/gateway/proxy/exchange.h"
+#include "services/gateway/proxy/flow.h"
+
+static bool bytes_pass(struct flow *flow, struct peer *from, struct peer *to)
+{
+    bool moved = peer_flush(to);
+    if (to->out.size > 0)
+        return moved;
+    moved |= peer_fill(from);
+    if (from->in.size == 0)
+        return moved | (from->has_ended && !from->has_failed && peer_shut(to));
+
+    /* A WebSocket's frames cannot wait for the next, so a secret is masked only where one read holds it. */
+    if (to == &flow->guest && flow->exchange && flow->exchange->is_masked)
+        mask_apply(&flow->proxy->secrets, from->in.data, from->in.size);
+    flow->proxy->counters.bytes_forwarded += from->in.size;
+    struct buffer emptied = to->out;
+    to->out = from->in;
+    from->in = emptied;
+    return true;
+}
+
+static bool is_spent(const struct peer *from, const struct peer *to)
+{
+    return from->has_failed && from->in.size == 0 && to->out.size == 0;
+}
+
+bool relay_step(struct flow *flow)
+{
+    struct peer *guest = &flow->guest;
+    struct peer *server = &flow->upstream.peer;
+    if (flow->upstream.state != UPSTREAM_READY)
+        return flow->upstream.state == UPSTREAM_FAILED && flow_abort(flow);
+
+    bool moved = bytes_pass(flow, guest, server) | bytes_pass(flow, server, guest);
+    if (is_spent(guest, server) || is_spent(server, guest))
+        return flow_abort(flow);
+    if (guest->has_ended && server->has_ended && guest->is_shut && server->is_shut)
+        return flow_linger(flow);
+    return moved;
+}
