@@ -33,7 +33,7 @@ berth-gateway_DIR := services/gateway
 berth-gateway_LIBS := -lnftnl -lmnl -levent -levent_pthreads -lssl -lcares -lldns -lhttp_parser -ljansson -lz \
 	-lseccomp $(LIB_LIBS)
 berth-credbroker_DIR := services/credbroker
-berth-credbroker_LIBS := $(LIB_LIBS)
+berth-credbroker_LIBS := -lcurl -ljansson -lcares -levent $(LIB_LIBS)
 berth-daemon_DIR := guest
 berth-daemon_LIBS := -static -lprotobuf-c
 

@@ -128,7 +128,7 @@ void service_init(struct service *service, const char *name, int argc, char **ar
                   const struct config_section *section)
 {
     struct flags flags = flags_read(name, argc, argv);
-    *service = (struct service){ .name = name, .user = (uid_t)flags.user };
+    *service = (struct service){ .name = name, .user = (uid_t)flags.user, .config_path = flags.config_path };
 
     struct config_section sections[4] = {
         { "bus", bus_keys, ARRAY_SIZE(bus_keys), service },
@@ -153,6 +153,13 @@ void service_init(struct service *service, const char *name, int argc, char **ar
     (void)signal(SIGPIPE, SIG_IGN);
     sigset_t signals = stop_signals();
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+int service_read_section(const struct service *service, const struct config_section *section, struct error *err)
+{
+    /* Its text must last as long as the process. */
+    static struct config *config;
+    return config_load(service->config_path, section, 1, &config, err);
 }
 
 int service_drop_privileges(const struct service *service, struct error *err)

@@ -24,6 +24,7 @@ struct service {
     unsigned log_level;       /* log.level */
     uid_t user;               /* 0 without --user */
     int notify_fd;
+    const char *config_path;
     struct config *config;
     struct bus *bus;
 };
@@ -32,6 +33,10 @@ struct service {
  * It exits for --help, --version, --check and errors. `section` is the service's own, or NULL. */
 void service_init(struct service *service, const char *name, int argc, char **argv,
                   const struct config_section *section);
+
+/* Reads some keys of another service's section, from the same file and environment. Call it before dropping
+ * privileges. */
+int service_read_section(const struct service *service, const struct config_section *section, struct error *err);
 
 /* Becomes the user of --user for good. Without that flag it only forbids gaining privileges. */
 int service_drop_privileges(const struct service *service, struct error *err);

@@ -1,4 +1,5 @@
-#include "services/credbroker/keys.h"
+/* API keys. */
+#include "services/credbroker/broker.h"
 
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
@@ -6,6 +7,7 @@
 #include "lib/id.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "services/credbroker/store.h"
 
 static int key_publish_if_absent(void *bus, const char *hash, const Bus__ApiKey *key, struct error *err)
 {
@@ -34,7 +36,7 @@ static void republish_later(void *context)
     workqueue_submit(broker->background, republish_run, broker);
 }
 
-static int handle_key_add(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+int handle_key_add(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct broker *broker = context;
     const Bus__KeyAddRequest *request = message;
@@ -55,16 +57,11 @@ static int handle_key_add(void *context, const struct bus_caller *caller, const 
     return r;
 }
 
-int broker_start(struct broker *broker, struct bus *bus, struct error *err)
+int keys_publish(struct broker *broker, struct error *err)
 {
-    static const struct bus_method methods[] = {
-        { "key_add", &bus__key_add_request__descriptor, handle_key_add },
-    };
-    broker->bus = bus;
     broker->background = workqueue_new(1, 1);
     if (!broker->background)
         return error_no_memory(err);
-    bus_on_reconnect(bus, republish_later, broker);
-    int r = keys_republish(broker, err);
-    return r < 0 ? r : bus_serve(bus, SUBJECT_BROKER, methods, ARRAY_SIZE(methods), 1, broker, err);
+    bus_on_reconnect(broker->bus, republish_later, broker);
+    return keys_republish(broker, err);
 }

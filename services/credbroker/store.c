@@ -12,9 +12,16 @@ static const char *const migrations[] = {
     "CREATE TABLE tenants (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, created_at_ms INTEGER NOT NULL) STRICT;"
     "CREATE TABLE keys (hash TEXT PRIMARY KEY, tenant TEXT NOT NULL REFERENCES tenants,"
     "                   created_at_ms INTEGER NOT NULL) STRICT;",
+
+    "CREATE TABLE secrets (id TEXT PRIMARY KEY, tenant TEXT NOT NULL REFERENCES tenants, name TEXT NOT NULL,"
+    "                      is_oauth2 INTEGER NOT NULL, version INTEGER NOT NULL, created_at_ms INTEGER NOT NULL,"
+    "                      updated_at_ms INTEGER NOT NULL, change_id TEXT NOT NULL, sealed BLOB NOT NULL,"
+    "                      UNIQUE (tenant, name)) STRICT;"
+    "CREATE TABLE grants (sandbox_id TEXT NOT NULL, id TEXT NOT NULL, tenant TEXT NOT NULL, revision INTEGER NOT NULL,"
+    "                     terms BLOB NOT NULL, PRIMARY KEY (sandbox_id, id)) STRICT;",
 };
 
-int key_store_open(const char *directory, struct sql **out, struct error *err)
+int store_open(const char *directory, struct sql **out, struct error *err)
 {
     char path[PATH_MAX];
     int r = text_format(path, sizeof(path), "%s/broker.db", directory);
@@ -22,7 +29,15 @@ int key_store_open(const char *directory, struct sql **out, struct error *err)
         r = fs_make_directories(directory, 0700);
     if (r < 0)
         return error_errno(err, r, "cannot use broker.state_dir, %s", directory);
-    return sql_open(path, migrations, ARRAY_SIZE(migrations), out, err);
+    CLEANUP(sql_freep) struct sql *store = NULL;
+    r = sql_open(path, migrations, ARRAY_SIZE(migrations), &store, err);
+    /* In memory, so that a lease waits for no disk. A restart starts every count afresh. */
+    if (r == 0)
+        r = sql_run(store, "CREATE TEMP TABLE windows (grant_id TEXT PRIMARY KEY, ends_at_ms INTEGER, uses INTEGER)",
+                    NULL, err);
+    if (r == 0)
+        *out = TAKE(store);
+    return r;
 }
 
 /* It points into the row. */

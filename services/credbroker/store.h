@@ -1,10 +1,10 @@
-/* The broker's database: tenants, and the hashes of their keys. The caller holds sql_lock(). */
+/* The broker's database: its schema, and tenants with the hashes of their keys. The caller holds sql_lock(). */
 #pragma once
 
 #include "lib/sql.h"
 #include "proto/broker.pb-c.h"
 
-int key_store_open(const char *directory, struct sql **out, struct error *err);
+int store_open(const char *directory, struct sql **out, struct error *err);
 
 /* Durable once it returns. It makes the tenant if the name is new. A key that another tenant has is ERROR_CONFLICT.
  * `out` is for message_free(). */

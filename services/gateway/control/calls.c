@@ -5,7 +5,7 @@
 #include "lib/text.h"
 #include "services/gateway/control/dial.h"
 #include "services/gateway/control/errand.h"
-#include "services/gateway/policy/verdict.h"
+#include "services/gateway/verdict.h"
 
 #include <arpa/inet.h>
 #include <string.h>
@@ -60,12 +60,6 @@ static int connection_check(const struct call *call, in_addr_t address, struct e
     struct query query = { QUERY_CONNECTION, call->name, address, call->port };
     struct verdict verdict = policy_judge(call_policy(call), &query);
     return verdict.allows ? 0 : error_refuse(err, ERROR_FORBIDDEN, "%s", verdict_explain(verdict, NULL).text);
-}
-
-static void interfaces_freep(struct ifaddrs **interfaces)
-{
-    if (*interfaces)
-        freeifaddrs(*interfaces);
 }
 
 /* Keeps those that may be reached, with the one that the guest dialled in front. It fails if none is left. */

@@ -1,9 +1,9 @@
 #include "services/gateway/control/control.h"
 
 #include "lib/cleanup.h"
+#include "lib/egress/resolver.h"
 #include "services/gateway/control/anchors.h"
 #include "services/gateway/control/methods.h"
-#include "services/gateway/control/resolver.h"
 
 #include <event2/thread.h>
 #include <poll.h>
@@ -44,7 +44,7 @@ static int loop_start(struct control *control, struct error *err)
     control->events = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
     if (!control->events)
         return error_no_memory(err);
-    int r = resolver_open(control->events, control->settings->resolver, &control->resolver, err);
+    int r = resolver_open(control->events, control->settings->egress.resolver, &control->resolver, err);
     if (r < 0)
         return r;
     pthread_t thread;
@@ -60,12 +60,12 @@ int control_run(struct service *service, const struct gateway_settings *settings
     control.settings = settings;
     control.orders_fd = orders_fd;
 
-    int r = ranges_parse(settings->allow_private, &control.opened, err);
+    int r = ranges_parse(settings->egress.allow_private, &control.opened, err);
     if (r == 0)
-        r = upstream_proxy_parse(settings->upstream_proxy, &control.upstream_proxy, err);
+        r = upstream_proxy_parse(settings->egress.upstream_proxy, &control.upstream_proxy, err);
     /* Still as root, since the operator's file may be readable by no other. */
     if (r == 0)
-        r = anchors_pack(settings->upstream_ca, &control.anchors_fd, err);
+        r = anchors_pack(settings->egress.upstream_ca, &control.anchors_fd, err);
     if (r == 0)
         r = service_drop_privileges(service, err);
     /* Only now: a change of user clears the signal. */

@@ -2,10 +2,10 @@
  * and checks each of their calls against the policy, so that a proxy taken over by its guest gains nothing more. */
 #pragma once
 
+#include "lib/egress/reach.h"
 #include "lib/service.h"
 #include "services/gateway/order.h"
 #include "services/gateway/packet.h"
-#include "services/gateway/policy/reach.h"
 #include "services/gateway/settings.h"
 
 #include <event2/event.h>

@@ -1,8 +1,8 @@
 /* Makes a TCP connection, directly or through the operator's upstream proxy. It checks nothing. */
 #pragma once
 
+#include "lib/egress/resolver.h"
 #include "services/gateway/control/control.h"
-#include "services/gateway/control/resolver.h"
 
 /* Runs once, perhaps at once. It owns `fd`, which is -1 with a failure. */
 typedef void dial_done_fn(void *context, int fd, in_addr_t address, const struct error *failure);

@@ -2,9 +2,9 @@
  * can be done now and returns whether anything moved. */
 #pragma once
 
-#include "services/gateway/policy/verdict.h"
 #include "services/gateway/proxy/ask.h"
 #include "services/gateway/proxy/peer.h"
+#include "services/gateway/verdict.h"
 
 enum stage {
     STAGE_ADMIT,     /* admit.c: what is it, and may it pass? */

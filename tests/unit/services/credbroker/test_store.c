@@ -22,11 +22,11 @@ static void a_key_has_one_tenant_for_good(void **state)
     CLEANUP(message_freep) Bus__ApiKey *repeat = NULL;
     CLEANUP(message_freep) Bus__ApiKey *other = NULL;
 
-    assert_int_equal(key_store_open(directory, &store, &err), 0);
+    assert_int_equal(store_open(directory, &store, &err), 0);
     assert_int_equal(key_store_add(store, "acme", "aa", &first, &err), 0);
     sql_freep(&store);
 
-    assert_int_equal(key_store_open(directory, &store, &err), 0);
+    assert_int_equal(store_open(directory, &store, &err), 0);
     assert_int_equal(key_store_add(store, "acme", "aa", &repeat, &err), 0);
     assert_string_equal(repeat->tenant, first->tenant);
     assert_true(key_store_add(store, "rival", "aa", &other, &err) < 0);

@@ -1,4 +1,4 @@
-#include "services/gateway/control/resolver.h"
+#include "lib/egress/resolver.h"
 
 #include "lib/cleanup.h"
 
@@ -127,4 +127,39 @@ void resolver_look_up(struct resolver *resolver, const char *name, resolver_done
     struct ares_addrinfo_hints hints = { .ai_family = AF_INET, .ai_flags = ARES_AI_NOSORT };
     ares_getaddrinfo(resolver->channel, name, NULL, &hints, on_found, search);
     timer_set(resolver);
+}
+
+struct outcome {
+    bool has_come;
+    int result;
+    struct addresses *out;
+    struct error *err;
+};
+
+static void on_outcome(void *context, const struct addresses *found, const struct error *failure)
+{
+    struct outcome *outcome = context;
+    outcome->has_come = true;
+    *outcome->out = *found;
+    if (failure)
+        outcome->result = error_refuse(outcome->err, failure->kind, "%s", failure->message);
+}
+
+int resolver_look_up_now(const char *server, const char *name, struct addresses *out, struct error *err)
+{
+    struct event_base *events = event_base_new();
+    if (!events)
+        return error_no_memory(err);
+    struct resolver *resolver = NULL;
+    struct outcome outcome = { .result = resolver_open(events, server, &resolver, err), .out = out, .err = err };
+    if (resolver) {
+        resolver_look_up(resolver, name, on_outcome, &outcome);
+        while (!outcome.has_come && event_base_loop(events, EVLOOP_ONCE) == 0)
+            continue;
+        ares_destroy(resolver->channel);
+        event_free(resolver->timer);
+        free(resolver);
+    }
+    event_base_free(events);
+    return outcome.result;
 }

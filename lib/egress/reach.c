@@ -1,4 +1,4 @@
-#include "services/gateway/policy/reach.h"
+#include "lib/egress/reach.h"
 
 #include "lib/cleanup.h"
 
@@ -51,4 +51,10 @@ const char *reach_refusal(in_addr_t address, const struct ranges *opened, const 
             return "the host's own address";
     }
     return NULL;
+}
+
+void interfaces_freep(struct ifaddrs **interfaces)
+{
+    if (*interfaces)
+        freeifaddrs(*interfaces);
 }

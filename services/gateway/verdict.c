@@ -1,4 +1,4 @@
-#include "services/gateway/policy/verdict.h"
+#include "services/gateway/verdict.h"
 
 #include "lib/cidr.h"
 #include "lib/host_name.h"

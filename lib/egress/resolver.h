@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 
 #define ADDRESSES_MAX 16
 
@@ -22,3 +23,6 @@ int resolver_open(struct event_base *events, const char *server, struct resolver
  * kind gives none, and no failure. */
 typedef void resolver_done_fn(void *context, const struct addresses *found, const struct error *failure);
 void resolver_look_up(struct resolver *resolver, const char *name, resolver_done_fn *done, void *context);
+
+/* One look-up with no event loop of the caller's: it waits. */
+int resolver_look_up_now(const char *server, const char *name, struct addresses *out, struct error *err);
