@@ -9,10 +9,8 @@
 
 struct core {
     struct bus *bus;
-    struct keyring *keys;
-    struct directory *directory;
-    struct fleet *fleet;
-    struct hold_keeper *holds;
+    struct mirror *keys, *directory, *fleet;
+    struct alarm_clock *holds; /* Renews the holds of readers whose clients are slow. */
 };
 
 /* The core lasts as long as the process. */

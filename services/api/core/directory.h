@@ -5,7 +5,7 @@
 #include "proto/records.pb-c.h"
 #include "services/api/core/core.h"
 
-int directory_start(struct bus *bus, struct directory **out, struct error *err);
+int directory_start(struct bus *bus, struct mirror **out, struct error *err);
 
 /* Answers from the mirror, and asks the leader only on a miss. */
 int directory_locate(struct core *core, struct tenant_id tenant, struct sandbox_id id, struct sandbox_ref *out,
@@ -28,4 +28,4 @@ struct directory_query {
 
 /* Catches up, then visits the matches, newest first, for as long as `visit` returns 1. It must not block. */
 int directory_list(struct core *core, const struct directory_query *query,
-                   int (*visit)(void *context, const Bus__Sandbox *sandbox), void *context, struct error *err);
+                   int (*visit)(void *context, const void *sandbox), void *context, struct error *err);

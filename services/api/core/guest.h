@@ -11,6 +11,9 @@
 /* The deadline of a call that may have to wake the sandbox, or wait for its disk. */
 #define GUEST_CALL_MS 120000
 
+/* How long the daemon holds a Read or a Write that can make no progress, before it is asked again. */
+#define GUEST_WAIT_MS 60000
+
 /* On whose behalf calls are made. It must outlive them. */
 struct guest_ref {
     struct sandbox_ref sandbox;

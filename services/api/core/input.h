@@ -11,6 +11,10 @@ int input_writer_new(const struct guest_ref *guest, const char *stream, struct i
 /* Drops what the guest has not taken, and leaves its input open. */
 void input_writer_freep(struct input_writer **writer);
 
+/* Before the first put: carries on as an earlier writer, whose byte at `offset` is the next to be put. The guest skips
+ * what it has taken from that writer already. */
+void input_writer_resume(struct input_writer *writer, uint64_t id, uint64_t offset);
+
 /* Only queues. The caller bounds the queue, by taking no more from its client while a chunk or so is waiting. */
 int input_writer_put(struct input_writer *writer, struct span bytes, struct error *err);
 size_t input_writer_queued(const struct input_writer *writer);

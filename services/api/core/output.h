@@ -46,6 +46,9 @@ int output_reader_step(struct output_reader *reader, struct output_batch *out, s
 /* Valid after a step that gave -EINPROGRESS. */
 struct wakeup output_reader_wakeup(const struct output_reader *reader);
 
+/* For an owner who goes to feed a slow client while a read is under way: the hold is renewed until the next step. */
+void output_reader_leave(struct output_reader *reader);
+
 /* Steps until there is a batch. At `until` it gives -EINPROGRESS, and can be called again. */
 int output_reader_wait(struct output_reader *reader, struct deadline until, struct output_batch *out,
                        struct error *err);

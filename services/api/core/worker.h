@@ -6,6 +6,9 @@
 
 Bus__Target sandbox_ref_target(const struct sandbox_ref *sandbox);
 
+/* Sends a request once, with its `target` filled in, and waits for nothing. */
+void worker_tell(const struct sandbox_ref *sandbox, const char *method, ProtobufCMessage *request);
+
 /* bus_call() that fills in the request's `target` field and follows "moved". A NULL request sends the Target. */
 int worker_call(struct sandbox_ref *sandbox, const char *method, ProtobufCMessage *request,
                 const ProtobufCMessageDescriptor *reply_type, void *reply, struct deadline deadline, struct error *err);

@@ -17,8 +17,9 @@ const char *http_target(const struct http_exchange *http); /* The path and the q
 const char *http_path(const struct http_exchange *http);   /* The path alone, not decoded. */
 const char *http_header(const struct http_exchange *http, const char *name);
 
-/* Decoded; "" for a name with no value. A request with a NUL in its query never reaches a handler. */
+/* Decoded; "" for a name with no value. A NUL would cut the text short, so refuse a query that has one. */
 const char *http_query(const struct http_exchange *http, const char *name);
+bool http_query_has_nul(const struct http_exchange *http);
 
 /* These stop at the first negative result and return it. */
 typedef int http_visit_fn(void *context, const char *name, const char *value);
@@ -39,11 +40,19 @@ int http_client_fd(const struct http_exchange *http);
 #define HTTP_DEFERRED_MAX 4
 void http_defer(struct http_exchange *http, void (*run)(void *context), void *context);
 
+/* Names the function that turns the error of a handler or a receiver into a reply. */
+void http_on_error(struct http_exchange *http, void (*reply)(void *context, struct error *err), void *context);
+
+/* Has whichever reply is sent carry this X-Request-Id. The text must last. */
+void http_set_request_id(struct http_exchange *http, const char *id);
+
 /* Takes a body as it arrives. An error from either function becomes the reply; the rest of the body is dropped. */
 struct http_receiver {
     int (*take)(void *context, struct span bytes, struct error *err);
     /* The body is whole: reply. It is not called if the client goes away first. */
     int (*finish)(void *context, struct error *err);
+    /* The client may be silent for a day, not just a minute: its body is a conversation. */
+    bool is_patient;
 };
 
 /* Call this instead of replying, and return 0. A body that nobody asks for is dropped. */

@@ -16,5 +16,9 @@ int command_spec_env(const json_t *body, struct arena *arena, size_t *count, Gue
 int command_spec_size(const json_t *body, const char *name, struct arena *arena, Guest__TerminalSize **out,
                       struct error *err);
 
+/* A sandbox's `env`: the same limits, but its names need not be ones that a shell can use. */
+int command_spec_variables(const json_t *body, struct arena *arena, size_t *count, Guest__Variable ***env,
+                           struct error *err);
+
 #define COMMAND_CWD_MAX_BYTES 4096
 #define COMMAND_USER_MAX_BYTES 64

@@ -4,6 +4,7 @@
 #include "lib/error.h"
 
 #include <jansson.h>
+#include <stdbool.h>
 
 /* An error's status follows from its kind. This gives it another, such as 405 or 416, and returns `code`. */
 int failure_set_status(struct error *err, int code, unsigned status);
@@ -14,6 +15,9 @@ unsigned failure_retry_seconds(const struct error *err);
 
 /* The control plane's `code` for it. */
 const char *failure_code(const struct error *err);
+
+/* Whether its detail `reason` is this one. */
+bool failure_has_reason(const struct error *err, const char *reason);
 
 /* {code, message, request_id, retryable, details} */
 json_t *failure_to_control_json(const struct error *err, const char *request_id);

@@ -36,5 +36,8 @@ int feed_wait(struct feed *feed, struct deadline until, feed_emit_fn *emit, void
 int feed_emit_attached(const struct guest_ref *guest, const char *session_id, feed_emit_fn *emit, void *context);
 int feed_emit_closed(const char *reason, feed_emit_fn *emit, void *context);
 
+/* The emitter for SSE. Its context is the struct buffer of a source. */
+feed_emit_fn feed_emit_sse;
+
 /* Ends a stream that failed: with `closed` (revoked) if that is why, and otherwise with `error`. */
 int feed_emit_failure(const struct error *err, feed_emit_fn *emit, void *context);

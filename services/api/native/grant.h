@@ -16,5 +16,9 @@ void session_grant_clear(struct session_grant *grant);
 int session_grant_open(struct request *request, const Bus__Session *wanted, struct session_grant *out,
                        struct error *err);
 
+/* What `start:true` does to a process session that was opened as OPEN. A replayed request starts nothing again. */
+int session_grant_start(struct request *request, struct session_grant *grant, const Guest__Command *command,
+                        struct error *err);
+
 /* "pending", "open", "closed" or "revoked". */
 const char *session_state_word(Bus__Session__State state);

@@ -27,6 +27,9 @@ const char *request_param(struct request *request, const char *name);
 /* The bearer token, or NULL. */
 const char *request_bearer(const struct request *request);
 
+/* Sets request->tenant from the API key. The router does this for AUTH_TENANT. */
+int request_authenticate(struct request *request, struct error *err);
+
 /* Query parameters. One that is absent leaves `out` as it was. */
 int request_query_flag(const struct request *request, const char *name, bool *out, struct error *err);
 int request_query_number(const struct request *request, const char *name, uint64_t max, uint64_t *out,
@@ -35,12 +38,20 @@ int request_query_number(const struct request *request, const char *name, uint64
 /* SSE_NO_ID without the header. */
 int request_last_event_id(const struct request *request, int64_t *out, struct error *err);
 
+int request_sandbox_id(struct request *request, struct sandbox_id *out, struct error *err);
+
 /* These find the tenant's sandbox that {sandbox_id} names. The guest's calls end if the client hangs up. */
 int request_sandbox(struct request *request, struct sandbox_ref *out, struct error *err);
 int request_guest(struct request *request, struct guest_ref *out, struct error *err);
 
+/* Reads the tenant's operation that {operation_id} names. */
+int request_operation(struct request *request, Bus__Operation **out, struct error *err);
+
 /* Parses the parameter `name` as a session's or a process's ID. */
 int request_session_id(struct request *request, const char *name, struct session_id *out, struct error *err);
+
+/* request_guest(), and the ID in {process_id}. */
+int request_process(struct request *request, struct guest_ref *guest, struct session_id *id, struct error *err);
 
 /* Attaches to {session_id} with the credential, which may be NULL. Its calls end if the client hangs up. */
 int request_attach(struct request *request, const char *credential, struct attachment *out, struct error *err);

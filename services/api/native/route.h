@@ -35,6 +35,8 @@ struct route {
     /* If set, the body is read as a JSON object of at most this size before the handler runs; an empty body is {}.
      * Otherwise the handler runs when the head has arrived, and may call http_receive(). */
     size_t json_max_bytes;
+    /* The handler calls replay_stake() with what it has parsed, so that all spellings of a request are the same. */
+    bool stakes_itself;
 };
 
 extern const struct route native_routes[];
@@ -53,5 +55,8 @@ struct route_match {
     char allowed[64]; /* After a 405, the methods that the path has. */
 };
 
-/* `path` is as it was sent; /api/v1 stands for /v1. Fails with 404, 405, or 400 for an unknown `:action`. */
+/* /api/v1 stands for /v1: this gives the path without that /api. */
+const char *route_plain_path(const char *path);
+
+/* `path` is as it was sent. Fails with 404, 405, or 400 for an unknown `:action`. */
 int route_find(const char *method, const char *path, struct route_match *out, struct error *err);

@@ -21,3 +21,11 @@ json_t *value_base64(const void *bytes, size_t size);
 
 /* Cut to the largest integer that JSON carries here. */
 json_t *value_u64(uint64_t number);
+
+struct member {
+    const char *name; /* NULL leaves the member out. */
+    json_t *value;
+};
+
+/* Takes the references to all the values, and is NULL if one that is named is. */
+json_t *value_object(const struct member *members, size_t count);

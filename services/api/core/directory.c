@@ -1,0 +1,128 @@
+#include "services/api/core/directory.h"
+
+#include "lib/cleanup.h"
+#include "lib/names.h"
+#include "lib/text.h"
+#include "services/api/core/mirror.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int store_sandbox(struct mirror *mirror, const char *id, const void *value, struct error *err)
+{
+    const Bus__Sandbox *sandbox = value;
+    if (sandbox->state == BUS__SANDBOX__STATE__DELETED)
+        return sql_run(mirror->sql, "DELETE FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(id)), err);
+    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)",
+                   SQL_ARGS(SQL_TEXT(id), SQL_TEXT(sandbox->tenant), SQL_INT(sandbox->created_at_ms),
+                            SQL_TEXT(state_name(sandbox->state)), SQL_TEXT(sandbox->template_name),
+                            SQL_TEXT(sandbox->name), SQL_MESSAGE(sandbox)),
+                   err);
+}
+
+int directory_start(struct bus *bus, struct mirror **out, struct error *err)
+{
+    static const struct mirror_kind kind = {
+        .bucket = BUCKET_SANDBOXES,
+        .type = &bus__sandbox__descriptor,
+        .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, tenant TEXT, created_at_ms INTEGER, state TEXT,"
+                  "  template TEXT, name TEXT, record BLOB);"
+                  "CREATE INDEX by_age ON records (tenant, created_at_ms, key)",
+        .store = store_sandbox,
+    };
+    return mirror_start(bus, &kind, out, err);
+}
+
+static int take_address(void *context, const void *record)
+{
+    struct sandbox_ref *ref = context;
+    const Bus__Sandbox *sandbox = record;
+    if (!name_is_valid(sandbox->host))
+        return -EBADMSG;
+    ref->generation = sandbox->generation;
+    return text_copy(ref->host, sizeof(ref->host), sandbox->host);
+}
+
+int directory_locate(struct core *core, struct tenant_id tenant, struct sandbox_id id, struct sandbox_ref *out,
+                     struct error *err)
+{
+    struct sandbox_ref ref = { .core = core, .tenant = tenant, .id = id };
+    int r = mirror_visit(core->directory, "SELECT record FROM records WHERE key = ? AND tenant = ?",
+                         SQL_ARGS(SQL_TEXT(id.text), SQL_TEXT(tenant.text)), take_address, &ref, err);
+    if (r == 0 && !ref.host[0])
+        r = directory_read(&ref, NULL, err);
+    if (r < 0)
+        return r;
+    *out = ref;
+    return 0;
+}
+
+int directory_read(struct sandbox_ref *sandbox, Bus__Sandbox **out, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Sandbox *record = NULL;
+    int r = bucket_get(sandbox->core->bus, BUCKET_SANDBOXES, sandbox->id.text, &bus__sandbox__descriptor, &record, NULL,
+                       err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r < 0 || record->state == BUS__SANDBOX__STATE__DELETED || strcmp(record->tenant, sandbox->tenant.text) != 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no sandbox %s", sandbox->id.text);
+    if (take_address(sandbox, record) < 0)
+        return error_set(err, -EBADMSG, "the record of %s names no host", sandbox->id.text);
+    if (out)
+        *out = TAKE(record);
+    return 0;
+}
+
+static bool entry_matches(const Bus__MetadataEntry *entry, const Bus__Pair *wanted)
+{
+    if (strcmp(entry->key, wanted->key) != 0)
+        return false;
+    if (entry->value_case == BUS__METADATA_ENTRY__VALUE_TEXT)
+        return strcmp(entry->text, wanted->value) == 0;
+    if (entry->value_case == BUS__METADATA_ENTRY__VALUE_FLAG)
+        return strcmp(entry->flag ? "true" : "false", wanted->value) == 0;
+    char number[24];
+    (void)text_format(number, sizeof(number), "%" PRId64, entry->number);
+    return strcmp(number, wanted->value) == 0;
+}
+
+static bool has_metadata(const Bus__Sandbox *sandbox, const Bus__Pair *wanted)
+{
+    for (size_t i = 0; i < sandbox->n_metadata; i++)
+        if (entry_matches(sandbox->metadata[i], wanted))
+            return true;
+    return false;
+}
+
+struct listing {
+    const struct directory_query *query;
+    int (*visit)(void *context, const void *sandbox);
+    void *context;
+};
+
+static int visit_match(void *context, const void *sandbox)
+{
+    const struct listing *listing = context;
+    for (size_t i = 0; i < listing->query->metadata_count; i++)
+        if (!has_metadata(sandbox, &listing->query->metadata[i]))
+            return 1;
+    return listing->visit(listing->context, sandbox);
+}
+
+int directory_list(struct core *core, const struct directory_query *query,
+                   int (*visit)(void *context, const void *sandbox), void *context, struct error *err)
+{
+    int r = bucket_watch_catch_up(core->directory->watch, deadline_in(CORE_CALL_MS), err);
+    if (r < 0)
+        return r;
+
+    uint64_t before_ms = query->before_id[0] ? query->before_created_at_ms : INT64_MAX;
+    struct listing listing = { query, visit, context };
+    return mirror_visit(core->directory,
+                        "SELECT record FROM records WHERE tenant = ?1 AND (created_at_ms, key) < (?2, ?3)"
+                        "  AND state = coalesce(?4, state) AND template = coalesce(?5, template)"
+                        "  AND name = coalesce(?6, name) ORDER BY created_at_ms DESC, key DESC",
+                        SQL_ARGS(SQL_TEXT(query->tenant.text), SQL_INT(before_ms), SQL_TEXT(query->before_id),
+                                 SQL_TEXT(query->state), SQL_TEXT(query->template_name), SQL_TEXT(query->name)),
+                        visit_match, &listing, err);
+}

@@ -1,0 +1,13 @@
+/* The workers' reports: the `hosts` bucket, mirrored. */
+#pragma once
+
+#include "proto/records.pb-c.h"
+#include "services/api/core/core.h"
+
+int fleet_start(struct bus *bus, struct mirror **out, struct error *err);
+
+/* Catches up, then visits each Bus__Host, by name, for as long as `visit` returns 1. It must not block. */
+int fleet_visit(struct core *core, int (*visit)(void *context, const void *host), void *context, struct error *err);
+
+/* The most of each resource that any host allows one sandbox, or 0 while no host has reported. */
+int fleet_largest(struct core *core, Bus__Resources *out, struct error *err);

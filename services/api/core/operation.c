@@ -1,0 +1,117 @@
+#include "services/api/core/operation.h"
+
+#include "lib/bucket.h"
+#include "lib/cleanup.h"
+#include "services/api/core/directory.h"
+#include "services/api/core/wakeup.h"
+#include "services/api/core/worker.h"
+
+#include <string.h>
+
+/* How long one call waits for an operation's end, and so how late a client's hang-up is noticed. */
+#define WAIT_MS 10000
+
+bool operation_has_ended(const Bus__Operation *operation)
+{
+    return operation->state == BUS__OPERATION__STATE__SUCCEEDED || operation->state == BUS__OPERATION__STATE__FAILED;
+}
+
+int operation_read(struct core *core, struct tenant_id tenant, struct operation_id id, Bus__Operation **out,
+                   struct error *err)
+{
+    CLEANUP(message_freep) Bus__Operation *operation = NULL;
+    int r = bucket_get(core->bus, BUCKET_OPERATIONS, id.text, &bus__operation__descriptor, &operation, NULL, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r < 0 || strcmp(operation->tenant, tenant.text) != 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no operation %s", id.text);
+    *out = TAKE(operation);
+    return 0;
+}
+
+/* -ENOENT if the operation is still to be started. It may have outlived its sandbox, so look here first. */
+static int find_replayed(const struct operation_caller *caller, Bus__Operation **out, struct error *err)
+{
+    if (!caller->claim->is_replay)
+        return -ENOENT;
+    return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, err);
+}
+
+int operation_create(const struct operation_caller *caller, const Bus__CreateRequest *request, Bus__Operation **out,
+                     struct error *err)
+{
+    int r = find_replayed(caller, out, err);
+    if (r != -ENOENT)
+        return r;
+
+    struct sandbox_ref unplaced = { .tenant = caller->tenant, .id = claim_sandbox_id(caller->claim) };
+    struct operation_id operation_id = claim_operation_id(caller->claim);
+    Bus__Target target = sandbox_ref_target(&unplaced);
+    Bus__CreateRequest create = *request;
+    create.target = &target;
+    create.operation_id = operation_id.text;
+    create.wait_ms = caller->waits ? WAIT_MS : 0;
+    return bus_call(caller->core->bus, SUBJECT_SCHEDULER ".create", &create.base, &bus__operation__descriptor, out,
+                    deadline_in(WAIT_MS + CORE_CALL_MS), err);
+}
+
+int operation_act(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
+                  Bus__Operation **out, struct error *err)
+{
+    int r = find_replayed(caller, out, err);
+    if (r != -ENOENT)
+        return r;
+
+    struct sandbox_ref sandbox;
+    r = directory_locate(caller->core, caller->tenant, id, &sandbox, err);
+    /* A duplicate of a delete may have removed it since we looked. */
+    if (r == -ENOENT && caller->claim->record) {
+        struct error ignored = { 0 };
+        return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, &ignored) < 0 ? r
+                                                                                                                  : 0;
+    }
+    if (r < 0)
+        return r;
+
+    struct operation_id operation_id = claim_operation_id(caller->claim);
+    Bus__ActRequest act = *request;
+    act.operation_id = operation_id.text;
+    act.wait_ms = caller->waits ? WAIT_MS : 0;
+    return worker_call(&sandbox, "act", &act.base, &bus__operation__descriptor, out,
+                       deadline_in(WAIT_MS + CORE_CALL_MS), err);
+}
+
+static int call_host(struct core *core, const char *host, const char *method, const ProtobufCMessage *request,
+                     uint32_t wait_ms, const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+{
+    if (!name_is_valid(host))
+        return error_set(err, -EBADMSG, "an operation's record names no host");
+    return bus_call(core->bus, subject_of_worker(host, method).text, request, reply_type, reply,
+                    deadline_in((uint64_t)wait_ms + CORE_CALL_MS), err);
+}
+
+int operation_await(struct core *core, Bus__Operation **operation, int client_fd, struct error *err)
+{
+    struct deadline deadline = deadline_in(OPERATION_AWAIT_MS);
+    while (!operation_has_ended(*operation) && !deadline_passed(deadline) &&
+           wakeup_wait(WAKEUP_NEVER, client_fd, deadline_in(0)) == -ETIMEDOUT) {
+        Bus__AwaitRequest request = BUS__AWAIT_REQUEST__INIT;
+        request.tenant = (*operation)->tenant;
+        request.operation_id = (*operation)->id;
+        request.wait_ms = WAIT_MS;
+        Bus__Operation *later = NULL;
+        int r = call_host(core, (*operation)->host, "await", &request.base, WAIT_MS, &bus__operation__descriptor,
+                          &later, err);
+        if (r < 0)
+            return r;
+        message_free(*operation);
+        *operation = later;
+    }
+    return 0;
+}
+
+int operation_events(struct core *core, const char *host, const Bus__EventsRequest *request, Bus__Events **out,
+                     struct error *err)
+{
+    return call_host(core, host, "events", &request->base, request->wait_ms, &bus__events__descriptor, out, err);
+}

@@ -1,0 +1,20 @@
+/* JSON to and from the bytes of a body. */
+#pragma once
+
+#include "lib/buffer.h"
+#include "lib/error.h"
+#include "lib/reader.h"
+
+#include <jansson.h>
+
+#define JSON_TEXT_DEPTH_MAX 32
+#define JSON_TEXT_VALUES_MAX 65536
+
+/* Parses a client's bytes, which must be one object within those limits, with no NUL and no key twice. */
+int json_text_parse(struct span text, json_t **out, struct error *err);
+
+/* Appends the value on one line. Returns 0 or -ENOMEM, as it does when `value` is NULL. */
+int json_text_append(struct buffer *out, const json_t *value);
+
+/* The same, with the keys of each object in order. */
+int json_text_append_sorted(struct buffer *out, const json_t *value);

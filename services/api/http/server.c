@@ -1,0 +1,195 @@
+#include "services/api/http/server.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "services/api/http/client.h"
+#include "services/api/http/exchange.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#define THREAD_STACK_BYTES ((size_t)256 * 1024)
+
+/* A connection's buffers, and so the limit on a request's head. */
+#define CONNECTION_MEMORY_BYTES ((size_t)32 * 1024)
+
+/* A body that nobody wants is read and dropped if it is this small, which keeps the connection open. */
+#define SMALL_BODY_BYTES ((uint64_t)64 * 1024)
+
+/* How long a client may go on sending a body that has been refused. */
+#define DROP_MS 30000
+
+struct http_server {
+    struct http_server_options options;
+    struct http_timeouts timeouts;
+};
+
+static void track_connection(void *context, struct MHD_Connection *connection, void **client,
+                             enum MHD_ConnectionNotificationCode event)
+{
+    const struct http_server *server = context;
+    if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
+        http_client_free(TAKE(*client));
+        return;
+    }
+    int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    *client = http_client_new(&server->timeouts, fd);
+    if (*client)
+        http_client_await(*client, HTTP_PATIENCE_BRIEF);
+    else
+        (void)shutdown(fd, SHUT_RDWR);
+}
+
+/* Only here does the library show the target before it is decoded. */
+static void *open_exchange(void *context, const char *target, struct MHD_Connection *connection)
+{
+    (void)context;
+    struct http_client *client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    return client && target ? http_exchange_new(connection, client, target) : NULL;
+}
+
+/* Closing a socket with unread input resets it, and a client that is still sending would lose the reply. */
+static void linger(int fd)
+{
+    struct deadline until = deadline_in(DROP_MS);
+    (void)shutdown(fd, SHUT_WR);
+    while (!deadline_passed(until) && deadline_poll(until, fd, POLLIN) > 0) {
+        char dropped[16 * 1024];
+        if (recv(fd, dropped, sizeof(dropped), MSG_DONTWAIT) <= 0)
+            return;
+    }
+}
+
+static void close_exchange(void *context, struct MHD_Connection *connection, void **exchange,
+                           enum MHD_RequestTerminationCode cause)
+{
+    (void)context;
+    (void)connection;
+    struct http_exchange *http = TAKE(*exchange);
+    if (!http)
+        return;
+    struct http_client *client = http->client;
+    int lingering_fd = http->is_cut_short && cause == MHD_REQUEST_TERMINATED_COMPLETED_OK ? http_client_fd(http) : -1;
+    http_exchange_free(http);
+    http_client_await(client, HTTP_PATIENCE_BRIEF);
+    if (lingering_fd >= 0)
+        linger(lingering_fd);
+}
+
+static void fail(struct http_exchange *http, struct error *err)
+{
+    http->receiver = NULL;
+    if (http->response)
+        MHD_destroy_response(TAKE(http->response));
+    if (http->reply_error)
+        http->reply_error(http->error_context, err);
+}
+
+static enum MHD_Result send_reply(struct http_exchange *http)
+{
+    if (!http->response)
+        return MHD_NO;
+    if (http->request_id && MHD_add_response_header(http->response, "X-Request-Id", http->request_id) != MHD_YES)
+        return MHD_NO;
+    return MHD_queue_response(http->connection, http->status, http->response);
+}
+
+static enum MHD_Result take_head(const struct http_server *server, struct http_exchange *http)
+{
+    struct error err = { 0 };
+    if (server->options.handle(server->options.context, http, &err) < 0)
+        fail(http, &err);
+    http->drop_until = deadline_in(DROP_MS);
+
+    /* The library sends a reply now or after the whole body. Now means that it closes the connection. */
+    uint64_t size = http_body_size(http);
+    http->is_cut_short = !http->receiver && (size > SMALL_BODY_BYTES || (size > 0 && http_header(http, "Expect")));
+    return http->is_cut_short ? send_reply(http) : MHD_YES;
+}
+
+static enum MHD_Result take_body(struct http_exchange *http, struct span bytes)
+{
+    if (!http->receiver)
+        return deadline_passed(http->drop_until) ? MHD_NO : MHD_YES;
+
+    struct error err = { 0 };
+    if (http->receiver->take(http->receiver_context, bytes, &err) < 0) {
+        fail(http, &err);
+        http->drop_until = deadline_in(DROP_MS);
+    }
+    return MHD_YES;
+}
+
+static enum MHD_Result take_end(struct http_exchange *http)
+{
+    struct error err = { 0 };
+    const struct http_receiver *receiver = TAKE(http->receiver);
+    if (receiver && receiver->finish(http->receiver_context, &err) < 0)
+        fail(http, &err);
+    return send_reply(http);
+}
+
+/* Called for the head, for each piece of the body, and for the end. */
+static enum MHD_Result advance(void *context, struct MHD_Connection *connection, const char *decoded_path,
+                               const char *method, const char *version, const char *bytes, size_t *size,
+                               void **exchange)
+{
+    (void)connection;
+    (void)decoded_path;
+    (void)version;
+    struct http_exchange *http = *exchange;
+    if (!http)
+        return MHD_NO;
+
+    http_client_serve(http->client);
+    enum MHD_Result result;
+    if (!http->method) {
+        http->method = method;
+        result = take_head(context, http);
+    } else if (*size > 0) {
+        result = take_body(http, (struct span){ (const uint8_t *)bytes, *size });
+        *size = 0;
+    } else {
+        result = take_end(http);
+    }
+    bool is_patient = http->receiver && http->receiver->is_patient;
+    http_client_await(http->client, is_patient ? HTTP_PATIENCE_LONG : HTTP_PATIENCE_BRIEF);
+    return result;
+}
+
+/* Nearly all of it is about clients that went away. */
+__attribute__((format(printf, 2, 0))) static void log_library(void *context, const char *format, va_list arguments)
+{
+    (void)context;
+    char line[256];
+    (void)vsnprintf(line, sizeof(line), format, arguments);
+    log_debug("http: %.*s", (int)strcspn(line, "\n"), line);
+}
+
+int http_server_start(const struct http_server_options *options, struct error *err)
+{
+    static struct http_server server;
+    server.options = *options;
+    int r = http_timeouts_start(&server.timeouts, options->client_timeout_ms, err);
+    if (r < 0)
+        return r;
+
+    struct MHD_OptionItem items[] = {
+        { MHD_OPTION_LISTEN_SOCKET, options->listen_fd },
+        { MHD_OPTION_CONNECTION_LIMIT, options->connections_max },
+        { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES },
+        { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, &server },
+        { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)open_exchange },
+        { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)close_exchange },
+        { MHD_OPTION_END },
+    };
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_ALLOW_UPGRADE |
+                     MHD_USE_ERROR_LOG;
+    if (!MHD_start_daemon(flags, 0, NULL, NULL, advance, &server, MHD_OPTION_EXTERNAL_LOGGER, log_library, NULL,
+                          MHD_OPTION_ARRAY, items, MHD_OPTION_END))
+        return error_set(err, -EIO, "cannot start the HTTP server; log.level = debug shows why");
+    return 0;
+}

@@ -1,0 +1,80 @@
+/* berth-api: the HTTP front. */
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/service.h"
+#include "services/api/core/core.h"
+#include "services/api/http/listener.h"
+#include "services/api/http/server.h"
+#include "services/api/native/router.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+struct settings {
+    const char *listen;
+    uint64_t max_connections;
+    uint64_t client_timeout_ms;
+};
+
+static const struct config_key keys[] = {
+    { "listen", CONFIG_TEXT, offsetof(struct settings, listen), "127.0.0.1:8080", .check = http_address_check },
+    { "max_connections", CONFIG_NUMBER, offsetof(struct settings, max_connections), "4096", .min = 1, .max = 100000 },
+    { "client_timeout", CONFIG_DURATION, offsetof(struct settings, client_timeout_ms), "75s" },
+};
+
+static void fit_process(const struct settings *settings)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        if (setrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < 2 * settings->max_connections)
+            log_warn("the limit on open files is too low for api.max_connections");
+    }
+    /* By default each of many threads gets a heap of its own, and keeps the buffers that it has freed. */
+    (void)mallopt(M_ARENA_MAX, 2);
+    (void)signal(SIGPIPE, SIG_IGN);
+}
+
+static int serve(struct service *service, const struct settings *settings, struct error *err)
+{
+    static struct core core;
+    fit_process(settings);
+    int listen_fd = http_listen(settings->listen, err);
+    if (listen_fd < 0)
+        return listen_fd;
+    int r = service_drop_privileges(service, err);
+    if (r < 0)
+        return r;
+    r = service_connect(service, err);
+    if (r < 0)
+        return r;
+    r = core_start(&core, service->bus, err);
+    if (r < 0)
+        return r;
+
+    const struct http_server_options options = {
+        .listen_fd = listen_fd,
+        .connections_max = (unsigned)settings->max_connections,
+        .client_timeout_ms = settings->client_timeout_ms,
+        .handle = router_handle,
+        .context = &core,
+    };
+    r = http_server_start(&options, err);
+    if (r < 0)
+        return r;
+    log_info("listening on %s", settings->listen);
+    service_run(service);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct settings settings;
+    static struct service service;
+    const struct config_section section = { "api", keys, ARRAY_SIZE(keys), &settings };
+    service_init(&service, "berth-api", argc, argv, &section);
+
+    struct error err = { 0 };
+    service_exit(serve(&service, &settings, &err), &err);
+}

@@ -1,0 +1,21 @@
+/* The JSON that creates or changes a sandbox. What comes out points into the JSON and the arena. */
+#pragma once
+
+#include "lib/error.h"
+#include "proto/worker.pb-c.h"
+#include "services/api/native/arena.h"
+
+#include <jansson.h>
+
+/* Leaves the target, the operation and the wait empty. */
+int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateRequest *out, struct error *err);
+int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Update *out, struct error *err);
+
+/* A duration in whole seconds. `out` stays as it was if the field is absent. */
+int sandbox_spec_idle_timeout(const json_t *body, const char *name, uint64_t *out_ms, struct error *err);
+
+/* Refuses a size above `largest`, in which 0 is no limit. `wanted` may be NULL. */
+int sandbox_spec_check_size(const Bus__Resources *wanted, const Bus__Resources *largest, struct error *err);
+
+/* `base` for the names that stand for it. */
+const char *template_real_name(const char *name);
