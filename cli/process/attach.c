@@ -59,7 +59,7 @@ static int input_send(struct attachment *self, struct error *err)
     if (base64_encode(self->unaccepted.data + self->sent_bytes, self->unaccepted.size - self->sent_bytes, &text) < 0)
         return error_no_memory(err);
     self->sent_bytes = self->unaccepted.size;
-    json_int_t end = (json_int_t)(self->accepted_offset + self->sent_bytes);
+    json_int_t end = (json_int_t)self->accepted_offset + (json_int_t)self->sent_bytes;
     return message_send(self, json_pack("{sssIss}", "type", "input", "seq", end, "data_base64", text.data), err);
 }
 
