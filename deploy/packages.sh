@@ -11,7 +11,7 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
     libwslay-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
-TO_TEST=(curl default-jre-headless iproute2 libcmocka-dev nftables procps python3-venv)
+TO_TEST=(curl default-jre-headless iproute2 jq libcmocka-dev nftables procps python3-venv)
 TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
 is_installed() {
