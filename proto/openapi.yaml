@@ -348,6 +348,7 @@ paths:
       operationId: writeProcessInput
       summary: Stream input to a command made with `start` and `stdin`
       parameters:
+        - *key
         - {name: close, in: query, description: End the input after these bytes., schema: {type: boolean}}
       requestBody:
         content: &bytes {application/octet-stream: {schema: {type: string, format: binary}}}
@@ -751,21 +752,9 @@ components:
     Health:
       type: object
       additionalProperties: false
-      required: [status, version]
+      required: [status]
       properties:
         status: {type: string, enum: [ok]}
-        version: {type: string}
-        hosts: {type: array, description: Only with a key., items: {$ref: "#/components/schemas/HostHealth"}}
-    HostHealth:
-      type: object
-      additionalProperties: false
-      required: [name, accepting, driver, accel, driver_reason]
-      properties:
-        name: {type: string}
-        accepting: {type: boolean}
-        driver: {type: string}
-        accel: {type: string}
-        driver_reason: {type: string}
 
     Environment:
       type: object
@@ -824,7 +813,7 @@ components:
       additionalProperties: false
       required:
         [id, name, state, failure_code, conditions, template, template_digest, resources, metadata, expires_at,
-         idle_timeout, idle_action, created_at, updated_at, driver, accel]
+         idle_timeout, idle_action, created_at, updated_at, driver, accel, allocated]
       properties:
         id: {type: string}
         name: &optional_text {type: [string, "null"]}
@@ -842,9 +831,10 @@ components:
         updated_at: *time
         driver: *optional_text
         accel: *optional_text
+        allocated: {$ref: "#/components/schemas/Resources"}
     Resources:
       type: object
-      description: What was asked for; null where nothing was.
+      description: A sandbox's `resources` is what was asked for, null where nothing was; `allocated` is what it has.
       additionalProperties: false
       required: [vcpu, memory_mib, disk_mib]
       properties:

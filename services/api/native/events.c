@@ -4,6 +4,7 @@
 #include "services/api/http/sse.h"
 #include "services/api/native/field.h"
 #include "services/api/native/handlers.h"
+#include "services/api/native/sessions/watch.h"
 
 struct process_stream {
     struct feed *feed;
@@ -59,6 +60,8 @@ int handle_session_events(struct request *request, struct error *err)
         return r;
 
     const Bus__Session *session = attachment.session;
+    if (session->kind == BUS__SESSION__KIND__FILE_WATCH)
+        return watch_reply_events(request, &attachment, last_event_id, err);
     if (session->kind != BUS__SESSION__KIND__PROCESS)
         return error_refuse(err, ERROR_INVALID, "this kind of session has no event stream: use its attach.url");
     if (session->state == BUS__SESSION__STATE__PENDING && session->command && session->command->pty)

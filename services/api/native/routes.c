@@ -1,7 +1,10 @@
 /* Every native route. A test holds this table against proto/openapi.yaml. */
 #include "lib/cleanup.h"
+#include "services/api/native/files/files.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/openapi.h"
+#include "services/api/native/ports/ports.h"
+#include "services/api/native/sessions/sessions.h"
 
 #define SANDBOX "/v1/sandboxes/{sandbox_id}"
 #define PROCESS SANDBOX "/processes/{process_id}"
@@ -46,6 +49,36 @@ const struct route native_routes[] = {
     { "POST", PROCESS "/stdin", handle_process_stdin },
     { "GET", PROCESS "/events", handle_process_events },
     { "GET", "/v1/sessions/{session_id}/events", handle_session_events, AUTH_SESSION },
+
+    { "POST", SANDBOX "/process-sessions", handle_process_session_create, .replay = REPLAY_SESSION, JSON_BODY },
+    { "POST", SANDBOX "/terminal-sessions", handle_terminal_session_create, .replay = REPLAY_SESSION, JSON_BODY },
+    { "POST", SANDBOX "/file-watch-sessions", handle_watch_session_create, .replay = REPLAY_SESSION, JSON_BODY },
+    { "POST", SANDBOX "/port-sessions", handle_port_session_create, .replay = REPLAY_SESSION, JSON_BODY },
+    { "GET", SANDBOX "/sessions", handle_session_list },
+    { "GET", SANDBOX "/sessions/{session_id}", handle_session_get },
+    { "DELETE", SANDBOX "/sessions/{session_id}", handle_session_revoke },
+    { "GET", "/v1/sessions/{session_id}/attach", handle_session_attach, AUTH_SESSION },
+    { "*", "/v1/sessions/{session_id}/proxy", handle_session_proxy, AUTH_SESSION },
+    { "*", "/v1/sessions/{session_id}/proxy/{path...}", handle_session_proxy, AUTH_SESSION },
+
+    { "GET", SANDBOX "/ports", handle_port_list },
+    { "POST", SANDBOX "/ports/{port}/open", handle_port_open, .replay = REPLAY_RESULT, JSON_BODY },
+    { "POST", SANDBOX "/ports/{port}/close", handle_port_close, .replay = REPLAY_RESULT, JSON_BODY },
+    { "*", SANDBOX "/ports/{port}/proxy", handle_port_proxy, AUTH_NONE },
+    { "*", SANDBOX "/ports/{port}/proxy/{path...}", handle_port_proxy, AUTH_NONE },
+
+    { "PUT", SANDBOX "/files/content", handle_file_upload },
+    { "GET", SANDBOX "/files/content", handle_file_download },
+    { "POST", SANDBOX "/files:stat", handle_file_stat, JSON_BODY },
+    { "POST", SANDBOX "/files:list", handle_file_list, JSON_BODY },
+    { "POST", SANDBOX "/files:read", handle_file_read, JSON_BODY },
+    { "POST", SANDBOX "/files:write", handle_file_write, .replay = REPLAY_FILE,
+      .json_max_bytes = FILES_JSON_BYTES(FILES_WRITE_MAX_BYTES) },
+    { "POST", SANDBOX "/files:write_batch", handle_file_write_batch, .replay = REPLAY_FILE,
+      .json_max_bytes = FILES_JSON_BYTES(FILES_BATCH_MAX_BYTES) },
+    { "POST", SANDBOX "/files:mkdir", handle_file_mkdir, .replay = REPLAY_FILE, JSON_BODY },
+    { "POST", SANDBOX "/files:remove", handle_file_remove, .replay = REPLAY_FILE, JSON_BODY },
+    { "POST", SANDBOX "/files:rename", handle_file_rename, .replay = REPLAY_FILE, JSON_BODY },
 };
 
 const size_t native_route_count = ARRAY_SIZE(native_routes);

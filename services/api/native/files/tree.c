@@ -37,20 +37,19 @@ static int append_entry(void *context, const Guest__File *file, struct error *er
                          : json_null();
     /* To value_time() 0 means absent, but files from reproducible archives really have that time. */
     json_t *modified_at = file->modified_at_ms ? value_time(file->modified_at_ms) : json_string("1970-01-01T00:00:00Z");
-    /* clang-format off */
-    json_t *entry = json_pack("{so so ss so so so so so so so}",
-        "path", value_bytes(file->path.data, file->path.len),
-        "name", name_of(file->path),
-        "file_type", type_word(file->type),
-        "size_bytes", value_u64(file->size_bytes),
-        "mode", value_u64(file->mode),
-        "modified_at", modified_at,
-        "owner_uid", value_u64(file->uid),
-        "owner_gid", value_u64(file->gid),
-        "symlink_target", target,
-        "link_count", value_u64(file->link_count));
-    /* clang-format on */
-    return json_array_append_new(context, entry) < 0 ? error_no_memory(err) : 0;
+    const struct member members[] = {
+        { "path", value_bytes(file->path.data, file->path.len) },
+        { "name", name_of(file->path) },
+        { "file_type", value_text(type_word(file->type)) },
+        { "size_bytes", value_u64(file->size_bytes) },
+        { "mode", value_u64(file->mode) },
+        { "modified_at", modified_at },
+        { "owner_uid", value_u64(file->uid) },
+        { "owner_gid", value_u64(file->gid) },
+        { "symlink_target", target },
+        { "link_count", value_u64(file->link_count) },
+    };
+    return json_array_append_new(context, value_object(members, ARRAY_SIZE(members))) < 0 ? error_no_memory(err) : 0;
 }
 
 /* What every verb starts with. */
