@@ -64,6 +64,18 @@ int machine_save_into(struct machine *machine, struct volume_name image, const c
 
 /* launch.c */
 
+/* A vm_spec with the text that it points to. */
+struct vm_plan {
+    struct vm_spec spec;
+    char kernel[PATH_MAX];
+    char initramfs[PATH_MAX];
+    char disk[PATH_MAX];
+    char modules[PATH_MAX];
+};
+
+void vm_plan_init(struct vm_plan *plan, const struct storage *storage, const struct worker_settings *settings,
+                  const struct machine_place *place, const struct slot *slot);
+
 enum launch_purpose {
     LAUNCH_FOR_SANDBOX,
     LAUNCH_FOR_POOL,     /* In the background, as far as the CPU goes. */

@@ -7,21 +7,11 @@
 
 #include <string.h>
 
-/* A vm_spec with the text that it points to. */
-struct plan {
-    struct vm_spec spec;
-    char kernel[PATH_MAX];
-    char initramfs[PATH_MAX];
-    char disk[PATH_MAX];
-    char modules[PATH_MAX];
-};
-
-static const struct vm_spec *plan_init(struct plan *plan, const struct machine *machine)
+void vm_plan_init(struct vm_plan *plan, const struct storage *storage, const struct worker_settings *settings,
+                  const struct machine_place *place, const struct slot *slot)
 {
-    const struct storage *storage = machine->machines->storage;
-    const struct machine_place *place = &machine->place;
     plan->spec = (struct vm_spec){
-        .slot = &machine->slot,
+        .slot = slot,
         .vcpus = place->size.vcpus,
         .memory_mib = place->size.memory_mib,
         .kernel = volume_path(storage, place->kernel, KERNEL_FILE, plan->kernel),
@@ -29,9 +19,14 @@ static const struct vm_spec *plan_init(struct plan *plan, const struct machine *
         .drives = { { volume_path(storage, place->disk, VOLUME_DISK_FILE, plan->disk) },
                     { volume_path(storage, place->kernel, KERNEL_MODULES_FILE, plan->modules), .is_read_only = true } },
         .drive_count = 2,
-        .disk_rate = machine->machines->settings->disk_rate_mib << 20,
-        .network_rate = machine->machines->settings->network_rate_mib << 20,
+        .disk_rate = settings->disk_rate_mib << 20,
+        .network_rate = settings->network_rate_mib << 20,
     };
+}
+
+static const struct vm_spec *plan_init(struct vm_plan *plan, const struct machine *machine)
+{
+    vm_plan_init(plan, machine->machines->storage, machine->machines->settings, &machine->place, &machine->slot);
     return &plan->spec;
 }
 
@@ -78,7 +73,7 @@ int machine_launch(struct machine *machine, enum launch_purpose purpose, struct 
     if (r < 0)
         return r;
 
-    struct plan plan;
+    struct vm_plan plan;
     r = has_image ? driver->restore(driver, plan_init(&plan, machine), image, deadline, &machine->vm, err)
                   : driver->boot(driver, plan_init(&plan, machine), deadline, &machine->vm, err);
     return machine_explain(machine, r, err);
@@ -118,7 +113,7 @@ int machine_clone(struct machines *machines, const struct root_image *root, stru
             return r;
 
         r = clone_template(machines, &template, purpose, channel, deadline, out, err);
-        bool is_damaged = r < 0 && err->kind == ERROR_PRECONDITION;
+        bool is_damaged = r < 0 && r != -ENOSPC && err->kind == ERROR_PRECONDITION;
         if (is_damaged) {
             log_warn("dropping the template %s: %s", template.image.text, err->message);
             template_discard(machines->templates, template.image);
@@ -193,7 +188,7 @@ static int take_over_vm(struct machine *machine, struct deadline deadline, struc
         return error_refuse(err, ERROR_PRECONDITION, "its VM ran on the driver \"%s\", and this host now has \"%s\"",
                             made.driver, driver->name);
 
-    struct plan plan;
+    struct vm_plan plan;
     int r = driver->adopt(driver, plan_init(&plan, machine), deadline, &machine->vm, err);
     if (r == -ESRCH)
         error_add_detail(err, "reason", slot_find_cause(&machine->slot, -1, err));

@@ -119,7 +119,8 @@ int storage_explain(struct storage *storage, int result, struct error *err)
     if (result != -ENOSPC)
         return result;
     reserve_release(storage);
-    return error_set(err, -ENOSPC, "no space left in this host's storage pool: delete sandboxes, or enlarge it");
+    error_format(err, ERROR_CAPACITY, 0, "no space left in this host's storage pool: delete sandboxes, or enlarge it");
+    return result;
 }
 
 int storage_list(const struct storage *storage, struct volume_name **out, size_t *count, struct error *err)

@@ -1,0 +1,16 @@
+# `make bench` measures Berth against its floors. BENCH_ARGS picks rows: see docs/benchmarks.md.
+
+BENCH_ARGS ?=
+FLOOR := $(BUILD)/tests/bench/floor
+
+$(FLOOR): $(call objects_of,$(call sources_in,tests/bench \
+		$(addprefix $(berth-vmm-worker_DIR)/,channel driver host machine storage template settings.c))) $(LIB)
+	@mkdir -p $(@D)
+	@echo "  LINK  $@"
+	@$(CC) $(BERTH_LDFLAGS) -o $@ $^ $(berth-vmm-worker_LIBS)
+
+.PHONY: bench
+
+bench: all $(FLOOR)
+	@$(AS_ROOT) env PYTHONPATH=tests/e2e $(VENV)/bin/python -B tests/bench/bench.py \
+		--bin-dir=$(abspath $(BIN)) --floor=$(abspath $(FLOOR)) $(BENCH_ARGS)
