@@ -28,7 +28,7 @@ static int ask(struct download *download, uint64_t offset, uint32_t size_bytes, 
 static int measure_small_file(struct download *download, struct error *err)
 {
     int r = ask(download, 0, GUEST_CHUNK_BYTES, err);
-    if (r == 0)
+    if (r >= 0)
         r = window_finish(&download->window, &download->answer, err);
     if (r < 0)
         return r;
@@ -123,7 +123,7 @@ int download_read(struct download *download, struct span *out, struct error *err
     }
 
     int r = read_ahead(download, err);
-    if (r == 0)
+    if (r >= 0)
         r = window_finish(&download->window, &download->answer, err);
     if (r < 0)
         return r;

@@ -38,9 +38,9 @@ int exposure_admit(struct core *core, struct sandbox_id id, uint32_t port, const
         return directory_locate(core, tenant, id, out, err);
 
     r = keyring_identify(core, key, &tenant, err);
-    if (r == 0)
+    if (r >= 0)
         r = directory_locate(core, tenant, id, out, err);
-    if (r == 0 && !is_open)
+    if (r >= 0 && !is_open)
         r = error_refuse(err, ERROR_NOT_FOUND, "port %u is not open: POST /v1/sandboxes/%s/ports/%u/open", port,
                          id.text, port);
     return r;

@@ -74,7 +74,7 @@ static int step_receiving(struct tunnel *tunnel, size_t limit_bytes, struct wait
             waitset_add(set, output_reader_wakeup(tunnel->stream.reader));
             return 0;
         }
-        if (r == 0 && batch.data.size > 0)
+        if (r >= 0 && batch.data.size > 0)
             r = check_allowed(tunnel, err);
         if (r < 0)
             return r;

@@ -48,7 +48,7 @@ int window_finish(struct window *window, struct guest_answer *out, struct error 
     /* Its time may have gone to a slow client, or to a pause, which the repeat ends. */
     if (r == -ETIMEDOUT) {
         r = send_call(window, call, err);
-        if (r == 0)
+        if (r >= 0)
             r = guest_pending_wait(call->pending, out, err);
     }
     if (r == -ESRCH)

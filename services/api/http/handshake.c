@@ -42,11 +42,11 @@ int handshake_accept(struct http_exchange *http, const char *protocol, http_upgr
         return error_no_memory(err);
 
     int r = http_reply_upgrade(http, run, context, err);
-    if (r == 0)
+    if (r >= 0)
         r = http_add_header(http, "Upgrade", "websocket", err);
-    if (r == 0)
+    if (r >= 0)
         r = http_add_header(http, "Sec-WebSocket-Accept", (const char *)proof.data, err);
-    if (r == 0 && *protocol)
+    if (r >= 0 && *protocol)
         r = http_add_header(http, HANDSHAKE_PROTOCOL_HEADER, protocol, err);
     return r;
 }

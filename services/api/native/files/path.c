@@ -19,7 +19,7 @@ static int check_path(const char *name, const char *path, struct error *err)
 int path_field(const json_t *object, const char *name, const char **out, struct error *err)
 {
     int r = field_require(object, name, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_text(object, name, PATH_MAX_BYTES, out, err);
     if (r < 0)
         return r;

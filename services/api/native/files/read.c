@@ -24,7 +24,7 @@ static int open_download(struct request *request, struct file_name name, struct 
 {
     struct guest_ref guest;
     int r = request_guest(request, &guest, err);
-    if (r == 0)
+    if (r >= 0)
         r = download_open(&guest, name, out, err);
     if (r < 0)
         return r;
@@ -63,13 +63,13 @@ int handle_file_read(struct request *request, struct error *err)
     struct download *download = NULL;
 
     int r = path_from_body(request, "path", &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_number(request->body, "offset", 0, INT64_MAX, &range.offset, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_require(request->body, "length", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_number(request->body, "length", 1, FILES_READ_MAX_BYTES, &range.size_bytes, err);
-    if (r == 0)
+    if (r >= 0)
         r = open_download(request, name, &download, err);
     if (r < 0)
         return r;
@@ -124,7 +124,7 @@ int handle_file_download(struct request *request, struct error *err)
     struct file_name name;
     struct download *download = NULL;
     int r = path_from_query(request, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = open_download(request, name, &download, err);
     if (r < 0)
         return r;
@@ -135,7 +135,7 @@ int handle_file_download(struct request *request, struct error *err)
     text_format(etag, sizeof(etag), "\"%" PRIx64 "-%" PRIx64 "\"", (uint64_t)download_modified_at_ms(download),
                 download_size_bytes(download));
     r = reply_whole_or_range(request, download, etag, err);
-    if (r == 0)
+    if (r >= 0)
         r = http_add_header(request->http, "ETag", etag, err);
     if (r < 0)
         return r;

@@ -68,7 +68,7 @@ int handle_file_stat(struct request *request, struct error *err)
     struct guest_ref guest;
     struct file_name name;
     int r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_stat(&guest, name, append_entry, entries, err);
     if (r < 0)
         return r;
@@ -82,9 +82,9 @@ int handle_file_list(struct request *request, struct error *err)
     struct file_name name;
     uint32_t depth = 1;
     int r = field_u32(request->body, "depth", 1, UINT32_MAX, &depth, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_list(&guest, name, depth, append_entry, entries, err);
     if (r < 0)
         return r;
@@ -99,9 +99,9 @@ static int change_path(struct request *request, const char *flag_name, bool flag
     struct guest_ref guest;
     struct file_name name;
     int r = field_flag(request->body, flag_name, &flag, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = change(&guest, name, flag, request->claim.once, err);
     if (r < 0)
         return r;
@@ -124,9 +124,9 @@ int handle_file_rename(struct request *request, struct error *err)
     struct file_name name;
     const char *new_path = NULL;
     int r = path_field(request->body, "new_path", &new_path, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "old_path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_rename(&guest, name, new_path, request->claim.once, err);
     if (r < 0)
         return r;

@@ -66,11 +66,11 @@ int handle_file_upload(struct request *request, struct error *err)
     struct upload_options options = { .makes_parents = true };
     struct guest_ref guest;
     int r = path_from_query(request, &options.name, err);
-    if (r == 0)
+    if (r >= 0)
         r = query_mode(request, &options.permissions, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_guest(request, &guest, err);
-    if (r == 0)
+    if (r >= 0)
         r = upload_open(&guest, &options, &put->upload, err);
     if (r < 0)
         return r;
@@ -91,15 +91,15 @@ static int parse_entry(const json_t *body, const json_t *object, struct buffer *
 {
     size_t size_before = data->size;
     int r = path_field(object, "path", &out->options.name.path, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_flag(object, "append", &out->options.appends, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_require(object, "data_base64", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_base64(object, "data_base64", FILES_WRITE_MAX_BYTES, data, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_flag(body, "parents", &out->options.makes_parents, err);
-    if (r == 0)
+    if (r >= 0)
         r = path_user_field(body, &out->options.name.user, err);
     out->size_bytes = data->size - size_before;
     return r;
@@ -113,7 +113,7 @@ static int write_entry(const struct guest_ref *guest, const struct write_entry *
 
     CLEANUP(upload_freep) struct upload *upload = NULL;
     int r = upload_open(guest, &entry->options, &upload, err);
-    if (r == 0)
+    if (r >= 0)
         r = upload_write(upload, bytes, err);
     if (r < 0)
         return r;
@@ -126,7 +126,7 @@ int handle_file_write(struct request *request, struct error *err)
     struct write_entry entry = { 0 };
     struct guest_ref guest;
     int r = parse_entry(request->body, request->body, &data, &entry, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_guest(request, &guest, err);
     if (r < 0)
         return r;
@@ -162,7 +162,7 @@ int handle_file_write_batch(struct request *request, struct error *err)
 {
     json_t *list = NULL;
     int r = field_require(request->body, "entries", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_array(request->body, "entries", FILES_BATCH_MAX_ENTRIES, &list, err);
     if (r < 0)
         return r;
@@ -174,7 +174,7 @@ int handle_file_write_batch(struct request *request, struct error *err)
     CLEANUP(buffer_clear) struct buffer data = { 0 };
     struct guest_ref guest;
     r = parse_batch(request->body, list, &data, entries, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_guest(request, &guest, err);
     if (r < 0)
         return r;

@@ -154,7 +154,7 @@ static int add_upgrade_headers(const struct reply_copy *copy)
     /* The guest never saw the protocol that carried the credential, and a browser insists on an answer. */
     struct protocol_offer offer = protocol_offer_parse(http_header(copy->http, HANDSHAKE_PROTOCOL_HEADER));
     int r = http_add_header(copy->http, "Upgrade", "websocket", copy->err);
-    if (r == 0 && !copy->has_protocol && offer.credential[0])
+    if (r >= 0 && !copy->has_protocol && offer.credential[0])
         r = http_add_header(copy->http, HANDSHAKE_PROTOCOL_HEADER, offer.credential, copy->err);
     return r;
 }
@@ -163,11 +163,11 @@ int head_add_reply_headers(struct http_exchange *http, uint32_t port, const stru
 {
     struct reply_copy copy = { .http = http, .port = port, .err = err };
     int r = http_add_header(http, "Content-Security-Policy", CROSSING_CSP, err);
-    if (r == 0)
+    if (r >= 0)
         r = http_add_header(http, "X-Content-Type-Options", "nosniff", err);
-    if (r == 0)
+    if (r >= 0)
         r = upstream_each_header(reply, add_header, &copy);
-    if (r == 0 && reply->status == 101)
+    if (r >= 0 && reply->status == 101)
         r = add_upgrade_headers(&copy);
     return r;
 }

@@ -36,7 +36,7 @@ int handle_port_list(struct request *request, struct error *err)
     struct sandbox_ref sandbox;
     CLEANUP(message_freep) Bus__Sandbox *record = NULL;
     int r = request_sandbox(request, &sandbox, err);
-    if (r == 0)
+    if (r >= 0)
         r = directory_read(&sandbox, &record, err);
     if (r < 0)
         return r;
@@ -66,11 +66,11 @@ static int set_exposure(struct request *request, bool is_open, struct error *err
     unsigned protocol = 0, visibility = 0;
     struct sandbox_ref sandbox;
     int r = parse_port(request, &wanted.port, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_choice(request->body, "protocol", protocols, &protocol, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_choice(request->body, "visibility", visibilities, &visibility, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_sandbox(request, &sandbox, err);
     if (r < 0)
         return r;
@@ -111,7 +111,7 @@ int handle_session_proxy(struct request *request, struct error *err)
     CLEANUP(attachment_clear) struct attachment attachment = { 0 };
     /* With a credential in its proper place, a `token` in the query is the guest's own. */
     int r = credential ? 0 : request_refuse_query_token(request, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_attach(request, credential, &attachment, err);
     if (r < 0)
         return r;

@@ -66,11 +66,11 @@ int proxy_tcp(struct request *request, const struct proxy_target *target, struct
     struct proxy *proxy = NULL;
     bool half_close = false;
     int r = request_refuse_query_token(request, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_query_flag(request, "half_close", &half_close, err);
-    if (r == 0)
+    if (r >= 0)
         r = handshake_check(request->http, err);
-    if (r == 0)
+    if (r >= 0)
         r = proxy_open(request, target, &proxy, err);
     if (r < 0)
         return r;
@@ -90,7 +90,7 @@ static int step(struct proxy *proxy, struct waitset *set, struct error *err)
         buffer_clear(received);
         waitset_hurry(set);
     }
-    if (r == 0 && proxy->tunnel.has_ended)
+    if (r >= 0 && proxy->tunnel.has_ended)
         r = upstream_feed(&proxy->reply, NO_DATA, err);
     return r;
 }
@@ -101,7 +101,7 @@ static int advance(struct proxy *proxy, bool (*is_done)(const struct proxy *), s
     for (;;) {
         struct waitset set = waitset_until(until);
         int r = step(proxy, &set, err);
-        if (r == 0 && proxy->reply.body.size > EARLY_REPLY_MAX_BYTES)
+        if (r >= 0 && proxy->reply.body.size > EARLY_REPLY_MAX_BYTES)
             r = error_set(err, -EPROTO, "the server in the sandbox sent over %zu bytes before it had the whole request",
                           EARLY_REPLY_MAX_BYTES);
         if (r < 0)
@@ -149,7 +149,7 @@ static int send_body(struct proxy *proxy, struct span bytes, struct error *err)
     char size_line[32];
     text_format(size_line, sizeof(size_line), "%zx\r\n", bytes.size);
     int r = send_text(proxy, size_line, err);
-    if (r == 0)
+    if (r >= 0)
         r = tunnel_send(&proxy->tunnel, bytes, err);
     return r < 0 ? r : send_text(proxy, "\r\n", err);
 }
@@ -160,7 +160,7 @@ static int take_body(void *context, struct span bytes, struct error *err)
     if (proxy->reply.is_whole)
         return 0;
     int r = send_body(proxy, bytes, err);
-    if (r == 0)
+    if (r >= 0)
         r = advance(proxy, can_take_more, deadline_in(PATIENCE_MS), err);
     return blame_server(r, err);
 }
@@ -198,11 +198,11 @@ static int take_end(void *context, struct error *err)
 {
     struct proxy *proxy = context;
     int r = send_body(proxy, NO_DATA, err);
-    if (r == 0)
+    if (r >= 0)
         r = advance(proxy, has_head, deadline_in(PATIENCE_MS), err);
-    if (r == 0)
+    if (r >= 0)
         r = start_reply(proxy, err);
-    if (r == 0)
+    if (r >= 0)
         r = head_add_reply_headers(proxy->http, proxy->tunnel.options.port, &proxy->reply, err);
     return blame_server(r, err);
 }
@@ -217,9 +217,9 @@ int proxy_http(struct request *request, const struct proxy_target *target, struc
     CLEANUP(buffer_clear) struct buffer head = { 0 };
     struct proxy *proxy = NULL;
     int r = head_write_request(request->http, target->tunnel.port, &head, err);
-    if (r == 0)
+    if (r >= 0)
         r = proxy_open(request, target, &proxy, err);
-    if (r == 0)
+    if (r >= 0)
         r = tunnel_send(&proxy->tunnel, (struct span){ head.data, head.size }, err);
     if (r < 0)
         return r;

@@ -73,7 +73,7 @@ static int turn(struct relay *relay)
     /* With room for more than one chunk, the next read sets off before this one goes to the client. */
     struct waitset set = waitset_until(DEADLINE_NEVER);
     int r = tunnel_step(relay->tunnel, GUEST_CHUNK_BYTES + 1, &set, &relay->err);
-    if (r == 0 && relay->peer.out.size == 0)
+    if (r >= 0 && relay->peer.out.size == 0)
         r = pass_received(relay);
     if (r < 0 || is_over(relay))
         return r;

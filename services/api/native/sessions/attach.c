@@ -19,7 +19,7 @@
 /* What a client gets before it has shown a credential. */
 #define STRANGERS_MAX 64
 #define STRANGER_MS 5000
-#define STRANGER_FRAME_MAX_BYTES 4096
+#define STRANGER_MAX_BYTES 4096
 
 /* Events stop at the first bound. Frames are read on until the second, so Ctrl-C gets through a flood of output. */
 #define BACKLOG_EVENTS_BYTES GUEST_CHUNK_BYTES
@@ -129,9 +129,9 @@ static int emit_event(void *context, int64_t id, const char *type, json_t *event
     json_auto_t *frame = event;
     /* The last input is answered before the exit that it caused. */
     int r = strcmp(type, "process_exited") == 0 ? steering_settle(&attach->steering, deadline_in(SETTLE_MS)) : 0;
-    if (r == 0 && id != SSE_NO_ID)
+    if (r >= 0 && id != SSE_NO_ID)
         r = json_object_set_new(frame, "id", json_integer(id));
-    if (r == 0 && strcmp(type, "error") == 0)
+    if (r >= 0 && strcmp(type, "error") == 0)
         r = json_object_set_new(frame, "code", json_string("backend_stream_error"));
     return r < 0 ? -ENOMEM : answer_event(attach->socket, TAKE(frame));
 }
@@ -177,7 +177,7 @@ static int take_close(struct attach *attach)
 {
     int r = steering_settle(&attach->steering, deadline_in(SETTLE_MS));
     seat_leave(&attach->seat);
-    if (r == 0)
+    if (r >= 0)
         r = feed_emit_closed("client_closed", emit_event, attach);
     websocket_close(attach->socket, WSLAY_CODE_NORMAL_CLOSURE, "");
     return r;
@@ -212,7 +212,7 @@ static int take_part(void *context, struct websocket_part part)
         return r;
     }
 
-    size_t max_bytes = is_admitted(attach) ? CLIENT_FRAME_MAX_BYTES : STRANGER_FRAME_MAX_BYTES;
+    size_t max_bytes = is_admitted(attach) ? CLIENT_FRAME_MAX_BYTES : STRANGER_MAX_BYTES;
     if (attach->message.size + part.bytes.size <= max_bytes)
         return buffer_append(&attach->message, part.bytes.data, part.bytes.size);
 
@@ -230,7 +230,8 @@ static bool is_live(const struct attach *attach)
 
 static int wait_for_client(struct attach *attach, struct waitset *set)
 {
-    bool has_room = steering_has_room(&attach->steering) && attach->peer.out.size < BACKLOG_FRAMES_BYTES;
+    size_t backlog_max_bytes = is_admitted(attach) ? BACKLOG_FRAMES_BYTES : STRANGER_MAX_BYTES;
+    bool has_room = steering_has_room(&attach->steering) && attach->peer.out.size < backlog_max_bytes;
     return peer_wait(&attach->peer, set, has_room ? websocket_feed : NULL, attach->socket);
 }
 
@@ -313,15 +314,15 @@ static int parse_request(struct request *request, struct attach *attach, struct 
 {
     uint64_t queried_id = UINT64_MAX;
     int r = request_refuse_query_token(request, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_session_id(request, "session_id", &attach->id, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_last_event_id(request, &attach->last_event_id, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_query_number(request, "last_event_id", INT64_MAX, &queried_id, err);
-    if (r == 0)
+    if (r >= 0)
         r = parse_input_id(request, &attach->seat.input_id, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_query_number(request, "input_offset", INT64_MAX, &attach->input_offset, err);
     if (r < 0)
         return r;
@@ -343,7 +344,7 @@ int handle_session_attach(struct request *request, struct error *err)
     struct protocol_offer offer = protocol_offer_parse(http_header(request->http, HANDSHAKE_PROTOCOL_HEADER));
     const char *bearer = request_bearer(request);
     int r = parse_request(request, attach, err);
-    if (r == 0 && (bearer || offer.credential[0]))
+    if (r >= 0 && (bearer || offer.credential[0]))
         r = admit(attach, bearer ? bearer : offer.credential, err);
     if (r < 0)
         return r;

@@ -23,7 +23,7 @@ static int parse_token(const json_t *object, struct client_frame *frame, struct 
 {
     const char *token = "";
     int r = field_require(object, "token", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_text(object, "token", CLIENT_FRAME_MAX_BYTES, &token, err);
     /* One that is cut is still too long to be valid. */
     text_copy(frame->token, sizeof(frame->token), token);
@@ -54,9 +54,9 @@ int client_frame_parse(struct span text, struct client_frame *frame, struct erro
     json_auto_t *object = NULL;
     unsigned type = 0;
     int r = json_text_parse(text, &object, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_require(object, "type", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_choice(object, "type", type_words, &type, err);
     if (r < 0)
         return r;

@@ -53,7 +53,7 @@ static int create(struct request *request, const Bus__Session *wanted, struct er
 {
     CLEANUP(session_grant_clear) struct session_grant grant = { 0 };
     int r = session_grant_open(request, wanted, &grant, err);
-    if (r == 0 && wanted->state == BUS__SESSION__STATE__OPEN)
+    if (r >= 0 && wanted->state == BUS__SESSION__STATE__OPEN)
         r = session_grant_start(request, &grant, wanted->command, err);
     if (r < 0)
         return r;
@@ -65,7 +65,7 @@ int handle_process_session_create(struct request *request, struct error *err)
     Guest__Command command = GUEST__COMMAND__INIT;
     bool starts = false;
     int r = command_spec_parse(request->body, &request->arena, &command, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_flag(request->body, "start", &starts, err);
     if (r < 0)
         return r;
@@ -90,13 +90,13 @@ int handle_terminal_session_create(struct request *request, struct error *err)
     command.is_shell = true;
 
     int r = command_spec_argv(request->body, &request->arena, &command, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_text(request->body, "cwd", COMMAND_CWD_MAX_BYTES, &command.cwd, err);
-    if (r == 0)
+    if (r >= 0)
         r = command_spec_env(request->body, &request->arena, &command.n_env, &command.env, err);
-    if (r == 0)
+    if (r >= 0)
         r = path_user_field(request->body, &command.user, err);
-    if (r == 0)
+    if (r >= 0)
         r = command_spec_size(request->body, "size", &request->arena, &command.pty, err);
     if (r < 0)
         return r;
@@ -113,7 +113,7 @@ int handle_watch_session_create(struct request *request, struct error *err)
     wanted.kind = BUS__SESSION__KIND__FILE_WATCH;
     bool recursive = false;
     int r = path_field(request->body, "path", &wanted.path, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_flag(request->body, "recursive", &recursive, err);
     if (r < 0)
         return r;
@@ -129,11 +129,11 @@ int handle_port_session_create(struct request *request, struct error *err)
     wanted.kind = BUS__SESSION__KIND__PORT;
     unsigned protocol = 0;
     int r = field_require(request->body, "port", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_u32(request->body, "port", 1, UINT16_MAX, &wanted.port, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_require(request->body, "protocol", err);
-    if (r == 0)
+    if (r >= 0)
         r = field_choice(request->body, "protocol", protocols, &protocol, err);
     if (r < 0)
         return r;
@@ -172,9 +172,9 @@ int handle_session_list(struct request *request, struct error *err)
     struct page page;
     struct sandbox_ref sandbox;
     int r = page_parse(request, "sessions", &page, err);
-    if (r == 0 && kind_word)
+    if (r >= 0 && kind_word)
         r = parse_kind(kind_word, &kind, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_sandbox(request, &sandbox, err);
     if (r < 0)
         return r;
@@ -199,9 +199,9 @@ static int reply_asked(struct request *request, const char *method, struct error
     struct sandbox_ref sandbox;
     CLEANUP(message_freep) Bus__Session *session = NULL;
     int r = request_session_id(request, "session_id", &id, err);
-    if (r == 0)
+    if (r >= 0)
         r = request_sandbox(request, &sandbox, err);
-    if (r == 0)
+    if (r >= 0)
         r = session_ask(&sandbox, method, id, &session, err);
     if (r < 0)
         return r;

@@ -76,7 +76,7 @@ static int greet(struct watch_feed *feed)
 {
     feed->has_greeted = true;
     int r = feed_emit_attached(&feed->stream.guest, feed->stream.guest.session.text, feed->emit, feed->context);
-    if (r == 0 && feed->is_resumed)
+    if (r >= 0 && feed->is_resumed)
         r = emit_resync(feed, "cursor_replay_unavailable");
     return r < 0 ? r : 1;
 }
