@@ -1,19 +1,12 @@
 #include "services/vmm-worker/driver/qemu_memory.h"
 
 #include "lib/cleanup.h"
-#include "lib/text.h"
+#include "services/vmm-worker/host/pagemap.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#define PAGE_BYTES ((size_t)4096)
 #define BATCH_PAGES ((size_t)512)
-
-/* Documentation/admin-guide/mm/pagemap.rst */
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
-#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
-#define PAGE_IS_OF_FILE (UINT64_C(1) << 61)
 
 struct copy {
     struct guest_memory memory;
@@ -40,14 +33,6 @@ static bool page_is_private(uint64_t entry)
 static bool page_is_zero(const uint8_t *page)
 {
     return page[0] == 0 && memcmp(page, page + 1, PAGE_BYTES - 1) == 0;
-}
-
-static int read_exactly(int fd, void *out, size_t size, uint64_t offset)
-{
-    ssize_t got = pread(fd, out, size, (off_t)offset);
-    if (got < 0)
-        return -errno;
-    return (size_t)got == size ? 0 : -EIO;
 }
 
 static int write_exactly(int fd, const uint8_t *bytes, size_t size, uint64_t offset)
@@ -77,14 +62,14 @@ static int copy_batch(const struct copy *copy, uint64_t offset, size_t count)
     uint64_t entries[BATCH_PAGES];
     bool is_wanted[BATCH_PAGES];
     uint64_t address = copy->memory.address + offset;
-    int r = read_exactly(copy->pagemap, entries, count * sizeof entries[0], address / PAGE_BYTES * sizeof entries[0]);
+    int r = pagemap_read(copy->pagemap, address, entries, count);
     if (r < 0)
         return r;
     for (size_t i = 0; i < count; i++)
         is_wanted[i] = page_is_private(entries[i]);
 
     for (size_t at = 0, run; r == 0 && (run = next_run(is_wanted, count, &at)); at += run)
-        r = read_exactly(copy->source, copy->pages + at * PAGE_BYTES, run * PAGE_BYTES, address + at * PAGE_BYTES);
+        r = proc_read(copy->source, address + at * PAGE_BYTES, copy->pages + at * PAGE_BYTES, run * PAGE_BYTES);
 
     for (size_t i = 0; r == 0 && copy->target_is_blank && i < count; i++)
         is_wanted[i] = is_wanted[i] && !page_is_zero(copy->pages + i * PAGE_BYTES);
@@ -94,20 +79,13 @@ static int copy_batch(const struct copy *copy, uint64_t offset, size_t count)
     return r;
 }
 
-static int open_of_process(pid_t pid, const char *name)
-{
-    char path[64];
-    text_format(path, sizeof path, "/proc/%d/%s", pid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 int guest_memory_save(struct guest_memory memory, const char *path, struct deadline deadline, struct error *err)
 {
     CLEANUP(copy_clear) struct copy copy = { memory, -1, -1, -1, .pages = malloc(BATCH_PAGES * PAGE_BYTES) };
     if (!copy.pages)
         return error_no_memory(err);
-    copy.pagemap = open_of_process(memory.pid, "pagemap");
-    copy.source = open_of_process(memory.pid, "mem");
+    copy.pagemap = proc_open(memory.pid, "pagemap");
+    copy.source = proc_open(memory.pid, "mem");
     if (copy.pagemap < 0 || copy.source < 0)
         return error_errno(err, -errno, "cannot read the memory of process %d", memory.pid);
 

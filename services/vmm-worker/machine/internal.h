@@ -20,8 +20,7 @@ struct machines {
     struct watcher *watcher;
     struct warm_pool *warm_pool;
 
-    /* Slots of destroyed machines are removed in the background. */
-    struct workqueue *sweepers;
+    struct workqueue *chores; /* Prefetches, and sweeps the slots of destroyed machines. */
     pthread_mutex_t mutex;
     pthread_cond_t swept;
     size_t unswept_count;

@@ -3,6 +3,7 @@
 #include "lib/log.h"
 #include "services/vmm-worker/machine/internal.h"
 #include "services/vmm-worker/machine/warm_pool.h"
+#include "services/vmm-worker/machine/working_set.h"
 #include "services/vmm-worker/storage/file.h"
 
 #include <string.h>
@@ -153,6 +154,8 @@ int machine_restore(struct machines *machines, const struct machine_place *place
 {
     if (!place->image.text[0])
         return error_refuse(err, ERROR_PRECONDITION, "there is no saved memory to load");
+    char image[PATH_MAX];
+    working_set_prefetch(machines->chores, volume_path(machines->storage, place->image, NULL, image));
 
     CLEANUP(machine_destroyp) struct machine *machine = machine_new(machines, place, channel);
     if (!machine)

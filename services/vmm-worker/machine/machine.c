@@ -4,6 +4,7 @@
 #include "lib/text.h"
 #include "services/vmm-worker/host/netns.h"
 #include "services/vmm-worker/machine/internal.h"
+#include "services/vmm-worker/machine/working_set.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -155,6 +156,10 @@ int machine_save(struct machine *machine, struct deadline deadline, struct volum
         r = machine_save_into(machine, draft.name, "", deadline, err);
     if (r < 0)
         return r;
+
+    char directory[PATH_MAX];
+    working_set_record(machine->vm->process.pid, machine->place.size.memory_mib,
+                       volume_path(storage, draft.name, NULL, directory));
     volume_evict(storage, draft.name);
     *image = draft_keep(&draft);
     return 0;
@@ -217,7 +222,7 @@ void machine_destroy(struct machine *machine)
         machine->driver->destroy(machine->vm);
 
     count_unswept(machines, 1);
-    if (workqueue_submit(machines->sweepers, sweep, machine) < 0)
+    if (workqueue_submit(machines->chores, sweep, machine) < 0)
         sweep(machine);
 }
 

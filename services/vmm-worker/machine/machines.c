@@ -8,8 +8,8 @@
 
 #include <string.h>
 
-#define SWEEPER_THREADS 2
-#define SWEEPS_QUEUED_MAX 64
+#define CHORE_THREADS 4
+#define CHORES_QUEUED_MAX 64
 
 static struct machine_size default_size(const struct worker_settings *settings)
 {
@@ -67,7 +67,7 @@ static void machines_freep(struct machines **pointer)
     CLEANUP(freep) struct machines *machines = TAKE(*pointer);
     if (!machines)
         return;
-    workqueue_free(machines->sweepers);
+    workqueue_free(machines->chores);
     template_cache_freep(&machines->templates);
     free(machines->driver);
     free(machines->catalog);
@@ -85,13 +85,13 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         .settings = settings,
         .hooks = *hooks,
         .cpu = host_cpu_read(),
-        .sweepers = workqueue_new(SWEEPER_THREADS, SWEEPS_QUEUED_MAX),
+        .chores = workqueue_new(CHORE_THREADS, CHORES_QUEUED_MAX),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .swept = PTHREAD_COND_INITIALIZER,
     };
 
     struct driver_trial trial = { machines_try_driver, machines };
-    int r = machines->sweepers ? open_host(machines, run_dir, err) : error_no_memory(err);
+    int r = machines->chores ? open_host(machines, run_dir, err) : error_no_memory(err);
     if (r == 0)
         r = driver_choose(settings, &trial, &machines->driver, machines->driver_reason, err);
     if (r == 0)

@@ -1,0 +1,51 @@
+"""Measures Berth beside its floors, and prints each figure with its target. See docs/benchmarks.md."""
+
+import argparse
+import os
+import sys
+import time
+
+from harness import Stack, network
+from rig import Rig
+from rows import ROWS
+from table import print_heading, print_result
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all by default, or some of: {' '.join(ROWS)}")
+    parser.add_argument("--bin-dir", required=True)
+    parser.add_argument("--floor", required=True)
+    parser.add_argument("--samples", type=int, default=15, help="of each slow figure; quick ones take more")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.rows if name not in ROWS]:
+        parser.error(f"there is no row {unknown[0]!r}; the rows are {' '.join(ROWS)}")
+    if arguments.samples < 1:
+        parser.error("--samples must be at least 1")
+    if os.geteuid() != 0:
+        parser.error("it needs root: run `make bench`")
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
+    network.isolate()
+    started = time.monotonic()
+    rows = sorted((ROWS[name] for name in arguments.rows or ROWS), key=lambda row: -row.warm_pool)
+
+    with Stack(arguments.bin_dir, {"BERTH_WORKER_WARM_POOL": str(rows[0].warm_pool)}) as stack:
+        for number, row in enumerate(rows):
+            if stack.settings["BERTH_WORKER_WARM_POOL"] != str(row.warm_pool):
+                stack.down()
+                stack.settings["BERTH_WORKER_WARM_POOL"] = str(row.warm_pool)
+                stack.up()
+            with Rig(stack, arguments.floor, arguments.samples) as rig:
+                if number == 0:
+                    print_heading(rig.floor.manifest)
+                for result in row.measure(rig):
+                    print_result(result)
+    print(f"\nIt took {time.monotonic() - started:.0f} s.")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

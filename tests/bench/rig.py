@@ -1,0 +1,127 @@
+"""What a row measures with: a client, the floor, and the host's own counters."""
+
+import contextlib
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from client import Client
+from harness import wait_until
+
+# Just below the users of the first `berth up`.
+FLOOR_UID = 1879048192 - 1
+QUIET_WINDOW_S = 0.06
+QUIET_SHARE = 0.05
+
+
+class Floor:
+    """floor.c, on the stack's own template."""
+
+    def __init__(self, program, stack):
+        volumes = stack.footprint.pool / "volumes"
+        (image,), (disk,), (kernel,) = (list(volumes.glob(f"{kind}_*")) for kind in ("template", "seed", "kernel"))
+        self.manifest = json.loads((image / "manifest.json").read_text())
+        settings = {
+            "BERTH_WORKER_POOL_DIR": str(stack.footprint.pool),
+            "BERTH_WORKER_STATE_DIR": str(stack.scratch),
+            "BERTH_WORKER_CGROUP": f"floor-of-{stack.footprint.cgroup}",
+            "BERTH_WORKER_UID_BASE": str(FLOOR_UID),
+            "BERTH_WORKER_ALLOW_EMULATION": "yes",
+            "BERTH_WORKER_ALLOW_UNFILTERED_VMM": "yes",
+        }
+        # In a session of its own, so that after Ctrl-C it lives to destroy its VM when its input ends.
+        self.process = subprocess.Popen(
+            [program, stack.scratch / "floor", image.name, disk.name, kernel.name],
+            env=os.environ | settings,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        )
+
+    def ask(self, *words):
+        print(*words, file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, f"the floor failed at {words[0]}"
+        return int(answer)
+
+    def ms(self, *words):
+        return self.ask(*words) / 1000
+
+    def close(self):
+        self.process.communicate(timeout=120)
+
+
+def thread_files(pid, name):
+    for path in Path(f"/proc/{pid}/task").glob(f"*/{name}"):
+        with contextlib.suppress(OSError):
+            yield path.read_text()
+
+
+def cpu_s(pids):
+    return sum(int(text.split()[0]) for pid in pids for text in thread_files(pid, "schedstat")) / 1e9
+
+
+def wakeups(pids):
+    lines = (line for pid in pids for text in thread_files(pid, "status") for line in text.splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith("voluntary_ctxt_switches"))
+
+
+def pss_mib(pids):
+    lines = (line for pid in pids for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
+class Rig:
+    def __init__(self, stack, floor_program, samples):
+        self.stack = stack
+        self.samples = samples
+        self.warm_pool = int(stack.settings["BERTH_WORKER_WARM_POOL"])
+        self.client = Client(stack)
+        self.floor = Floor(floor_program, stack)
+
+    def vmms(self):
+        return {vm.pid for vm in self.stack.footprint.vms()}
+
+    def services(self):
+        """The processes of the five services."""
+        named = {entry["pid"] for name, entry in self.stack.status().items() if name != "nats-server"}
+        children = {int(child) for pid in named for text in thread_files(pid, "children") for child in text.split()}
+        return (named | children) - self.vmms()
+
+    def settle(self, sandboxes=0, busy=()):
+        """Waits until the pool is full beside that many sandboxes' VMs, and all but the `busy` VMMs are idle."""
+
+        def is_quiet():
+            vmms = self.vmms()
+            before = cpu_s(vmms - set(busy))
+            time.sleep(QUIET_WINDOW_S)
+            is_idle = abs(cpu_s(vmms - set(busy)) - before) < QUIET_WINDOW_S * QUIET_SHARE
+            return is_idle and len(vmms) == len(self.stack.footprint.namespaces()) == self.warm_pool + sandboxes
+
+        wait_until(is_quiet, "the warm pool to fill and the VMs to go idle")
+
+    @contextlib.contextmanager
+    def sandbox(self):
+        """One that has run a command. Gives its path."""
+        self.settle()
+        path = self.client.create()
+        self.client.run(path)
+        self.settle(1)
+        yield path
+        self.client.operate("DELETE", path)
+
+    def floor_ms(self):
+        """One sample of F."""
+        took_ms = self.floor.ms("restore")
+        self.floor.ask("destroy")
+        return took_ms
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.client.close()
+        self.floor.close()
