@@ -37,6 +37,7 @@ static const struct config_key keys[] = {
 
     { "idle_pause", CONFIG_DURATION, FIELD(idle_pause_ms), .fallback = "10m" },
     { "idle_timeout", CONFIG_DURATION, FIELD(idle_timeout_ms), .fallback = "6h" },
+    { "idle_cpu_percent", CONFIG_NUMBER, FIELD(idle_cpu_percent), "5", .min = 1, .max = 3200 },
     { "history", CONFIG_DURATION, FIELD(history_ms), .fallback = "2d" },
     { "session_life", CONFIG_DURATION, FIELD(session_life_ms), .fallback = "24h" },
     { "token_life", CONFIG_DURATION, FIELD(token_life_ms), .fallback = "5m" },

@@ -1,0 +1,156 @@
+#include "services/vmm-worker/db/db.h"
+
+#include "lib/cleanup.h"
+#include "lib/fs.h"
+#include "lib/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+static const char *const migrations[] = {
+    "CREATE TABLE sandboxes ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, last_event INTEGER NOT NULL DEFAULT 0,"
+    "  record BLOB NOT NULL, facts BLOB, owner BLOB NOT NULL);"
+    /* Apart, so that a change of state does not rewrite up to 64 KiB. */
+    "CREATE TABLE environments (sandbox_id TEXT PRIMARY KEY, variables BLOB NOT NULL);"
+
+    /* The rowid is the order of acceptance. ended_at_ms is NULL until then. */
+    "CREATE TABLE operations ("
+    "  id TEXT NOT NULL UNIQUE, sandbox_id TEXT NOT NULL, tenant TEXT NOT NULL, ended_at_ms INTEGER,"
+    "  record BLOB NOT NULL, request BLOB);"
+    "CREATE INDEX operations_by_sandbox ON operations (sandbox_id, ended_at_ms);"
+    "CREATE TABLE events ("
+    "  sandbox_id TEXT NOT NULL, sequence INTEGER NOT NULL, operation_id TEXT NOT NULL, event BLOB NOT NULL,"
+    "  PRIMARY KEY (sandbox_id, sequence)) WITHOUT ROWID;"
+    "CREATE TRIGGER operation_pruned AFTER DELETE ON operations BEGIN"
+    "  DELETE FROM events WHERE sandbox_id = old.sandbox_id AND operation_id = old.id; END;"
+
+    /* What changes has columns of its own, which override the record's fields. */
+    "CREATE TABLE sessions ("
+    "  id TEXT PRIMARY KEY, sandbox_id TEXT NOT NULL, kind INTEGER NOT NULL, state INTEGER NOT NULL,"
+    "  attach_count INTEGER NOT NULL DEFAULT 0, created_at_ms INTEGER NOT NULL, updated_at_ms INTEGER NOT NULL,"
+    "  expires_at_ms INTEGER NOT NULL, token_expires_at_ms INTEGER NOT NULL, token_hash BLOB NOT NULL,"
+    "  size_bytes INTEGER NOT NULL, locator BLOB NOT NULL, record BLOB NOT NULL);"
+    "CREATE INDEX sessions_by_sandbox ON sessions (sandbox_id, created_at_ms, id, size_bytes);"
+
+    /* What KV has yet to be told: only the latest for each key. A NULL value is a deletion. */
+    "CREATE TABLE outbox ("
+    "  sequence INTEGER PRIMARY KEY AUTOINCREMENT, bucket INTEGER NOT NULL, key TEXT NOT NULL, value BLOB,"
+    "  UNIQUE (bucket, key) ON CONFLICT REPLACE);",
+};
+
+/* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */
+static int defer_syncs(struct db *db, const char *path, struct error *err)
+{
+    char log_path[PATH_MAX];
+    if (text_format(log_path, sizeof(log_path), "%s-wal", path) < 0)
+        return error_set(err, -ENAMETOOLONG, "worker.state_dir is too long");
+    db->log_fd = open(log_path, O_RDONLY | O_CLOEXEC);
+    if (db->log_fd < 0)
+        return error_errno(err, -errno, "cannot open %s", log_path);
+    return sql_run(db->sql, "PRAGMA synchronous = NORMAL", NULL, err);
+}
+
+int db_open(const char *directory, struct db **out, struct error *err)
+{
+    int r = fs_make_directories(directory, 0700);
+    if (r < 0)
+        return error_errno(err, r, "cannot make %s", directory);
+    char path[PATH_MAX];
+    if (text_format(path, sizeof(path), "%s/worker.db", directory) < 0)
+        return error_set(err, -ENAMETOOLONG, "worker.state_dir is too long");
+
+    CLEANUP(db_freep) struct db *db = malloc(sizeof(*db));
+    if (!db)
+        return error_no_memory(err);
+    /* The last worker may have left commits that it never synced. */
+    *db = (struct db){ .log_fd = -1, .commit_count = 1 };
+
+    r = sql_open(path, migrations, ARRAY_SIZE(migrations), &db->sql, err);
+    if (r >= 0)
+        r = defer_syncs(db, path, err);
+    if (r < 0)
+        return r;
+    *out = TAKE(db);
+    return 0;
+}
+
+void db_freep(struct db **db)
+{
+    if (!*db)
+        return;
+    sql_freep(&(*db)->sql);
+    closep(&(*db)->log_fd);
+    free(TAKE(*db));
+}
+
+int db_commit(struct db *db, struct sql **transaction, struct error *err)
+{
+    int r = sql_commit(transaction, err);
+    if (r >= 0)
+        db->commit_count++;
+    return r;
+}
+
+int db_sync(struct db *db, struct error *err)
+{
+    uint64_t count = db->commit_count;
+    if (db->synced_count == count)
+        return 0;
+    if (fdatasync(db->log_fd) < 0)
+        return error_errno(err, -errno, "cannot sync the database");
+    /* A slower thread may put back an older count, which costs one more sync. */
+    db->synced_count = count;
+    return 0;
+}
+
+static int query_row(struct db *db, const char *text, const struct sql_value *args, sqlite3_stmt **rows,
+                     struct error *err)
+{
+    int r = sql_query(db->sql, text, args, rows, err);
+    return r < 0 ? r : sql_next(*rows, err);
+}
+
+int db_query_message(struct db *db, const char *text, const struct sql_value *args,
+                     const ProtobufCMessageDescriptor *type, void *out, const char *what, struct error *err)
+{
+    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
+    int r = query_row(db, text, args, &rows, err);
+    if (r == 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "no such %s", what);
+    return r < 0 ? r : sql_column_message(rows, 0, type, out, err);
+}
+
+int db_query_number(struct db *db, const char *text, const struct sql_value *args, uint64_t *out, struct error *err)
+{
+    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
+    int r = query_row(db, text, args, &rows, err);
+    if (r < 0)
+        return r;
+    *out = r ? (uint64_t)sqlite3_column_int64(rows, 0) : 0;
+    return 0;
+}
+
+int db_append_message(sqlite3_stmt *rows, int column, const ProtobufCMessageDescriptor *type, void *array,
+                      size_t *count, struct error *err)
+{
+    void ***items = array;
+    void **grown = reallocarray(*items, *count + 1, sizeof(*grown));
+    if (!grown)
+        return error_no_memory(err);
+    *items = grown;
+    int r = sql_column_message(rows, column, type, &grown[*count], err);
+    if (r >= 0)
+        (*count)++;
+    return r;
+}
+
+void *db_new_message(const ProtobufCMessageDescriptor *type)
+{
+    return protobuf_c_message_unpack(type, NULL, 0, NULL);
+}
+
+struct sql_value db_message_or_null(const ProtobufCMessage *message)
+{
+    return (struct sql_value){ .kind = message ? SQL_KIND_MESSAGE : SQL_KIND_TEXT, .data = message };
+}

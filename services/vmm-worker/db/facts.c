@@ -1,0 +1,65 @@
+#include "services/vmm-worker/db/facts.h"
+
+#include "lib/text.h"
+
+#include <string.h>
+
+Bus__Sandbox__State facts_state(const struct facts *facts)
+{
+    if (!facts->place.disk.text[0])
+        return BUS__SANDBOX__STATE__CREATING;
+    if (facts->has_vm)
+        return facts->is_paused ? BUS__SANDBOX__STATE__PAUSED : BUS__SANDBOX__STATE__RUNNING;
+    if (facts->is_saved)
+        return BUS__SANDBOX__STATE__SUSPENDED;
+    return facts->failure_reason[0] ? BUS__SANDBOX__STATE__FAILED : BUS__SANDBOX__STATE__STOPPED;
+}
+
+void facts_drop_memory(struct facts *facts)
+{
+    facts->has_vm = facts->is_paused = facts->is_saved = false;
+    facts->place.image = (struct volume_name){ 0 };
+}
+
+void facts_set_failure(struct facts *facts, const char *reason, const char *message)
+{
+    text_copy(facts->failure_reason, sizeof(facts->failure_reason), reason);
+    /* A cause may quote the guest's console, and a cut must not split a character. */
+    text_escape(message, strlen(message), facts->failure_message, sizeof(facts->failure_message));
+}
+
+Bus__StoredFacts facts_to_stored(const struct facts *facts)
+{
+    Bus__StoredFacts stored = BUS__STORED_FACTS__INIT;
+    stored.has_vm = facts->has_vm;
+    stored.is_paused = facts->is_paused;
+    stored.is_saved = facts->is_saved;
+    stored.epoch = facts->epoch;
+    stored.slot = facts->place.slot;
+    stored.vcpus = facts->place.size.vcpus;
+    stored.memory_mib = facts->place.size.memory_mib;
+    stored.disk_mib = facts->place.size.disk_mib;
+    stored.disk = facts->place.disk.text;
+    stored.image = facts->place.image.text;
+    stored.kernel = facts->place.kernel.text;
+    stored.failure_reason = facts->failure_reason;
+    stored.failure_message = facts->failure_message;
+    return stored;
+}
+
+struct facts facts_from_stored(const Bus__StoredFacts *stored)
+{
+    struct facts facts = {
+        .place = { .slot = stored->slot, .size = { stored->vcpus, stored->memory_mib, stored->disk_mib } },
+        .has_vm = stored->has_vm,
+        .is_paused = stored->is_paused,
+        .is_saved = stored->is_saved,
+        .epoch = stored->epoch,
+    };
+    text_copy(facts.place.disk.text, ID_SIZE, stored->disk);
+    text_copy(facts.place.image.text, ID_SIZE, stored->image);
+    text_copy(facts.place.kernel.text, ID_SIZE, stored->kernel);
+    text_copy(facts.failure_reason, sizeof(facts.failure_reason), stored->failure_reason);
+    text_copy(facts.failure_message, sizeof(facts.failure_message), stored->failure_message);
+    return facts;
+}

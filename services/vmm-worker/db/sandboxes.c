@@ -1,0 +1,102 @@
+#include "services/vmm-worker/db/sandboxes.h"
+
+#include "lib/cleanup.h"
+#include "proto/scheduler.pb-c.h"
+#include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/db/sessions.h"
+
+static int remove_sandbox(struct db *db, const char *id, struct error *err)
+{
+    static const char *const deletions[] = {
+        "DELETE FROM sandboxes WHERE id = ?",
+        "DELETE FROM environments WHERE sandbox_id = ?",
+        "DELETE FROM sessions WHERE sandbox_id = ?",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(deletions); i++) {
+        int r = sql_run(db->sql, deletions[i], SQL_ARGS(SQL_TEXT(id)), err);
+        if (r < 0)
+            return r;
+    }
+    int r = db_queue_copy(db, BUCKET_SANDBOXES, id, NULL, err);
+    return r < 0 ? r : db_queue_copy(db, BUCKET_OWNERS, id, NULL, err);
+}
+
+static int put_record(struct db *db, const Bus__Sandbox *record, struct error *err)
+{
+    if (record->state == BUS__SANDBOX__STATE__DELETED)
+        return remove_sandbox(db, record->id, err);
+
+    Bus__Owner owner = BUS__OWNER__INIT;
+    owner.format = RECORD_FORMAT;
+    owner.host = record->host;
+    owner.generation = record->generation;
+    int r = sql_run(db->sql,
+                    "INSERT INTO sandboxes (id, tenant, record, owner) VALUES (?, ?, ?, ?)"
+                    " ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+                    SQL_ARGS(SQL_TEXT(record->id), SQL_TEXT(record->tenant), SQL_MESSAGE(record), SQL_MESSAGE(&owner)),
+                    err);
+    return r < 0 ? r : db_queue_copy(db, BUCKET_SANDBOXES, record->id, &record->base, err);
+}
+
+static int put_facts(struct db *db, const char *id, const struct facts *facts, struct error *err)
+{
+    Bus__StoredFacts stored = facts_to_stored(facts);
+    return sql_run(db->sql, "UPDATE sandboxes SET facts = ? WHERE id = ?", SQL_ARGS(SQL_MESSAGE(&stored), SQL_TEXT(id)),
+                   err);
+}
+
+int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
+    int r = sql_begin(db->sql, &transaction, err);
+    if (r >= 0 && change->record)
+        r = put_record(db, change->record, err);
+    if (r >= 0 && change->environment)
+        r = sql_run(db->sql, "INSERT INTO environments VALUES (?, ?)",
+                    SQL_ARGS(SQL_TEXT(sandbox_id), SQL_MESSAGE(change->environment)), err);
+    if (r >= 0 && change->facts)
+        r = put_facts(db, sandbox_id, change->facts, err);
+    if (r >= 0 && change->closes_sessions)
+        r = db_close_sessions(db, sandbox_id, err);
+    if (r >= 0 && change->operation)
+        r = db_put_operation(db, change->operation, change->event, change->request, err);
+    return r < 0 ? r : db_commit(db, &transaction, err);
+}
+
+int db_list_sandboxes(struct db *db,
+                      int (*visit)(void *context, const Bus__Sandbox *record, const struct facts *facts,
+                                   struct error *err),
+                      void *context, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
+    int r = sql_query(db->sql, "SELECT record, facts FROM sandboxes ORDER BY id", NULL, &rows, err);
+    while (r >= 0 && (r = sql_next(rows, err)) > 0) {
+        CLEANUP(message_freep) Bus__Sandbox *record = NULL;
+        CLEANUP(message_freep) Bus__StoredFacts *stored = NULL;
+        r = sql_column_message(rows, 0, &bus__sandbox__descriptor, &record, err);
+        if (r >= 0)
+            r = sql_column_message(rows, 1, &bus__stored_facts__descriptor, &stored, err);
+        if (r < 0)
+            return r;
+        struct facts facts = facts_from_stored(stored);
+        r = visit(context, record, &facts, err);
+    }
+    return r;
+}
+
+int db_get_environment(struct db *db, const char *sandbox_id, Bus__StoredEnvironment **out, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    return db_query_message(db, "SELECT variables FROM environments WHERE sandbox_id = ?",
+                            SQL_ARGS(SQL_TEXT(sandbox_id)), &bus__stored_environment__descriptor, out,
+                            "sandbox's environment", err);
+}
+
+int db_disown(struct db *db, const char *sandbox_id, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    return db_queue_copy(db, BUCKET_OWNERS, sandbox_id, NULL, err);
+}

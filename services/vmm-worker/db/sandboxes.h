@@ -1,0 +1,30 @@
+/* The stored sandboxes, and the one kind of transaction that changes them. */
+#pragma once
+
+#include "services/vmm-worker/db/db.h"
+#include "services/vmm-worker/db/facts.h"
+
+/* Whatever is set happens together, with the copies for KV. */
+struct db_change {
+    const Bus__Sandbox *record;                /* In the state DELETED it removes all but the sandbox's history. */
+    const Bus__StoredEnvironment *environment; /* For a new sandbox. */
+    const struct facts *facts;
+    bool closes_sessions; /* Those that are open: their processes are gone. */
+
+    const Bus__Operation *operation;
+    Bus__Event__Kind event;          /* What has happened to the operation. */
+    const ProtobufCMessage *request; /* For a new operation: what it needs to run again. */
+};
+
+int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err);
+
+/* `visit` must not use the database. */
+int db_list_sandboxes(struct db *db,
+                      int (*visit)(void *context, const Bus__Sandbox *record, const struct facts *facts,
+                                   struct error *err),
+                      void *context, struct error *err);
+
+int db_get_environment(struct db *db, const char *sandbox_id, Bus__StoredEnvironment **out, struct error *err);
+
+/* Removes the owner key of a sandbox that is not here. */
+int db_disown(struct db *db, const char *sandbox_id, struct error *err);

@@ -1,0 +1,216 @@
+#include "services/vmm-worker/lifecycle/job.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/names.h"
+#include "lib/service.h"
+#include "services/vmm-worker/lifecycle/idle.h"
+#include "services/vmm-worker/lifecycle/janitor.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/lifecycle/table.h"
+#include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/publish/polls.h"
+
+#define PUBLISH_WAIT_MS 2000
+#define COMMIT_RETRY_MS 1000
+
+static struct job job_of(struct sandbox *sandbox, const char *operation_id)
+{
+    return (struct job){
+        .sandbox = sandbox, .operation_id = operation_id, .facts = sandbox->facts, .before = sandbox->facts.place
+    };
+}
+
+static int run_steps(struct job *job, const struct step *const *steps, struct error *err)
+{
+    const char *id = job->sandbox->id.text;
+    uint64_t timeout_ms = job->sandbox->worker->settings->step_timeout_ms;
+    for (; *steps; steps++) {
+        const struct step *step = *steps;
+        struct error failure = { 0 };
+        uint64_t started_us = clock_monotonic_us();
+        int r = step->run(job, deadline_in(step->asks_guest ? timeout_ms / 4 : timeout_ms), &failure);
+        log_debug("%s: %s took %.1f ms", id, step->name, (double)(clock_monotonic_us() - started_us) / 1000);
+        if (r < 0 && !step->is_optional) {
+            *err = failure;
+            return r;
+        }
+        if (r < 0)
+            log_warn("%s: going on without %s: %s", id, step->name, failure.message);
+    }
+    return 0;
+}
+
+bool job_vm_has_ended(struct sandbox *sandbox)
+{
+    const char *reason;
+    struct error cause = { 0 };
+    return sandbox->machine && machine_has_ended(sandbox->machine, &reason, &cause);
+}
+
+/* Goes back to the recorded facts. If the VM has ended, that becomes the failure's cause. */
+static void undo(struct job *job, struct error *failure)
+{
+    struct sandbox *sandbox = job->sandbox;
+    job->abandoned = job->facts.place;
+    job->facts = sandbox->facts;
+    sandbox->needs_mending = true;
+
+    bool is_lost = job->facts.has_vm && job_vm_has_ended(sandbox);
+    struct error unused;
+    run_steps(job, is_lost ? lifecycle_lose_vm : lifecycle_undo, &unused);
+    if (is_lost) {
+        error_format(failure, ERROR_INTERNAL, 0, "%s", job->facts.failure_message);
+        error_add_detail(failure, "reason", job->facts.failure_reason);
+    }
+}
+
+/* Commits the change, together with the sandbox's state and all that its facts add to its record. */
+static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_change change, struct error *err)
+{
+    struct sandbox *sandbox = job->sandbox;
+    LOCK_SCOPE(&sandbox->record_lock);
+    Bus__Sandbox record = *sandbox->record;
+    if (record.state != state) {
+        bool has_failed = state == BUS__SANDBOX__STATE__FAILED;
+        record.state = state;
+        record.failure_reason = has_failed ? job->facts.failure_reason : "";
+        record.failure_message = has_failed ? job->facts.failure_message : "";
+        record.updated_at_ms = clock_unix_ms();
+        if (job->facts.has_vm) {
+            record.driver = sandbox->worker->driver;
+            record.accel = sandbox->worker->accel;
+        }
+        change.record = &record;
+        change.closes_sessions = has_failed || state == BUS__SANDBOX__STATE__STOPPED;
+    }
+    return change.record || change.operation ? sandbox_commit(sandbox, &change, err) : 0;
+}
+
+/* What was done cannot be left unrecorded. If the database stays unwritable, the next start undoes it. */
+static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_change change)
+{
+    struct deadline patience = deadline_in(job->sandbox->worker->settings->step_timeout_ms);
+    struct error err = { 0 };
+    change.facts = &job->facts;
+    for (int r; (r = commit_state(job, state, change, &err)) < 0; deadline_sleep(deadline_in(COMMIT_RETRY_MS)))
+        if (deadline_passed(patience))
+            service_exit(error_wrap(&err, r, "cannot record the state of %s", job->sandbox->id.text), &err);
+    job->sandbox->facts = job->facts;
+}
+
+static void conclude(struct job *job, Bus__Sandbox__State state, struct db_change change)
+{
+    struct sandbox *sandbox = job->sandbox;
+    struct worker *worker = sandbox->worker;
+    if (state == BUS__SANDBOX__STATE__DELETED)
+        registry_remove(worker->registry, sandbox);
+    commit_result(job, state, change);
+    polls_notify(worker->polls, sandbox->id);
+
+    /* First, so that a client whose command woke the sandbox, or was refused, then reads the state that explains it. */
+    outbox_flush(worker->outbox, deadline_in(PUBLISH_WAIT_MS));
+
+    struct error refusal = { 0 };
+    if (sandbox_check_reachable(state, &refusal) < 0)
+        channel_fail(sandbox->channel, NULL, &refusal);
+    else if (state == BUS__SANDBOX__STATE__RUNNING && !sandbox->needs_mending)
+        channel_set_gate(sandbox->channel, true);
+}
+
+int job_mend(struct sandbox *sandbox, struct error *err)
+{
+    struct job job = job_of(sandbox, NULL);
+    int r = 0;
+    if (job_vm_has_ended(sandbox))
+        r = run_steps(&job, lifecycle_lose_vm, err);
+    else if (sandbox->machine)
+        r = run_steps(&job, job.facts.is_paused ? lifecycle_mend_paused : lifecycle_mend_running, err);
+    sandbox->needs_mending = r < 0;
+    if (r < 0)
+        undo(&job, err);
+    conclude(&job, facts_state(&job.facts), (struct db_change){ 0 });
+    return r;
+}
+
+static int claim(struct job *job, struct operation *operation, Bus__Sandbox__State shown, struct error *err)
+{
+    struct sandbox *sandbox = job->sandbox;
+    Bus__Operation record = operation_to_record(sandbox, operation);
+    struct db_change change = { .operation = &record, .event = BUS__EVENT__KIND__REQUEUED };
+    int r = operation->was_interrupted ? commit_state(job, shown, change, err) : 0;
+    if (r < 0)
+        return r;
+
+    record.state = BUS__OPERATION__STATE__RUNNING;
+    record.started_at_ms = operation->started_at_ms = clock_unix_ms();
+    change.event = BUS__EVENT__KIND__CLAIMED;
+    r = commit_state(job, shown, change, err);
+    polls_notify(sandbox->worker->polls, sandbox->id);
+    /* A create from the pool is over before anyone could look, and one sync then serves all of its records. */
+    if (operation->action != BUS__OPERATION__ACTION__CREATE)
+        outbox_kick(sandbox->worker->outbox);
+    return r;
+}
+
+static int refuse_action(Bus__Operation__Action action, Bus__Sandbox__State state, struct error *err)
+{
+    if (state == BUS__SANDBOX__STATE__DELETED)
+        return error_refuse(err, ERROR_NOT_FOUND, "the sandbox was deleted first");
+    int r =
+        error_refuse(err, ERROR_PRECONDITION, "cannot %s a sandbox that is %s", action_name(action), state_name(state));
+    error_add_detail(err, "state", state_name(state));
+    return r;
+}
+
+/* Sets `state` to where the operation has left the sandbox. */
+static int perform(struct job *job, struct operation *operation, Bus__Sandbox__State *state, struct error *err)
+{
+    /* A restore that was cut short may have left its VM loaded and paused. */
+    bool is_half_restored = operation->was_interrupted && operation->action == BUS__OPERATION__ACTION__RESTORE;
+    const struct transition *row =
+        lifecycle_find(*state, is_half_restored ? BUS__OPERATION__ACTION__WAKE : operation->action);
+
+    int r = claim(job, operation, row && !row->keeps_state ? row->during : *state, err);
+    if (!row)
+        return refuse_action(operation->action, *state, err);
+    if (r >= 0)
+        r = run_steps(job, row->steps, err);
+
+    if (r >= 0 && !row->keeps_state) {
+        *state = row->to;
+        if (*state == BUS__SANDBOX__STATE__RUNNING)
+            idle_restart_clock(job->sandbox);
+    } else if (r < 0) {
+        undo(job, err);
+        *state = job->facts.place.disk.text[0] ? facts_state(&job->facts) : BUS__SANDBOX__STATE__DELETED;
+    }
+    return r;
+}
+
+int job_run_operation(struct sandbox *sandbox, struct operation *operation, struct error *err)
+{
+    struct job job = job_of(sandbox, operation->id.text);
+    Bus__Sandbox__State state = sandbox_state(sandbox);
+    if (state != BUS__SANDBOX__STATE__DELETED)
+        state = facts_state(&job.facts);
+    int r = perform(&job, operation, &state, err);
+
+    struct failure_view view;
+    Bus__Operation record = operation_to_record(sandbox, operation);
+    record.state = r < 0 ? BUS__OPERATION__STATE__FAILED : BUS__OPERATION__STATE__SUCCEEDED;
+    record.failure = r < 0 ? failure_view_init(&view, err) : NULL;
+    record.result_state = state;
+    record.completed_at_ms = clock_unix_ms();
+    Bus__Event__Kind event = r < 0 ? BUS__EVENT__KIND__FAILED : BUS__EVENT__KIND__COMPLETED;
+    conclude(&job, state, (struct db_change){ .operation = &record, .event = event });
+    janitor_expect(sandbox->worker->janitor, record.completed_at_ms + sandbox->worker->settings->history_ms);
+
+    const char *action = action_name(operation->action);
+    if (r < 0)
+        log_warn("%s: %s failed: %s", sandbox->id.text, action, err->message);
+    else
+        log_info("%s: %s%s: %s", sandbox->id.text, operation->is_automatic ? "automatic " : "", action,
+                 state_name(state));
+    return r;
+}

@@ -1,0 +1,13 @@
+/* Takes a sandbox through the lifecycle table: records the intent, runs the steps, records the result. For its
+ * runner only. */
+#pragma once
+
+#include "services/vmm-worker/lifecycle/operation.h"
+
+/* Returns the operation's own result, which has been recorded. */
+int job_run_operation(struct sandbox *sandbox, struct operation *operation, struct error *err);
+
+/* Makes the VM and the record agree with the facts, or the facts with a VM that has ended. */
+int job_mend(struct sandbox *sandbox, struct error *err);
+
+bool job_vm_has_ended(struct sandbox *sandbox);

@@ -1,0 +1,114 @@
+#include "services/vmm-worker/lifecycle/recovery.h"
+
+#include "lib/buffer.h"
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/db/sessions.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/operation.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/lifecycle/runner.h"
+
+static int load_sandbox(void *context, const Bus__Sandbox *record, const struct facts *facts, struct error *err)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = sandbox_new(worker, record);
+    if (!sandbox || registry_add(worker->registry, sandbox) < 0)
+        return error_no_memory(err);
+    sandbox->facts = *facts;
+    sandbox->needs_mending = facts->has_vm || facts_state(facts) != record->state;
+    if (facts->has_vm) {
+        sandbox->slot = (int)facts->place.slot;
+        sandbox->reserved_mib = facts->place.size.memory_mib;
+        capacity_adopt(worker->capacity, sandbox->reserved_mib);
+    }
+    return 0;
+}
+
+static int load_operation(void *context, const Bus__Operation *operation, struct error *err)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, operation->sandbox_id);
+    if (!sandbox) {
+        /* It was queued behind a delete. Ending it takes this stand-in out of the registry again. */
+        Bus__Sandbox record = BUS__SANDBOX__INIT;
+        record.id = operation->sandbox_id;
+        record.tenant = operation->tenant;
+        record.state = BUS__SANDBOX__STATE__DELETED;
+        sandbox = sandbox_new(worker, &record);
+        if (!sandbox || registry_add(worker->registry, sandbox) < 0)
+            return error_no_memory(err);
+    }
+    return operation_requeue(sandbox, operation) < 0 ? error_no_memory(err) : 0;
+}
+
+static int load_revocation(void *context, const char *sandbox_id, const char *id)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, sandbox_id);
+    return sandbox ? revoked_add(&sandbox->revoked, id) : 0;
+}
+
+int recovery_load(struct worker *worker, struct error *err)
+{
+    int r = db_list_sandboxes(worker->db, load_sandbox, worker, err);
+    if (r >= 0)
+        r = db_list_unended(worker->db, load_operation, worker, err);
+    return r < 0 ? r : db_list_revoked(worker->db, load_revocation, worker, err);
+}
+
+struct adoption {
+    struct machines *machines;
+    struct buffer kept; /* Of struct machine_place. */
+    bool is_incomplete;
+};
+
+static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
+{
+    struct deadline deadline = deadline_in(sandbox->worker->settings->step_timeout_ms / 4);
+    struct machine *machine = NULL;
+    struct error cause = { 0 };
+    int r = machine_adopt(machines, &sandbox->facts.place, sandbox->channel, deadline, &machine, &cause);
+    sandbox_swap_machine(sandbox, machine);
+    if (r >= 0)
+        return;
+
+    const char *reason = error_get_detail(&cause, "reason");
+    facts_drop_memory(&sandbox->facts);
+    facts_set_failure(&sandbox->facts, reason ? reason : "vmm_exited", cause.message);
+    log_warn("%s has failed (%s): %s", sandbox->id.text, sandbox->facts.failure_reason, cause.message);
+    sandbox_release(sandbox);
+
+    /* Before its slot can be another VM's, which a later worker would then take for this one. */
+    struct error err = { 0 };
+    if (db_apply(sandbox->worker->db, sandbox->id.text, &(struct db_change){ .facts = &sandbox->facts }, &err) < 0)
+        log_error("%s: cannot record its failure: %s", sandbox->id.text, err.message);
+}
+
+static void adopt(struct sandbox *sandbox, void *context)
+{
+    struct adoption *adoption = context;
+    if (sandbox->facts.has_vm)
+        adopt_vm(sandbox, adoption->machines);
+    if (buffer_append(&adoption->kept, &sandbox->facts.place, sizeof(struct machine_place)) < 0)
+        adoption->is_incomplete = true;
+}
+
+int recovery_start(struct worker *worker, struct machines *machines, struct error *err)
+{
+    struct adoption adoption = { .machines = machines };
+    registry_visit(worker->registry, adopt, &adoption);
+    CLEANUP(buffer_clear) struct buffer kept = adoption.kept;
+    if (adoption.is_incomplete)
+        return error_no_memory(err);
+    worker->machines = machines;
+
+    int r = machines_start(machines, (const struct machine_place *)kept.data, kept.size / sizeof(struct machine_place),
+                           err);
+    if (r < 0)
+        return r;
+    worker->is_started = true;
+    runner_kick_all(worker);
+    return 0;
+}

@@ -1,0 +1,236 @@
+#include "services/vmm-worker/lifecycle/runner.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/workqueue.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/idle.h"
+#include "services/vmm-worker/lifecycle/job.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/lifecycle/table.h"
+#include "services/vmm-worker/publish/report.h"
+
+#define SUBMIT_RETRY_MS 1000
+#define WAKE_RETRY_MS 2000
+
+/* A guest can break its channel as often as it likes. Each failure doubles the pause, up to about a minute. */
+#define MEND_PAUSE_MS 1000U
+#define MEND_DOUBLINGS_MAX 6
+
+static void set_alarm(struct sandbox *sandbox, struct deadline at)
+{
+    alarm_set(sandbox->worker->alarms, &sandbox->alarm, at);
+}
+
+static bool needs_mending(struct sandbox *sandbox)
+{
+    bool is_running = facts_state(&sandbox->facts) == BUS__SANDBOX__STATE__RUNNING;
+    return sandbox->needs_mending || (is_running && !channel_is_connected(sandbox->channel));
+}
+
+static void mend_if_due(struct sandbox *sandbox)
+{
+    if (job_vm_has_ended(sandbox) || (needs_mending(sandbox) && deadline_passed(sandbox->next_mend))) {
+        struct error err = { 0 };
+        if (job_mend(sandbox, &err) >= 0) {
+            sandbox->failed_mend_count = 0;
+        } else {
+            log_warn("%s: cannot reach its VM: %s", sandbox->id.text, err.message);
+            if (sandbox->failed_mend_count < MEND_DOUBLINGS_MAX)
+                sandbox->failed_mend_count++;
+        }
+        sandbox->next_mend = deadline_in(MEND_PAUSE_MS << sandbox->failed_mend_count);
+    }
+    if (needs_mending(sandbox))
+        set_alarm(sandbox, sandbox->next_mend);
+}
+
+/* These must work on a VM that is past mending. */
+static bool discards_vm(const struct operation *operation)
+{
+    return operation->action == BUS__OPERATION__ACTION__DELETE || operation->action == BUS__OPERATION__ACTION__KILL;
+}
+
+static bool take_wish_to_wake(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    bool wanted = sandbox->wants_wake;
+    sandbox->wants_wake = false;
+    return wanted;
+}
+
+static void run_operation(struct sandbox *sandbox, struct operation *operation)
+{
+    /* Uses from before a client's pause have been served, and must not undo it. */
+    if (!operation->is_automatic && facts_state(&sandbox->facts) == BUS__SANDBOX__STATE__RUNNING)
+        take_wish_to_wake(sandbox);
+
+    struct error err = { 0 };
+    if (job_run_operation(sandbox, operation, &err) < 0) {
+        sandbox->last_failure = err;
+        sandbox->next_mend = deadline_in(0);
+        if (operation->is_automatic && operation->action == BUS__OPERATION__ACTION__WAKE) {
+            channel_fail(sandbox->channel, NULL, &err);
+            sandbox->next_wake = deadline_in(WAKE_RETRY_MS);
+        }
+    }
+    operation_drop_first(sandbox);
+}
+
+/* However many uses there are, they make one wake at a time, and a full host refuses them with no operation. */
+static bool wake_if_used(struct sandbox *sandbox)
+{
+    Bus__Sandbox__State state = facts_state(&sandbox->facts);
+    if (state != BUS__SANDBOX__STATE__PAUSED && state != BUS__SANDBOX__STATE__SUSPENDED)
+        return false;
+    if (!deadline_passed(sandbox->next_wake)) {
+        set_alarm(sandbox, sandbox->next_wake);
+        return false;
+    }
+    if (!take_wish_to_wake(sandbox))
+        return false;
+
+    struct error err = { 0 };
+    unsigned memory_mib = sandbox->facts.place.size.memory_mib;
+    int r = sandbox->facts.has_vm ? 0 : capacity_check_room(sandbox->worker->capacity, memory_mib, &err);
+    if (r >= 0)
+        r = operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__WAKE, &err);
+    if (r < 0) {
+        error_prefix(&err, "cannot wake the sandbox");
+        channel_fail(sandbox->channel, NULL, &err);
+    }
+    return r >= 0;
+}
+
+static bool suspend_to_evacuate(struct sandbox *sandbox)
+{
+    if (!sandbox->machine || sandbox->tried_evacuating)
+        return false;
+    sandbox->tried_evacuating = true;
+    return operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__SUSPEND, &sandbox->last_failure) >= 0;
+}
+
+/* Does the most pressing thing. Returns whether there may be more. */
+static bool tend(struct sandbox *sandbox)
+{
+    struct operation *operation = operation_first(sandbox);
+    bool is_deleted = sandbox_state(sandbox) == BUS__SANDBOX__STATE__DELETED;
+    if (!is_deleted && !(operation && discards_vm(operation)))
+        mend_if_due(sandbox);
+    if (operation) {
+        run_operation(sandbox, operation);
+        return true;
+    }
+    if (is_deleted)
+        return false;
+    if (sandbox->worker->is_evacuating)
+        return suspend_to_evacuate(sandbox);
+    sandbox->tried_evacuating = false;
+    return wake_if_used(sandbox) || idle_tend(sandbox);
+}
+
+static bool take_kick_or_leave(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    sandbox->has_runner = sandbox->is_kicked;
+    sandbox->is_kicked = false;
+    if (!sandbox->has_runner)
+        pthread_cond_broadcast(&sandbox->runner_left);
+    return sandbox->has_runner;
+}
+
+static void run(void *argument)
+{
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = argument;
+    while (take_kick_or_leave(sandbox))
+        while (tend(sandbox))
+            ;
+}
+
+void runner_kick_locked(struct sandbox *sandbox)
+{
+    sandbox->is_kicked = true;
+    if (sandbox->has_runner || !sandbox->worker->is_started)
+        return;
+    sandbox->has_runner = workqueue_submit(sandbox->worker->pool, run, sandbox) >= 0;
+    /* The runner cannot get as far as dropping this reference while the lock is held. */
+    if (sandbox->has_runner)
+        sandbox_ref(sandbox);
+    else
+        set_alarm(sandbox, deadline_in(SUBMIT_RETRY_MS));
+}
+
+void runner_kick(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    runner_kick_locked(sandbox);
+}
+
+/* `slot` points to a number, or is NULL for any. */
+static void kick_if_in_slot(struct sandbox *sandbox, void *slot)
+{
+    if (!slot || sandbox->slot == *(int *)slot)
+        runner_kick(sandbox);
+}
+
+void runner_kick_all(struct worker *worker)
+{
+    registry_visit(worker->registry, kick_if_in_slot, NULL);
+}
+
+void runner_kick_slot(void *context, unsigned slot)
+{
+    struct worker *worker = context;
+    registry_visit(worker->registry, kick_if_in_slot, &(int){ (int)slot });
+}
+
+void runner_ring(void *context, const char *sandbox_id)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, sandbox_id);
+    if (sandbox)
+        runner_kick(sandbox);
+}
+
+struct evacuation {
+    int result;
+    struct error *err;
+};
+
+static void await_evacuated(struct sandbox *sandbox, void *context)
+{
+    struct evacuation *evacuation = context;
+    /* Time for an operation that was under way, and then the suspend. */
+    struct deadline deadline = deadline_in(sandbox->worker->settings->step_timeout_ms * TRANSITION_STEPS_MAX);
+    LOCK_SCOPE(&sandbox->lock);
+    while (sandbox->has_runner && deadline_cond_wait(deadline, &sandbox->runner_left, &sandbox->lock) == 0)
+        ;
+    if (sandbox->has_runner || sandbox->slot >= 0)
+        evacuation->result = error_set(evacuation->err, -EBUSY, "cannot suspend %s: %s", sandbox->id.text,
+                                       sandbox->has_runner ? "it is still busy" : sandbox->last_failure.message);
+}
+
+static void set_evacuating(struct worker *worker, bool is_evacuating)
+{
+    {
+        LOCK_SCOPE(&worker->admission_lock);
+        worker->is_evacuating = is_evacuating;
+    }
+    report_changed(worker->report);
+    runner_kick_all(worker);
+}
+
+int runner_evacuate(struct worker *worker, struct error *err)
+{
+    if (!worker->is_started)
+        return error_refuse(err, ERROR_UNAVAILABLE, "the worker is still starting");
+
+    struct evacuation evacuation = { .err = err };
+    set_evacuating(worker, true);
+    registry_visit(worker->registry, await_evacuated, &evacuation);
+    if (evacuation.result < 0)
+        set_evacuating(worker, false);
+    else
+        machines_drain(worker->machines);
+    return evacuation.result;
+}

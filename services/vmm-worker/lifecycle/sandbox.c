@@ -1,0 +1,176 @@
+#include "services/vmm-worker/lifecycle/sandbox.h"
+
+#include "lib/cleanup.h"
+#include "lib/names.h"
+#include "lib/text.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/publish/report.h"
+
+/* How long giving up a place waits for the scheduler to be told. */
+#define REPORT_WAIT_MS 1000
+
+static void take_record(struct sandbox *sandbox, Bus__Sandbox *record)
+{
+    message_free(sandbox->record);
+    sandbox->record = record;
+
+    LOCK_SCOPE(&sandbox->lock);
+    sandbox->state = record->state;
+    if (record->idle) {
+        sandbox->idle_timeout_ms = record->idle->timeout_ms;
+        sandbox->idle_deletes = record->idle->deletes;
+    }
+}
+
+/* By way of the alarm, since a channel's callback must not be the one to drop the last reference. */
+static void on_channel_break(void *context)
+{
+    struct sandbox *sandbox = context;
+    alarm_set(sandbox->worker->alarms, &sandbox->alarm, deadline_in(0));
+}
+
+struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record)
+{
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = malloc(sizeof(*sandbox));
+    if (!sandbox)
+        return NULL;
+    *sandbox = (struct sandbox){
+        .generation = record->generation,
+        .worker = worker,
+        .channel = channel_new(),
+        .alarm = { .ring = runner_ring, .context = worker },
+        .references = 1,
+        .slot = -1,
+        .record_lock = PTHREAD_MUTEX_INITIALIZER,
+        .machine_lock = PTHREAD_MUTEX_INITIALIZER,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .runner_left = PTHREAD_COND_INITIALIZER,
+    };
+    STAILQ_INIT(&sandbox->operations);
+    text_copy(sandbox->id.text, ID_SIZE, record->id);
+    text_copy(sandbox->alarm.key, ID_SIZE, record->id);
+    text_copy(sandbox->tenant.text, ID_SIZE, record->tenant);
+
+    Bus__Sandbox *copy = sandbox->channel ? message_copy(&record->base) : NULL;
+    if (!copy)
+        return NULL;
+    take_record(sandbox, copy);
+    sandbox->used_at_ms = record->expires_at_ms ? record->expires_at_ms - sandbox->idle_timeout_ms : clock_unix_ms();
+    channel_on_break(sandbox->channel, on_channel_break, sandbox);
+    return TAKE(sandbox);
+}
+
+struct sandbox *sandbox_ref(struct sandbox *sandbox)
+{
+    sandbox->references++;
+    return sandbox;
+}
+
+void sandbox_unrefp(struct sandbox **reference)
+{
+    struct sandbox *sandbox = TAKE(*reference);
+    if (!sandbox || --sandbox->references > 0)
+        return;
+    channel_freep(&sandbox->channel);
+    alarm_cancel(sandbox->worker->alarms, &sandbox->alarm);
+    revoked_clear(&sandbox->revoked);
+    message_free(sandbox->record);
+    free(sandbox);
+}
+
+Bus__Sandbox__State sandbox_state(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    return sandbox->state;
+}
+
+int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, struct error *err)
+{
+    if (!change->record)
+        return db_apply(sandbox->worker->db, sandbox->id.text, change, err);
+
+    CLEANUP(message_freep) Bus__Sandbox *record = message_copy(&change->record->base);
+    if (!record)
+        return error_no_memory(err);
+    {
+        LOCK_SCOPE(&sandbox->lock);
+        record->expires_at_ms = sandbox->used_at_ms + record->idle->timeout_ms;
+    }
+
+    struct db_change stamped = *change;
+    stamped.record = record;
+    int r = db_apply(sandbox->worker->db, sandbox->id.text, &stamped, err);
+    if (r >= 0)
+        take_record(sandbox, TAKE(record));
+    return r;
+}
+
+struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *machine)
+{
+    LOCK_SCOPE(&sandbox->machine_lock);
+    struct machine *before = sandbox->machine;
+    sandbox->machine = machine;
+    sandbox->slot = machine ? (int)machine_place(machine)->slot : -1;
+    return before;
+}
+
+int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err)
+{
+    struct worker *worker = sandbox->worker;
+    if (worker->is_evacuating)
+        return error_refuse(err, ERROR_CAPACITY, "the host is shutting down");
+    if (sandbox->reserved_mib)
+        return 0;
+    int r = capacity_reserve(worker->capacity, memory_mib, err);
+    if (r < 0)
+        return r;
+    sandbox->reserved_mib = memory_mib;
+    report_changed(worker->report);
+    return 0;
+}
+
+void sandbox_release(struct sandbox *sandbox)
+{
+    if (!sandbox->reserved_mib)
+        return;
+    capacity_release(sandbox->worker->capacity, sandbox->reserved_mib);
+    sandbox->reserved_mib = 0;
+    /* Whoever frees a place on a full host expects the next create to get it. */
+    report_flush(sandbox->worker->report, deadline_in(REPORT_WAIT_MS));
+}
+
+int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err)
+{
+    switch (state) {
+    case BUS__SANDBOX__STATE__DELETED:
+        return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
+    case BUS__SANDBOX__STATE__STOPPING:
+    case BUS__SANDBOX__STATE__STOPPED:
+    case BUS__SANDBOX__STATE__FAILED:
+    case BUS__SANDBOX__STATE__DELETING:
+        break;
+    default:
+        return 0;
+    }
+    int r = error_refuse(err, ERROR_CONFLICT, "the sandbox is not running: its state is %s", state_name(state));
+    error_add_detail(err, "reason", "sandbox_not_running");
+    error_add_detail(err, "state", state_name(state));
+    return r;
+}
+
+int sandbox_ask_usage(struct sandbox *sandbox, struct deadline deadline, Guest__Reply **reply, struct error *err)
+{
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_USAGE;
+    request.usage = &(Guest__Empty)GUEST__EMPTY__INIT;
+
+    CLEANUP(message_freep) Guest__Reply *answer = NULL;
+    int r = channel_ask(sandbox->channel, &request, &answer, deadline, err);
+    if (r < 0)
+        return r;
+    if (answer->result_case != GUEST__REPLY__RESULT_USAGE)
+        return error_set(err, -EPROTO, "the guest did not report its usage");
+    *reply = TAKE(answer);
+    return 0;
+}

@@ -1,0 +1,82 @@
+/* A sandbox in the worker's memory. Requests queue work and note uses; its runner (runner.h) does everything else.
+ * Its locks are taken in the order in which they are declared. */
+#pragma once
+
+#include "services/vmm-worker/db/sandboxes.h"
+#include "services/vmm-worker/lifecycle/alarm.h"
+#include "services/vmm-worker/lifecycle/revoked.h"
+#include "services/vmm-worker/worker.h"
+
+struct sandbox {
+    struct sandbox_id id;
+    struct tenant_id tenant;
+    uint64_t generation;
+    struct worker *worker;
+    struct channel *channel;
+    struct alarm alarm; /* Kicks the runner. */
+    atomic_uint references;
+    atomic_int slot; /* Of its machine, or -1. */
+
+    /* Held from reading the record, or the sandbox's rows, to committing a change. */
+    pthread_mutex_t record_lock;
+    Bus__Sandbox *record;
+
+    /* Only the runner sets the machine. Others hold this while they use it. */
+    pthread_mutex_t machine_lock;
+    struct machine *machine;
+
+    /* Never held across I/O: every call to the guest takes it, on the thread that relays for all sandboxes. */
+    pthread_mutex_t lock;
+    Bus__Sandbox__State state; /* These three repeat the record. */
+    uint64_t idle_timeout_ms;
+    bool idle_deletes;
+    uint64_t used_at_ms;     /* Unix time, as are all of the idle clock's. */
+    uint64_t note_use_at_ms; /* When the runner should store the latest use, or 0 if it has. */
+    bool wants_wake;
+    struct revoked revoked;
+    STAILQ_HEAD(, operation) operations; /* The first may be running. */
+    size_t operation_count;
+    bool is_kicked;
+    bool has_runner;
+    pthread_cond_t runner_left;
+
+    /* The runner's own. */
+    struct facts facts;    /* As last recorded. */
+    unsigned reserved_mib; /* Its share of the host's capacity, or 0. */
+    bool needs_mending;    /* The VM, or the record, may not agree with the facts. */
+    unsigned failed_mend_count;
+    struct deadline next_mend;
+    struct deadline next_wake;
+    bool tried_evacuating;
+    struct error last_failure;
+    struct idle_watch {
+        uint64_t sampled_at_ms;
+        uint64_t cpu_usec;
+        Bus__Operation__Action tried;
+        uint64_t not_before_ms; /* For trying that again. */
+    } idle;
+};
+
+/* It copies the record, and has one reference. NULL without memory. */
+struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record);
+struct sandbox *sandbox_ref(struct sandbox *sandbox);
+void sandbox_unrefp(struct sandbox **sandbox);
+
+Bus__Sandbox__State sandbox_state(struct sandbox *sandbox);
+
+/* Commits the change, with the record's idle deadline brought up to date, and then takes a copy of that record.
+ * To make one, change a shallow copy of the sandbox's. The caller holds record_lock. */
+int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, struct error *err);
+
+/* Returns the one before. */
+struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *machine);
+
+/* Takes the sandbox's share of the host, unless it has it. */
+int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err);
+void sandbox_release(struct sandbox *sandbox);
+
+/* The refusal for a call to the guest in that state, or 0 if such a call can be answered, now or after a wake. */
+int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err);
+
+/* What the daemon reports. Hostile. `reply` is for message_free(), and has a usage. */
+int sandbox_ask_usage(struct sandbox *sandbox, struct deadline deadline, Guest__Reply **reply, struct error *err);

@@ -1,0 +1,204 @@
+/* The steps that act on a sandbox's VM and volumes. */
+#include "lib/cleanup.h"
+#include "lib/text.h"
+#include "services/vmm-worker/lifecycle/steps.h"
+
+#include <string.h>
+
+#define TEMPLATE_NAME_SIZE 256
+
+static void take_machine(struct job *job, struct machine *machine)
+{
+    sandbox_swap_machine(job->sandbox, machine);
+    job->facts.place = *machine_place(machine);
+    job->facts.has_vm = true;
+    job->facts.is_saved = false;
+    facts_set_failure(&job->facts, "", "");
+}
+
+static int create_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    struct sandbox *sandbox = job->sandbox;
+    char template_name[TEMPLATE_NAME_SIZE];
+    {
+        LOCK_SCOPE(&sandbox->record_lock);
+        text_copy(template_name, sizeof(template_name), sandbox->record->template_name);
+    }
+    struct machine *machine;
+    int r = machine_create(sandbox->worker->machines, template_name, job->facts.place.size, sandbox->channel, deadline,
+                           &machine, err);
+    if (r >= 0)
+        take_machine(job, machine);
+    return r;
+}
+const struct step step_create_vm = { "create_vm", create_vm };
+
+static int boot_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    struct machine *machine;
+    int r =
+        machine_boot(job->sandbox->worker->machines, &job->facts.place, job->sandbox->channel, deadline, &machine, err);
+    if (r >= 0)
+        take_machine(job, machine);
+    return r;
+}
+const struct step step_boot_vm = { "boot_vm", boot_vm };
+
+/* The VM comes paused, so until the next record the image still matches the disk. */
+static int load_image(struct job *job, struct deadline deadline, struct error *err)
+{
+    struct machine *machine;
+    int r = machine_restore(job->sandbox->worker->machines, &job->facts.place, job->sandbox->channel, deadline,
+                            &machine, err);
+    if (r < 0)
+        return r;
+    take_machine(job, machine);
+    job->facts.is_paused = true;
+    return 0;
+}
+const struct step step_load_image = { "load_image", load_image };
+
+static int check_room(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    return machine_check_room(job->sandbox->machine, err);
+}
+const struct step step_check_room = { "check_room", check_room };
+
+static int save_image(struct job *job, struct deadline deadline, struct error *err)
+{
+    struct volume_name image;
+    int r = machine_save(job->sandbox->machine, deadline, &image, err);
+    if (r < 0)
+        return r;
+    facts_drop_memory(&job->facts);
+    job->facts.place.image = image;
+    job->facts.is_saved = true;
+    return 0;
+}
+const struct step step_save_image = { "save_image", save_image };
+
+static int pause_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    job->facts.is_paused = true;
+    int r = machine_pause(job->sandbox->machine, deadline, err);
+    job->sandbox->needs_mending = r < 0;
+    return r;
+}
+const struct step step_pause_vm = { "pause_vm", pause_vm };
+
+static int resume_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    job->facts.is_paused = false;
+    return machine_resume(job->sandbox->machine, deadline, err);
+}
+const struct step step_resume_vm = { "resume_vm", resume_vm, .asks_guest = true };
+
+static int refresh(struct job *job, Guest__Identity *identity, struct deadline deadline, struct error *err)
+{
+    int r = machine_refresh(job->sandbox->machine, identity, deadline, err);
+    job->sandbox->needs_mending = r < 0;
+    return r;
+}
+
+static int set_clock(struct job *job, struct deadline deadline, struct error *err)
+{
+    return refresh(job, NULL, deadline, err);
+}
+const struct step step_set_clock = { "set_clock", set_clock, .asks_guest = true };
+
+/* The 32 hex digits of the sandbox's UUID, so that it is the same after every boot. */
+static void derive_machine_id(const struct sandbox_id *id, char out[ID_SIZE])
+{
+    for (const char *c = strchr(id->text, '_') + 1; *c; c++)
+        if (*c != '-')
+            *out++ = *c;
+    *out = '\0';
+}
+
+static int set_identity(struct job *job, struct deadline deadline, struct error *err)
+{
+    struct sandbox *sandbox = job->sandbox;
+    CLEANUP(message_freep) Bus__StoredEnvironment *environment = NULL;
+    int r = db_get_environment(sandbox->worker->db, sandbox->id.text, &environment, err);
+    if (r < 0)
+        return r;
+
+    char machine_id[ID_SIZE];
+    char hostname[ID_SIZE];
+    derive_machine_id(&sandbox->id, machine_id);
+    /* The UUID's last group is its random end. */
+    text_format(hostname, sizeof(hostname), "sbx%s", strrchr(sandbox->id.text, '-'));
+
+    Guest__Identity identity = GUEST__IDENTITY__INIT;
+    identity.hostname = hostname;
+    identity.machine_id = machine_id;
+    identity.env = environment->variables;
+    identity.n_env = environment->n_variables;
+    identity.epoch = ++job->facts.epoch;
+    return refresh(job, &identity, deadline, err);
+}
+const struct step step_set_identity = { "set_identity", set_identity, .asks_guest = true };
+
+static int flush_guest(struct job *job, struct deadline deadline, struct error *err)
+{
+    /* A write that the pool cannot take would be an I/O error in the guest. */
+    int r = check_room(job, deadline, err);
+    if (r < 0)
+        return r;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_SYNC;
+    request.sync = &(Guest__Empty)GUEST__EMPTY__INIT;
+    return channel_ask(job->sandbox->channel, &request, NULL, deadline, err);
+}
+const struct step step_flush_guest = { "flush_guest", flush_guest, .is_optional = true, .asks_guest = true };
+
+static int shut_down_guest(struct job *job, struct deadline deadline, struct error *err)
+{
+    /* A paused guest gets to end its processes too, with a right clock. */
+    if (job->facts.is_paused) {
+        int r = resume_vm(job, deadline, err);
+        if (r >= 0)
+            r = set_clock(job, deadline, err);
+        if (r < 0)
+            return r;
+    }
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_SHUTDOWN;
+    request.shutdown = &(Guest__Empty)GUEST__EMPTY__INIT;
+    return channel_ask(job->sandbox->channel, &request, NULL, deadline, err);
+}
+const struct step step_shut_down_guest = { "shut_down_guest", shut_down_guest, .is_optional = true,
+                                           .asks_guest = true };
+
+static int destroy_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    struct sandbox *sandbox = job->sandbox;
+    if (sandbox->facts.has_vm)
+        return 0;
+    machine_destroy(sandbox_swap_machine(sandbox, NULL));
+    sandbox->needs_mending = false;
+    sandbox_release(sandbox);
+    return 0;
+}
+const struct step step_destroy_vm = { "destroy_vm", destroy_vm };
+
+/* What this fails to remove is swept at the next start. */
+static int remove_volumes(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    const struct machine_place *kept = &job->sandbox->facts.place;
+    const struct volume_name volumes[] = { job->before.disk, job->before.image, job->abandoned.disk,
+                                           job->abandoned.image };
+    int result = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(volumes); i++) {
+        if (strcmp(volumes[i].text, kept->disk.text) == 0 || strcmp(volumes[i].text, kept->image.text) == 0)
+            continue;
+        int r = machines_remove_volume(job->sandbox->worker->machines, volumes[i], err);
+        if (r < 0)
+            result = r;
+    }
+    return result;
+}
+const struct step step_remove_volumes = { "remove_volumes", remove_volumes, .is_optional = true };

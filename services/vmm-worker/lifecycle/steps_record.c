@@ -1,0 +1,159 @@
+/* The steps that change only what is known of a sandbox. */
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/names.h"
+#include "lib/text.h"
+#include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/steps.h"
+
+#include <string.h>
+
+static int find_template(struct worker *worker, const Bus__CreateRequest *request, char digest[TEMPLATE_DIGEST_SIZE],
+                         struct error *err)
+{
+    int r = machines_find_template(worker->machines, request->template_name, digest, err);
+    if (r < 0)
+        return r;
+    if (request->template_tag[0] && strcmp(request->template_tag, "latest") != 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "the template %s has no tag %s", request->template_name,
+                            request->template_tag);
+    if (strncasecmp(digest, request->template_digest, strlen(request->template_digest)) != 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "the template %s has the digest %s, not %s", request->template_name,
+                            digest, request->template_digest);
+    return 0;
+}
+
+static int check_request(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    struct sandbox *sandbox = job->sandbox;
+    struct worker *worker = sandbox->worker;
+    CLEANUP(message_freep) Bus__CreateRequest *request = NULL;
+    char digest[TEMPLATE_DIGEST_SIZE];
+    int r = db_get_request(worker->db, job->operation_id, &bus__create_request__descriptor, &request, err);
+    if (r >= 0)
+        r = find_template(worker, request, digest, err);
+    if (r < 0)
+        return r;
+
+    LOCK_SCOPE(&sandbox->record_lock);
+    Bus__Sandbox record = *sandbox->record;
+    record.template_digest = digest;
+    r = capacity_check_size(worker->capacity, record.resources, err);
+    return r < 0 ? r : sandbox_commit(sandbox, &(struct db_change){ .record = &record }, err);
+}
+const struct step step_check_request = { "check_request", check_request };
+
+static void overlay_size(Bus__Resources *size, const Bus__Resources *change)
+{
+    if (change->vcpu)
+        size->vcpu = change->vcpu;
+    if (change->memory_mib)
+        size->memory_mib = change->memory_mib;
+}
+
+static int check_resize(const struct job *job, const Bus__Resources *from, const Bus__Resources *to, struct error *err)
+{
+    if (to->vcpu == from->vcpu && to->memory_mib == from->memory_mib)
+        return 0;
+    int r = capacity_check_size(job->sandbox->worker->capacity, to, err);
+    Bus__Sandbox__State state = facts_state(&job->facts);
+    if (r < 0 || state == BUS__SANDBOX__STATE__STOPPED)
+        return r;
+    r = error_refuse(err, ERROR_PRECONDITION, "only a stopped sandbox can be resized, and this one is %s",
+                     state_name(state));
+    error_add_detail(err, "state", state_name(state));
+    return r;
+}
+
+static int apply_update(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    struct sandbox *sandbox = job->sandbox;
+    CLEANUP(message_freep) Bus__Update *update = NULL;
+    int r = db_get_request(sandbox->worker->db, job->operation_id, &bus__update__descriptor, &update, err);
+    if (r < 0)
+        return r;
+
+    LOCK_SCOPE(&sandbox->record_lock);
+    Bus__Sandbox record = *sandbox->record;
+    Bus__Resources size = *record.resources;
+    Bus__Resources requested = record.requested ? *record.requested : (Bus__Resources)BUS__RESOURCES__INIT;
+    if (update->resources) {
+        overlay_size(&size, update->resources);
+        overlay_size(&requested, update->resources);
+        r = check_resize(job, record.resources, &size, err);
+        if (r < 0)
+            return r;
+        record.resources = &size;
+        record.requested = &requested;
+    }
+    if (update->replaces_metadata) {
+        record.metadata = update->metadata;
+        record.n_metadata = update->n_metadata;
+    }
+    record.updated_at_ms = clock_unix_ms();
+    return sandbox_commit(sandbox, &(struct db_change){ .record = &record }, err);
+}
+const struct step step_apply_update = { "apply_update", apply_update };
+
+/* Also fixes the size of the VM to come. A saved image has the record's size, since only a stop allows a new one. */
+static int reserve(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    struct machine_size *size = &job->facts.place.size;
+    {
+        LOCK_SCOPE(&job->sandbox->record_lock);
+        const Bus__Resources *resources = job->sandbox->record->resources;
+        *size = (struct machine_size){ resources->vcpu, resources->memory_mib, resources->disk_mib };
+    }
+    return sandbox_reserve(job->sandbox, size->memory_mib, err);
+}
+const struct step step_reserve = { "reserve", reserve };
+
+static int forget_memory(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    facts_drop_memory(&job->facts);
+    facts_set_failure(&job->facts, "", "");
+    return 0;
+}
+const struct step step_forget_memory = { "forget_memory", forget_memory };
+
+static int forget_disk(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    job->facts.place = (struct machine_place){ 0 };
+    return 0;
+}
+const struct step step_forget_disk = { "forget_disk", forget_disk };
+
+/* This counts as recorded at once: a worker that started now would find the same. */
+static int note_loss(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    struct sandbox *sandbox = job->sandbox;
+    const char *reason = "vmm_exited";
+    struct error cause = { 0 };
+    machine_has_ended(sandbox->machine, &reason, &cause);
+    log_warn("%s has failed (%s): %s", sandbox->id.text, reason, cause.message);
+
+    facts_drop_memory(&sandbox->facts);
+    facts_set_failure(&sandbox->facts, reason, cause.message);
+    job->facts = sandbox->facts;
+    return 0;
+}
+const struct step step_note_loss = { "note_loss", note_loss };
+
+static int record(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    struct sandbox *sandbox = job->sandbox;
+    int r = db_apply(sandbox->worker->db, sandbox->id.text, &(struct db_change){ .facts = &job->facts }, err);
+    if (r < 0)
+        return r;
+    sandbox->facts = job->facts;
+    return db_sync(sandbox->worker->db, err);
+}
+const struct step step_record = { "record", record };

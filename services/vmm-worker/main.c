@@ -1,0 +1,121 @@
+/* berth-vmm-worker: runs the sandboxes of one host. docs/lifecycle.md describes what it does with them. */
+#include "lib/service.h"
+#include "lib/text.h"
+#include "lib/workqueue.h"
+#include "proto/gateway.pb-c.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/janitor.h"
+#include "services/vmm-worker/lifecycle/recovery.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/publish/polls.h"
+#include "services/vmm-worker/publish/report.h"
+#include "services/vmm-worker/publish/republish.h"
+#include "services/vmm-worker/rpc/rpc.h"
+
+#define POOL_THREADS_MAX 64
+#define POOL_QUEUED_MAX 65536
+#define REPORT_TIMEOUT_MS 30000
+
+static int attach_network(void *context, unsigned slot, struct deadline deadline, struct error *err)
+{
+    struct worker *worker = context;
+    Bus__SlotRequest request = BUS__SLOT_REQUEST__INIT;
+    request.slot = slot;
+    int r = bus_call(worker->bus, subject_of_gateway(worker->host_name, "attach").text, &request.base,
+                     &bus__empty__descriptor, NULL, deadline, err);
+    return r < 0 ? error_wrap(err, r, "cannot give the VM its firewall") : 0;
+}
+
+static void on_machines_changed(void *context)
+{
+    struct worker *worker = context;
+    report_changed(worker->report);
+}
+
+static void on_reconnect(void *context)
+{
+    struct worker *worker = context;
+    report_changed(worker->report);
+    outbox_kick(worker->outbox);
+    republish_start(worker);
+}
+
+static void note_driver(void *context, const Bus__Host *host)
+{
+    struct worker *worker = context;
+    text_copy(worker->driver, sizeof(worker->driver), host->driver);
+    text_copy(worker->accel, sizeof(worker->accel), host->accel);
+}
+
+static int start_parts(struct worker *worker, struct error *err)
+{
+    worker->registry = registry_new();
+    worker->capacity = capacity_new(worker->settings);
+    worker->pool = workqueue_new(POOL_THREADS_MAX, POOL_QUEUED_MAX);
+    worker->janitor = janitor_new(worker);
+    if (!worker->registry || !worker->capacity || !worker->pool || !worker->janitor)
+        return error_no_memory(err);
+
+    int r = db_open(worker->settings->state_dir, &worker->db, err);
+    if (r >= 0)
+        r = alarms_start(&worker->alarms, err);
+    if (r >= 0)
+        r = outbox_start(worker->db, worker->bus, &worker->outbox, err);
+    if (r >= 0)
+        r = report_start(worker, &worker->report, err);
+    return r < 0 ? r : polls_start(worker, &worker->polls, err);
+}
+
+/* Requests are served from before the slow part, so that callers wait for a restarted worker rather than fail. */
+static int start(struct worker *worker, const char *run_dir, struct error *err)
+{
+    int r = start_parts(worker, err);
+    if (r >= 0)
+        r = recovery_load(worker, err);
+    if (r >= 0)
+        r = rpc_serve(worker, err);
+    if (r < 0)
+        return r;
+    bus_on_reconnect(worker->bus, on_reconnect, worker);
+    republish_start(worker);
+
+    static struct machine_hooks hooks = { .attach_network = attach_network,
+                                          .ended = runner_kick_slot,
+                                          .changed = on_machines_changed };
+    hooks.context = worker;
+    struct machines *machines;
+    r = machines_open(worker->settings, run_dir, &hooks, &machines, err);
+    if (r < 0)
+        return r;
+    machines_describe(machines, &(Bus__Host)BUS__HOST__INIT, note_driver, worker);
+    r = recovery_start(worker, machines, err);
+    if (r < 0)
+        return r;
+
+    janitor_expect(worker->janitor, 0);
+    if (!report_flush(worker->report, deadline_in(REPORT_TIMEOUT_MS)))
+        return error_set(err, -ETIMEDOUT, "cannot write this host's report to the bus");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    static struct worker_settings settings;
+    static struct service service;
+    struct config_section section = worker_settings_section(&settings);
+    service_init(&service, "berth-vmm-worker", argc, argv, &section);
+
+    static struct worker worker = { .settings = &settings, .admission_lock = PTHREAD_MUTEX_INITIALIZER };
+    struct error err = { 0 };
+    int r = service_connect(&service, &err);
+    if (r >= 0) {
+        worker.host_name = service.host_name;
+        worker.bus = service.bus;
+        r = start(&worker, service.run_dir, &err);
+    }
+    if (r >= 0)
+        service_run(&service);
+    service_exit(r, &err);
+}

@@ -1,0 +1,79 @@
+#include "services/vmm-worker/publish/republish.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/workqueue.h"
+#include "proto/records.pb-c.h"
+#include "proto/scheduler.pb-c.h"
+#include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/publish/outbox.h"
+
+#include <string.h>
+
+/* What routes requests comes first. */
+static const struct mirrored {
+    enum bucket_name bucket;
+    const ProtobufCMessageDescriptor *type;
+    bool keeps_other_value; /* The scheduler may have given the sandbox to another host. */
+} buckets[] = {
+    { BUCKET_OWNERS, &bus__owner__descriptor, .keeps_other_value = true },
+    { BUCKET_SANDBOXES, &bus__sandbox__descriptor },
+    { BUCKET_SESSIONS, &bus__session_locator__descriptor },
+    { BUCKET_OPERATIONS, &bus__operation__descriptor },
+};
+
+/* Returns 1 if KV must be told, 0 if not, or a negative errno. */
+static int is_stale(struct worker *worker, const struct mirrored *mirrored, const struct copy *copy, struct error *err)
+{
+    CLEANUP(message_freep) ProtobufCMessage *found = NULL;
+    int r = bucket_get(worker->bus, copy->bucket, copy->key, mirrored->type, &found, NULL, err);
+    if (r == -ENOENT)
+        return copy->value.data != NULL;
+    if (r < 0)
+        return r;
+    if (!copy->value.data)
+        return 1;
+    if (mirrored->keeps_other_value)
+        return 0;
+
+    CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
+    if (message_pack(found, &packed) < 0)
+        return error_no_memory(err);
+    return packed.len != copy->value.len || memcmp(packed.data, copy->value.data, packed.len) != 0;
+}
+
+static int republish_bucket(struct worker *worker, const struct mirrored *mirrored, struct error *err)
+{
+    for (char after[ID_SIZE] = "";;) {
+        CLEANUP(copies_clear) struct copies page = { 0 };
+        int r = db_list_copies(worker->db, mirrored->bucket, after, &page, err);
+        for (size_t i = 0; r >= 0 && i < page.count; i++) {
+            r = is_stale(worker, mirrored, &page.items[i], err);
+            if (r > 0)
+                r = db_requeue_copy(worker->db, &page.items[i], err);
+        }
+        if (r < 0 || page.count == 0)
+            return r;
+        outbox_kick(worker->outbox);
+        text_copy(after, sizeof(after), page.items[page.count - 1].key);
+    }
+}
+
+/* If the bus fails under this, the reconnection starts it again. */
+static void republish(void *worker)
+{
+    struct error err = { 0 };
+    for (size_t i = 0; i < ARRAY_SIZE(buckets); i++) {
+        if (republish_bucket(worker, &buckets[i], &err) < 0) {
+            log_warn("cannot compare KV with the database: %s", err.message);
+            return;
+        }
+    }
+}
+
+void republish_start(struct worker *worker)
+{
+    if (workqueue_submit(worker->pool, republish, worker) < 0)
+        log_warn("cannot compare KV with the database: the pool is full");
+}

@@ -1,0 +1,30 @@
+#include "services/vmm-worker/rpc/rpc.h"
+
+#include "lib/cleanup.h"
+#include "proto/worker.pb-c.h"
+
+#define THREADS_MAX 32
+
+static const struct bus_method methods[] = {
+    { "guest", &bus__guest_request__descriptor, rpc_guest, .is_inline = true },
+    { "create", &bus__create_request__descriptor, rpc_create },
+    { "act", &bus__act_request__descriptor, rpc_act },
+    { "await", &bus__await_request__descriptor, rpc_await },
+    { "events", &bus__events_request__descriptor, rpc_events },
+    { "configure", &bus__configure_request__descriptor, rpc_configure },
+    { "stats", &bus__target__descriptor, rpc_stats },
+    { "session_create", &bus__session_create_request__descriptor, rpc_session_create },
+    { "session_get", &bus__session_request__descriptor, rpc_session_get },
+    { "session_attach", &bus__session_request__descriptor, rpc_session_attach },
+    { "session_close", &bus__session_request__descriptor, rpc_session_close },
+    { "session_revoke", &bus__session_request__descriptor, rpc_session_revoke },
+    { "session_list", &bus__session_list_request__descriptor, rpc_session_list },
+    { "slots", &bus__empty__descriptor, rpc_slots },
+    { "evacuate", &bus__empty__descriptor, rpc_evacuate },
+};
+
+int rpc_serve(struct worker *worker, struct error *err)
+{
+    return bus_serve(worker->bus, subject_of_worker(worker->host_name, NULL).text, methods, ARRAY_SIZE(methods),
+                     THREADS_MAX, worker, err);
+}

@@ -1,0 +1,69 @@
+/* A sandbox's figures, from its cgroup, its guest and the gateway. */
+#include "lib/cleanup.h"
+#include "proto/gateway.pb-c.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/rpc/rpc.h"
+
+/* For the guest and for the gateway. The figures of one that does not answer are left out. */
+#define SOURCE_TIMEOUT_MS 2000
+
+static int add_host(struct sandbox *sandbox, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err)
+{
+    LOCK_SCOPE(&sandbox->machine_lock);
+    if (!sandbox->machine)
+        return 0;
+    int r = machine_stats(sandbox->machine, stats, cpu_max, err);
+    /* The cgroup's limit includes the VMM's allowance, which the guest cannot use. */
+    stats->memory_max = (uint64_t)machine_place(sandbox->machine)->size.memory_mib << 20;
+    return r;
+}
+
+/* Seen from the host, a guest has only the VMM's threads, and memory that it once touched. */
+static void add_guest(struct sandbox *sandbox, Bus__Stats *stats)
+{
+    CLEANUP(message_freep) Guest__Reply *reply = NULL;
+    struct error err = { 0 };
+    if (sandbox_ask_usage(sandbox, deadline_in(SOURCE_TIMEOUT_MS), &reply, &err) < 0)
+        return;
+    stats->memory_current = reply->usage->memory_used_bytes;
+    stats->pids_current = reply->usage->pids_current;
+    stats->pids_max = reply->usage->pids_max;
+    stats->tcp_active = reply->usage->tcp_active;
+    stats->tcp_total = reply->usage->tcp_opened;
+}
+
+static void add_gateway(struct worker *worker, unsigned slot, Bus__Stats *stats)
+{
+    Bus__SlotRequest request = BUS__SLOT_REQUEST__INIT;
+    request.slot = slot;
+    CLEANUP(message_freep) Bus__Counters *counters = NULL;
+    struct error err = { 0 };
+    if (bus_call(worker->bus, subject_of_gateway(worker->host_name, "counters").text, &request.base,
+                 &bus__counters__descriptor, &counters, deadline_in(SOURCE_TIMEOUT_MS), &err) < 0)
+        return;
+    stats->gateway_reachable = true;
+    stats->tcp_denied = counters->tcp_denied;
+}
+
+int rpc_stats(void *context, const struct bus_caller *caller, const void *target, struct error *err)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = NULL;
+    Bus__Stats stats = BUS__STATS__INIT;
+    char cpu_max[CPU_MAX_SIZE];
+    int r = registry_find_target(worker->registry, target, &sandbox, err);
+    if (r >= 0)
+        r = add_host(sandbox, &stats, cpu_max, err);
+    if (r < 0)
+        return r;
+
+    if (sandbox_state(sandbox) == BUS__SANDBOX__STATE__RUNNING)
+        add_guest(sandbox, &stats);
+    int slot = sandbox->slot;
+    if (slot >= 0)
+        add_gateway(worker, (unsigned)slot, &stats);
+    if (stats.memory_current > stats.memory_max)
+        stats.memory_current = stats.memory_max;
+    bus_reply(caller, &stats.base);
+    return 0;
+}

@@ -1,0 +1,32 @@
+/* The parts of a worker, as they find one another. There is one, and it lasts as long as the process. */
+#pragma once
+
+#include "lib/bus.h"
+#include "services/vmm-worker/settings.h"
+
+#include <stdatomic.h>
+
+struct worker {
+    const struct worker_settings *settings;
+    const char *host_name;
+    struct bus *bus;
+    struct db *db;
+
+    struct machines *_Atomic machines; /* NULL until the VMs of an earlier worker are adopted. */
+    char driver[16];
+    char accel[16];
+
+    struct registry *registry;
+    struct capacity *capacity;
+    struct alarms *alarms;
+    struct workqueue *pool; /* Runs the sandboxes' runners, and chores. */
+    struct janitor *janitor;
+    struct outbox *outbox;
+    struct report *report;
+    struct polls *polls;
+
+    /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
+    atomic_bool is_started;
+    atomic_bool is_evacuating;
+    pthread_mutex_t admission_lock; /* Makes checking and adding a new sandbox one act. */
+};
