@@ -52,8 +52,6 @@ void input_writer_resume(struct input_writer *writer, uint64_t id, uint64_t offs
 
 int input_writer_put(struct input_writer *writer, struct span bytes, struct error *err)
 {
-    if (bytes.size == 0)
-        return 0;
     writer->has_news = true;
     return buffer_append(&writer->queue, bytes.data, bytes.size) < 0 ? error_no_memory(err) : 0;
 }
@@ -115,7 +113,7 @@ int input_writer_step(struct input_writer *writer, struct error *err)
     int r = writer->pending ? finish_write(writer, err) : 0;
     if (r < 0)
         return r;
-    if (writer->queue.size == 0 && !writer->wants_close) {
+    if (writer->queue.size == 0 && !writer->wants_close && !writer->has_news) {
         buffer_clear(&writer->queue);
         return 0;
     }

@@ -15,7 +15,8 @@ void input_writer_freep(struct input_writer **writer);
  * what it has taken from that writer already. */
 void input_writer_resume(struct input_writer *writer, uint64_t id, uint64_t offset);
 
-/* Only queues. The caller bounds the queue, by taking no more from its client while a chunk or so is waiting. */
+/* Only queues. The caller bounds the queue, by taking no more from its client while a chunk or so is waiting.
+ * Putting no bytes still makes a call, which finds out whether the stream takes input. */
 int input_writer_put(struct input_writer *writer, struct span bytes, struct error *err);
 size_t input_writer_queued(const struct input_writer *writer);
 

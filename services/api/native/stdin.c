@@ -12,6 +12,7 @@ struct stdin_upload {
     struct session_id process;
     struct input_writer *writer;
     bool closes;
+    bool has_body;
 };
 
 static void clear_upload(void *context)
@@ -28,6 +29,7 @@ static int flush_input(struct stdin_upload *upload, struct error *err)
 static int take_input(void *context, struct span bytes, struct error *err)
 {
     struct stdin_upload *upload = context;
+    upload->has_body = true;
     int r = input_writer_put(upload->writer, bytes, err);
     if (r < 0)
         return r;
@@ -39,9 +41,12 @@ static int take_input(void *context, struct span bytes, struct error *err)
 static int finish_input(void *context, struct error *err)
 {
     struct stdin_upload *upload = context;
+    int r = upload->has_body ? 0 : input_writer_put(upload->writer, NO_DATA, err);
+    if (r < 0)
+        return r;
     if (upload->closes)
         input_writer_close(upload->writer);
-    int r = flush_input(upload, err);
+    r = flush_input(upload, err);
     return r < 0 ? r : http_reply(upload->http, 204, NULL, "", 0, err);
 }
 
