@@ -50,10 +50,10 @@ static int next_batch(struct output_reader *reader, struct input_writer **writer
     for (;;) {
         int r = *writer ? input_writer_step(*writer, err) : 0;
         /* A command need not read all its input. */
-        if (r == 0 || r == -EEXIST)
-            input_writer_freep(writer);
-        else if (r != -EINPROGRESS)
+        if (r < 0 && r != -EINPROGRESS && r != -EEXIST)
             return r;
+        if (r != -EINPROGRESS)
+            input_writer_freep(writer);
 
         r = output_reader_step(reader, out, err);
         if (r != -EINPROGRESS)

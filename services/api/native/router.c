@@ -131,18 +131,18 @@ static int finish_json(void *context, struct error *err)
 static int admit(struct request *request, struct error *err)
 {
     int r = route_find(http_method(request->http), http_path(request->http), &request->match, err);
-    const struct route *route = request->match.route;
-    /* A proxied reply is the guest's, and may have such a header of its own. */
-    if (!route || strcmp(route->method, "*") != 0)
+    /* A proxied request and its reply are the guest's business. */
+    bool is_proxied = r == 0 && strcmp(request->match.route->method, "*") == 0;
+    if (!is_proxied)
         http_set_request_id(request->http, request->id);
     if (r < 0)
         return r;
-    if (route->auth == AUTH_TENANT) {
+    if (request->match.route->auth == AUTH_TENANT) {
         r = request_authenticate(request, err);
         if (r < 0)
             return r;
     }
-    if (strcmp(route->method, "*") != 0 && http_query_has_nul(request->http))
+    if (!is_proxied && http_query_has_nul(request->http))
         return error_refuse(err, ERROR_INVALID, "the query holds a NUL");
     return 0;
 }
