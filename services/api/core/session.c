@@ -93,6 +93,7 @@ int attachment_open(struct core *core, struct session_id id, const char *credent
     Bus__SessionRequest request = BUS__SESSION_REQUEST__INIT;
     request.session_id = id.text;
     request.token_hash = (ProtobufCBinaryData){ is_token ? sizeof(hash.bytes) : 0, hash.bytes };
+    request.peek = text_after(id.text, "proc_") || text_after(id.text, "term_");
     r = worker_call(&attachment.guest.sandbox, "session_attach", &request.base, &bus__session__descriptor,
                     &attachment.session, deadline_in(CORE_CALL_MS), err);
     if (r < 0)
