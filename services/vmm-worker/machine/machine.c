@@ -235,6 +235,7 @@ void machine_scrapp(struct machine **machine)
 {
     if (!*machine)
         return;
-    CLEANUP(draft_clear) struct draft disk = { (*machine)->machines->storage, (*machine)->place.disk };
+    struct draft disk = { (*machine)->machines->storage, (*machine)->place.disk };
     machine_destroyp(machine);
+    draft_clear(&disk);
 }

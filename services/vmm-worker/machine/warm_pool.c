@@ -46,8 +46,9 @@ static void report_change(const struct warm_pool *pool)
 
 static void pooled_scrap(struct machine *machine)
 {
-    CLEANUP(channel_freep) struct channel *channel = machine->channel;
+    struct channel *channel = machine->channel;
     machine_scrapp(&machine);
+    channel_freep(&channel);
 }
 
 static struct machine *take_at(struct warm_pool *pool, size_t index)

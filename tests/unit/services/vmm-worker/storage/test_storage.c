@@ -26,10 +26,8 @@ static int mount_pool(void **state)
     (void)state;
     text_copy(pool_dir, sizeof pool_dir, "/var/tmp/berth-pool-XXXXXX");
     assert_non_null(mkdtemp(pool_dir));
-    char *argv[] = { "sh", "-ec",
-                     "PATH=$PATH:/usr/sbin; truncate -s 300M $0/img; mkfs.btrfs -q $0/img >/dev/null; "
-                     "mount -o loop $0/img $0",
-                     pool_dir, NULL };
+    char script[] = "PATH=$PATH:/usr/sbin; truncate -s 300M $0/img; mkfs.btrfs -q $0/img; mount -o loop $0/img $0";
+    char *argv[] = { "sh", "-ec", script, pool_dir, NULL };
     pid_t pid = 0;
     int status = -1;
     assert_int_equal(posix_spawnp(&pid, "sh", NULL, NULL, argv, environ), 0);
