@@ -47,7 +47,6 @@ static const struct knob pids_limit = { ROLE_PIDS, "pids.max", "pids.max" };
 static const struct knob pids_used = { ROLE_PIDS, "pids.current", "pids.current" };
 static const struct knob cpu_limit = { ROLE_CPU, "cpu.cfs_quota_us", "cpu.max" };
 static const struct knob cpu_weight = { ROLE_CPU, "cpu.shares", "cpu.weight" };
-static const struct knob cpu_idle = { ROLE_CPU, "cpu.idle", "cpu.idle" };
 static const struct knob cpu_used = { ROLE_CPUACCT, "cpuacct.usage", "cpu.stat", .v2_key = "usage_usec " };
 static const struct knob memory_limit = { ROLE_MEMORY, "memory.limit_in_bytes", "memory.max" };
 static const struct knob memory_used = { ROLE_MEMORY, "memory.usage_in_bytes", "memory.current" };
@@ -226,15 +225,11 @@ int cgroup_create(struct cgroup cgroup, const struct cgroup_limits *limits, stru
     return r;
 }
 
+/* With no share at all it would starve on a busy host, perhaps while it holds a lock in the kernel. */
 int cgroup_set_background(struct cgroup cgroup, bool is_background, struct error *err)
 {
-    int r = knob_write(cgroup, &cpu_idle, is_background, err);
-    if (r != -ENOENT)
-        return r;
-
-    /* Before Linux 5.15 the least weight is the nearest thing. */
     uint64_t usual = knob_is_v2(cgroup, &cpu_weight) ? 100 : 1024;
-    return knob_write(cgroup, &cpu_weight, is_background ? 2 : usual, err);
+    return knob_write(cgroup, &cpu_weight, is_background ? usual / 10 : usual, err);
 }
 
 int cgroup_read_usage(struct cgroup cgroup, struct cgroup_usage *out, struct error *err)

@@ -49,7 +49,7 @@ void cgroups_remove(const struct cgroups *cgroups);
 
 int cgroup_create(struct cgroup cgroup, const struct cgroup_limits *limits, struct error *err);
 
-/* A background cgroup gets only the CPU time that the other slots leave. */
+/* A background cgroup gets a tenth of the usual share of the CPU. */
 int cgroup_set_background(struct cgroup cgroup, bool is_background, struct error *err);
 
 int cgroup_read_usage(struct cgroup cgroup, struct cgroup_usage *out, struct error *err);
