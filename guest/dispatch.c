@@ -1,0 +1,39 @@
+#include "guest/dispatch.h"
+
+#include "guest/process/calls.h"
+#include "guest/stream/table.h"
+#include "guest/system/identity.h"
+#include "guest/system/power.h"
+#include "guest/system/usage.h"
+#include "lib/cleanup.h"
+
+static call_handler *const handlers[] = {
+    [GUEST__REQUEST__CALL_REFRESH] = serve_refresh,
+    [GUEST__REQUEST__CALL_REHEARSE] = serve_rehearse,
+    [GUEST__REQUEST__CALL_SYNC] = serve_sync,
+    [GUEST__REQUEST__CALL_SHUTDOWN] = serve_shutdown,
+    [GUEST__REQUEST__CALL_USAGE] = serve_usage,
+    [GUEST__REQUEST__CALL_SPAWN] = serve_spawn,
+    [GUEST__REQUEST__CALL_READ] = serve_read,
+    [GUEST__REQUEST__CALL_WRITE] = serve_write,
+    [GUEST__REQUEST__CALL_HOLD] = serve_hold,
+    [GUEST__REQUEST__CALL_CLOSE] = serve_close,
+    [GUEST__REQUEST__CALL_SIGNAL] = serve_signal,
+    [GUEST__REQUEST__CALL_RESIZE] = serve_resize,
+    [GUEST__REQUEST__CALL_GET_PROCESS] = serve_get_process,
+    [GUEST__REQUEST__CALL_LIST_PROCESSES] = serve_list_processes,
+};
+
+void dispatch_frame(const struct frame *frame)
+{
+    struct call *call = call_accept(frame);
+    if (!call)
+        return;
+    size_t which = call->request->call_case;
+    call_handler *handler = which < ARRAY_SIZE(handlers) ? handlers[which] : NULL;
+    struct error err = { 0 };
+    int r =
+        handler ? handler(call, &err) : error_set(&err, -EOPNOTSUPP, "the sandbox's daemon is too old for this call");
+    if (r < 0)
+        call_finish(call, r, &err);
+}

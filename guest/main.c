@@ -1,0 +1,69 @@
+/* berth-daemon: PID 1 in every sandbox, and the only way from the platform into it. */
+#include "guest/boot/boot.h"
+#include "guest/core/chore.h"
+#include "guest/dispatch.h"
+#include "guest/link/uplink.h"
+#include "guest/process/task.h"
+#include "guest/system/counters.h"
+#include "guest/system/identity.h"
+#include "lib/cleanup.h"
+#include "lib/log.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <termios.h>
+
+/* Blocks of output and frames are used again from the heap, instead of being mapped and faulted in each time. */
+#define MMAP_THRESHOLD_BYTES (1024 * 1024)
+#define TRIM_THRESHOLD_BYTES (4 * 1024 * 1024)
+
+static int prepare_process(struct error *err)
+{
+    umask(022);
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD_BYTES);
+    mallopt(M_TRIM_THRESHOLD, TRIM_THRESHOLD_BYTES);
+
+    /* Blocked and not ignored, which commands would inherit. The kernel shields PID 1 from all other signals, and
+     * from its killer of processes when memory runs out. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    int r = event_loop_init();
+    if (r == 0)
+        r = chores_init();
+    return r < 0 ? error_errno(err, r, "cannot make the event loop") : 0;
+}
+
+static int serve(struct error *err)
+{
+    feeds_init(meminfo_bytes("MemTotal:"));
+    int r = uplink_open(dispatch_frame, err);
+    return r < 0 ? r : error_errno(err, event_loop_run(), "the event loop failed");
+}
+
+int main(void)
+{
+    static int (*const steps[])(struct error *) = {
+        boot_root, boot_system, boot_network, prepare_process, identity_init, tasks_init, serve,
+    };
+
+    log_init("berth-daemon", LOG_LEVEL_INFO);
+    if (getpid() != 1) {
+        log_error("this program is the first process of a sandbox, and cannot be run by hand");
+        return EXIT_FAILURE;
+    }
+    struct error err = { 0 };
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+        if (steps[i](&err) < 0)
+            break;
+
+    /* The kernel panics when PID 1 exits, and the worker reports what is on the console. */
+    log_error("%s", err.message);
+    (void)tcdrain(STDERR_FILENO);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,125 @@
+#include "guest/system/identity.h"
+
+#include "guest/link/uplink.h"
+#include "guest/system/etc.h"
+#include "lib/cleanup.h"
+#include "lib/message.h"
+#include "lib/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/random.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <time.h>
+
+#define NS_PER_SECOND 1000000000ULL
+#define ENTROPY_MAX_BYTES 256
+#define MACHINE_ID_DIGITS 32
+#define HOSTNAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+
+static const Guest__Identity nobody = GUEST__IDENTITY__INIT;
+static Guest__Identity *claimed;
+static int random_fd = -1;
+
+int identity_init(struct error *err)
+{
+    random_fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+    return random_fd < 0 ? error_errno(err, -errno, "cannot open /dev/urandom") : 0;
+}
+
+const Guest__Identity *identity_current(void)
+{
+    return claimed ? claimed : &nobody;
+}
+
+static int set_clock(uint64_t now_ns, struct error *err)
+{
+    struct timespec now = { .tv_sec = (time_t)(now_ns / NS_PER_SECOND), .tv_nsec = (long)(now_ns % NS_PER_SECOND) };
+    return clock_settime(CLOCK_REALTIME, &now) < 0 ? error_errno(err, -errno, "cannot set the clock") : 0;
+}
+
+static int reseed(ProtobufCBinaryData entropy, bool is_credited, struct error *err)
+{
+    /* struct rand_pool_info, with room for the bytes. */
+    struct {
+        int bits;
+        int size;
+        uint8_t bytes[ENTROPY_MAX_BYTES];
+    } pool = { .size = (int)MIN(entropy.len, sizeof(pool.bytes)) };
+    pool.bits = is_credited ? pool.size * CHAR_BIT : 0;
+    memcpy(pool.bytes, entropy.data, (size_t)pool.size);
+
+    /* Mixing in is not enough: the generator would keep its key for up to a minute. ENODATA means that it has no
+     * key yet, and will make its first from the pool. */
+    if (ioctl(random_fd, RNDADDENTROPY, &pool) < 0 || (ioctl(random_fd, RNDRESEEDCRNG) < 0 && errno != ENODATA))
+        return error_errno(err, -errno, "cannot reseed the random generator");
+    return 0;
+}
+
+static bool consists_of(const char *text, const char *characters, size_t length_min, size_t length_max)
+{
+    size_t length = strspn(text, characters);
+    return !text[length] && length >= length_min && length <= length_max;
+}
+
+static int set_names(const char *hostname, const char *machine_id, struct error *err)
+{
+    if (!consists_of(hostname, HOSTNAME_CHARACTERS, 1, HOST_NAME_MAX))
+        return error_set(err, -EINVAL, "the host name is malformed");
+    if (!consists_of(machine_id, "0123456789abcdef", MACHINE_ID_DIGITS, MACHINE_ID_DIGITS))
+        return error_set(err, -EINVAL, "the machine ID is malformed");
+    if (sethostname(hostname, strlen(hostname)) < 0)
+        return error_errno(err, -errno, "cannot set the host name");
+
+    char line[HOST_NAME_MAX + 2];
+    (void)text_format(line, sizeof(line), "%s\n", hostname);
+    etc_write("/etc/hostname", line);
+    (void)text_format(line, sizeof(line), "%s\n", machine_id);
+    etc_write("/etc/machine-id", line);
+    etc_set_host(hostname);
+    return 0;
+}
+
+/* Takes the identity out of the request. */
+static int adopt(Guest__Identity **identity, struct error *err)
+{
+    const Guest__Identity *next = *identity;
+    if (!claimed || strcmp(next->hostname, claimed->hostname) != 0 ||
+        strcmp(next->machine_id, claimed->machine_id) != 0) {
+        int r = set_names(next->hostname, next->machine_id, err);
+        if (r < 0)
+            return r;
+    }
+    message_free(claimed);
+    claimed = TAKE(*identity);
+    return 0;
+}
+
+int serve_refresh(struct call *call, struct error *err)
+{
+    Guest__Refresh *refresh = call->request->refresh;
+    uplink_note_break();
+    int r = refresh->now_ns ? set_clock(refresh->now_ns, err) : 0;
+    if (r == 0 && refresh->entropy.len)
+        r = reseed(refresh->entropy, true, err);
+    if (r == 0 && refresh->identity)
+        r = adopt(&refresh->identity, err);
+    call_finish(call, r, err);
+    return 0;
+}
+
+int identity_rehearse(struct error *err)
+{
+    if (claimed)
+        return 0;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    int r = set_clock((uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec, err);
+    if (r < 0)
+        return r;
+    uint8_t zeros[32] = { 0 };
+    r = reseed((ProtobufCBinaryData){ .len = sizeof(zeros), .data = zeros }, false, err);
+    return r < 0 ? r : set_names("sandbox", "00000000000000000000000000000000", err);
+}

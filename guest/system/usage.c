@@ -1,0 +1,35 @@
+#include "guest/system/usage.h"
+
+#include "guest/process/task.h"
+#include "guest/system/counters.h"
+#include "lib/cleanup.h"
+#include "lib/fs.h"
+
+#define SNMP_MAX_BYTES 16384
+
+int serve_usage(struct call *call, struct error *err)
+{
+    (void)err;
+    Guest__Usage usage = GUEST__USAGE__INIT;
+    const struct task *task;
+    TAILQ_FOREACH (task, tasks_live(), entry)
+        usage.busy_commands += task_is_busy(task);
+    if (tasks_last_exit_ms())
+        usage.quiet_ms = clock_monotonic_ms() - tasks_last_exit_ms() + 1;
+    usage.pids_current = (uint32_t)command_groups_processes();
+    usage.pids_max = (uint32_t)command_groups_processes_max();
+    usage.memory_total_bytes = meminfo_bytes("MemTotal:");
+    usage.memory_used_bytes = usage.memory_total_bytes - meminfo_bytes("MemAvailable:");
+
+    CLEANUP(freep) char *snmp = NULL;
+    if (fs_read("/proc/net/snmp", SNMP_MAX_BYTES, &snmp, NULL) == 0) {
+        usage.tcp_active = (uint32_t)counter_in_columns(snmp, "Tcp:", "CurrEstab");
+        usage.tcp_opened = counter_in_columns(snmp, "Tcp:", "ActiveOpens");
+    }
+
+    Guest__Reply reply = GUEST__REPLY__INIT;
+    reply.result_case = GUEST__REPLY__RESULT_USAGE;
+    reply.usage = &usage;
+    call_reply(call, &reply, NULL, 0);
+    return 0;
+}
