@@ -7,6 +7,7 @@ static const struct meaning {
     const char *code;
     enum error_kind kind;
     const char *fix;
+    bool is_lasting; /* The API may call it retryable, but waiting would only hide it from the user. */
 } meanings[] = {
     { "invalid_request", ERROR_INVALID },
     { "unauthorized", ERROR_UNAUTHORIZED, "check BERTH_API_KEY; `berth env` prints this host's key" },
@@ -16,7 +17,9 @@ static const struct meaning {
     { "failed_precondition", ERROR_PRECONDITION },
     { "quota_exceeded", ERROR_QUOTA, "delete a sandbox with `berth rm`" },
     { "rate_limited", ERROR_RATE },
-    { "capacity_unavailable", ERROR_CAPACITY, "make room with `berth rm` or `berth suspend`, or ask for less" },
+    { "capacity_unavailable", ERROR_CAPACITY, "make room with `berth rm` or `berth suspend`, or ask for less", true },
+    { "internal", ERROR_INTERNAL, NULL, true },
+    { "upstream_error", ERROR_INTERNAL, NULL, true },
     { "service_unavailable", ERROR_UNAVAILABLE, "see `berth status`" },
     { "not_ready", ERROR_UNAVAILABLE },
 };
@@ -31,12 +34,14 @@ static struct meaning meaning_of(const char *code)
 
 static const char *detail_of(const json_t *refusal, const char *key)
 {
+    /* A list on the control plane, and an object on the data plane. */
+    const json_t *details = json_object_get(refusal, "details");
     size_t i = 0;
     json_t *detail = NULL;
-    json_array_foreach (json_object_get(refusal, "details"), i, detail)
+    json_array_foreach (details, i, detail)
         if (field_is(detail, "key", key))
             return field_text(detail, "value");
-    return "";
+    return field_text(details, key);
 }
 
 static int refuse(struct meaning meaning, const char *message, struct error *err)
@@ -47,8 +52,7 @@ static int refuse(struct meaning meaning, const char *message, struct error *err
 int refusal_of_event(const json_t *event, struct error *err)
 {
     struct meaning meaning = meaning_of(field_text(event, "code"));
-    /* Waiting out a full host would only hide it. */
-    if (field_flag(event, "retryable") && meaning.kind != ERROR_CAPACITY)
+    if (field_flag(event, "retryable") && !meaning.is_lasting)
         meaning.kind = ERROR_UNAVAILABLE;
     if (strcmp(detail_of(event, "state"), "stopped") == 0)
         meaning.fix = "start it with `berth start`";

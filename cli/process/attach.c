@@ -92,6 +92,9 @@ static int message_take(struct attachment *self, struct span text, struct error 
     json_auto_t *event = json_loadb((const char *)text.data, text.size, 0, NULL);
     if (!event)
         return error_set(err, -EPROTO, "the server sent a message that is not JSON");
+    /* A process that is ending refuses these, and its output and exit are still to come. */
+    if (field_is(event, "code", "input_not_supported") || field_is(event, "code", "resize_not_supported"))
+        return 0;
     if (field_is(event, "type", "input_accepted"))
         input_accept(self, field_number(event, "seq"));
     if (field_is(event, "type", "process_started")) {
