@@ -151,7 +151,7 @@ int request_reply(struct request *request, unsigned status, json_t *body, struct
 {
     CLEANUP(json_decrefp) json_t *owned = body;
     CLEANUP(buffer_clear) struct buffer text = { 0 };
-    if (json_text_append(&text, owned) < 0 || buffer_append(&text, "\n", 1) < 0)
+    if (json_text_append_line(&text, owned) < 0)
         return error_no_memory(err);
     if (status < 300)
         replay_settle(request, status, owned);
