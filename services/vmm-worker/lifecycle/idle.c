@@ -105,7 +105,7 @@ static uint64_t probe_activity_ms(struct sandbox *sandbox)
     /* Silence may be overload, and freezing a job is worse than keeping a VM. */
     if (r < 0 || reply->usage->busy_commands)
         return now_ms;
-    return 0;
+    return reply->usage->quiet_ms ? now_ms - MIN(reply->usage->quiet_ms, now_ms) : 0;
 }
 
 /* Returns whether the latest use is now due to be stored. */

@@ -2,7 +2,6 @@
 
 #include "lib/buffer.h"
 #include "lib/cleanup.h"
-#include "lib/log.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
@@ -75,15 +74,8 @@ static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
         return;
 
     const char *reason = error_get_detail(&cause, "reason");
-    facts_drop_memory(&sandbox->facts);
-    facts_set_failure(&sandbox->facts, reason ? reason : "vmm_exited", cause.message);
-    log_warn("%s has failed (%s): %s", sandbox->id.text, sandbox->facts.failure_reason, cause.message);
+    sandbox_note_loss(sandbox, reason ? reason : "vmm_exited", cause.message);
     sandbox_release(sandbox);
-
-    /* Before its slot can be another VM's, which a later worker would then take for this one. */
-    struct error err = { 0 };
-    if (db_apply(sandbox->worker->db, sandbox->id.text, &(struct db_change){ .facts = &sandbox->facts }, &err) < 0)
-        log_error("%s: cannot record its failure: %s", sandbox->id.text, err.message);
 }
 
 static void adopt(struct sandbox *sandbox, void *context)

@@ -1,6 +1,7 @@
 #include "services/vmm-worker/lifecycle/sandbox.h"
 
 #include "lib/cleanup.h"
+#include "lib/log.h"
 #include "lib/names.h"
 #include "lib/text.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
@@ -113,6 +114,18 @@ struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *ma
     sandbox->machine = machine;
     sandbox->slot = machine ? (int)machine_place(machine)->slot : -1;
     return before;
+}
+
+void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause)
+{
+    log_warn("%s has failed (%s): %s", sandbox->id.text, reason, cause);
+    facts_drop_memory(&sandbox->facts);
+    facts_set_failure(&sandbox->facts, reason, cause);
+
+    /* Before its slot can be another VM's, which a later worker would then take for this one. */
+    struct error err = { 0 };
+    if (db_apply(sandbox->worker->db, sandbox->id.text, &(struct db_change){ .facts = &sandbox->facts }, &err) < 0)
+        log_error("%s: cannot record its failure: %s", sandbox->id.text, err.message);
 }
 
 int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err)

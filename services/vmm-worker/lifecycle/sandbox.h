@@ -71,6 +71,9 @@ int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, stru
 /* Returns the one before. */
 struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *machine);
 
+/* For the runner: the VM has ended unasked. This counts as recorded, since a new worker would find the same. */
+void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause);
+
 /* Takes the sandbox's share of the host, unless it has it. */
 int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err);
 void sandbox_release(struct sandbox *sandbox);

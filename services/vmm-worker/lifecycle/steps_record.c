@@ -1,8 +1,6 @@
 /* The steps that change only what is known of a sandbox. */
 #include "lib/cleanup.h"
-#include "lib/log.h"
 #include "lib/names.h"
-#include "lib/text.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/steps.h"
@@ -129,7 +127,6 @@ static int forget_disk(struct job *job, struct deadline deadline, struct error *
 }
 const struct step step_forget_disk = { "forget_disk", forget_disk };
 
-/* This counts as recorded at once: a worker that started now would find the same. */
 static int note_loss(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline, (void)err;
@@ -137,10 +134,7 @@ static int note_loss(struct job *job, struct deadline deadline, struct error *er
     const char *reason = "vmm_exited";
     struct error cause = { 0 };
     machine_has_ended(sandbox->machine, &reason, &cause);
-    log_warn("%s has failed (%s): %s", sandbox->id.text, reason, cause.message);
-
-    facts_drop_memory(&sandbox->facts);
-    facts_set_failure(&sandbox->facts, reason, cause.message);
+    sandbox_note_loss(sandbox, reason, cause.message);
     job->facts = sandbox->facts;
     return 0;
 }
