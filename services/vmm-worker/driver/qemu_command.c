@@ -9,10 +9,15 @@
 #include <time.h>
 #include <x86intrin.h>
 
-#define KERNEL_ARGUMENTS "console=ttyS0 quiet reboot=t panic=-1 pci=off 8250.nr_uarts=1"
+#define KERNEL_ARGUMENTS "console=ttyS0 quiet reboot=t panic=-1 pci=off 8250.nr_uarts=1 nowatchdog"
 
-/* x86-64-v2, which many binaries assume. Wider vectors and five-level paging only slow an emulator down. */
-#define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,-svm"
+/* Emulation is no security boundary, and the guest's own hardening is costly there: at random addresses, every
+ * program is translated again each time it runs. */
+#define EMULATED_ARGUMENTS "mitigations=off norandmaps init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests"
+
+/* x86-64-v2, which many binaries assume. Wider vectors and five-level paging only slow an emulator down.
+ * Without arat the kernel keeps its tick when idle, which costs a tenth of a CPU. */
+#define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm"
 
 #define TSC_SAMPLE_MS 50
 
@@ -77,7 +82,7 @@ static void add_machine(struct qemu_command *command, const struct qemu_driver *
     add_flag(command, "-no-reboot");
     add(command, "-display", "none");
     add(command, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
-    add(command, "-machine", "microvm,acpi=on,rtc=on,auto-kernel-cmdline=off,memory-backend=ram");
+    add(command, "-machine", "microvm,acpi=on,rtc=on,auto-kernel-cmdline=off,suppress-vmdesc=on,memory-backend=ram");
     add(command, "-accel", "%s", qemu->uses_kvm ? "kvm" : "tcg,tb-size=64");
     add(command, "-cpu", "%s", qemu->uses_kvm ? "host,-vmx,-svm" : EMULATED_CPU);
     add(command, "-smp", "%u", spec->vcpus);
@@ -121,7 +126,7 @@ static void add_boot(struct qemu_command *command, const struct qemu_driver *qem
         add(command, "-append", KERNEL_ARGUMENTS);
     else
         add(command, "-append",
-            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check mitigations=off",
+            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check " EMULATED_ARGUMENTS,
             tsc_measure_khz());
 }
 

@@ -1,4 +1,5 @@
-/* QEMU's command line. Saved images depend on the machine that it describes. */
+/* QEMU's command line. Saved images depend on the machine that it describes: a change of its devices needs a new
+ * MANIFEST_FORMAT. */
 #pragma once
 
 #include "services/vmm-worker/driver/qemu_launch.h"
