@@ -251,9 +251,7 @@ static int task_new(const char *id, uint32_t epoch, struct task **out, struct er
     intake_init(&task->intake);
     TAILQ_INSERT_TAIL(&live, task, entry);
     int r = stream_table_add(&task->stream, id, err);
-    if (r < 0)
-        task_free(&task->stream);
-    else
+    if (r == 0)
         *out = task;
     return r;
 }

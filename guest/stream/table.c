@@ -21,7 +21,7 @@ void stream_table_init(stream_loader *load)
     load_stream = load;
 }
 
-int stream_table_add(struct stream *stream, const char *id, struct error *err)
+static int insert(struct stream *stream, const char *id, struct error *err)
 {
     if (!name_is_valid(id))
         return error_set(err, -EINVAL, "the stream's ID is malformed");
@@ -32,6 +32,14 @@ int stream_table_add(struct stream *stream, const char *id, struct error *err)
         return error_no_memory(err);
     stream_count++;
     return 0;
+}
+
+int stream_table_add(struct stream *stream, const char *id, struct error *err)
+{
+    int r = insert(stream, id, err);
+    if (r < 0)
+        stream->kind->free(stream);
+    return r;
 }
 
 void stream_table_drop(struct stream *stream)

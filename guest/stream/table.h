@@ -33,7 +33,7 @@ struct stream {
 typedef struct stream *stream_loader(const char *id);
 void stream_table_init(stream_loader *load);
 
-/* The caller has set `kind`, `feed` and `intake`. The ID is not in the table. */
+/* The caller has set `kind`, `feed` and `intake`. The ID is not in the table. A failure frees the stream. */
 int stream_table_add(struct stream *stream, const char *id, struct error *err);
 
 /* Removes the stream and frees it. */
