@@ -53,6 +53,11 @@ int json_text_append(struct buffer *out, const json_t *value)
     return value && json_dump_callback(value, append_piece, out, JSON_COMPACT) == 0 ? 0 : -ENOMEM;
 }
 
+int json_text_append_line(struct buffer *out, const json_t *value)
+{
+    return json_text_append(out, value) < 0 ? -ENOMEM : buffer_append(out, "\n", 1);
+}
+
 int json_text_append_sorted(struct buffer *out, const json_t *value)
 {
     return json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_SORT_KEYS) == 0 ? 0 : -ENOMEM;

@@ -16,5 +16,8 @@ int json_text_parse(struct span text, json_t **out, struct error *err);
 /* Appends the value on one line. Returns 0 or -ENOMEM, as it does when `value` is NULL. */
 int json_text_append(struct buffer *out, const json_t *value);
 
-/* The same, with the keys of each object in order. */
+/* The same, and then a newline. */
+int json_text_append_line(struct buffer *out, const json_t *value);
+
+/* The same with no newline, and with the keys of each object in order. */
 int json_text_append_sorted(struct buffer *out, const json_t *value);

@@ -91,10 +91,10 @@ void replay_settle(struct request *request, unsigned status, const json_t *body)
     if (!request->claim.record || request->match.route->replay == REPLAY_OPERATION)
         return;
 
-    CLEANUP(json_decrefp)
-    json_t *copy = request->match.route->replay == REPLAY_SESSION ? copy_without_token(body) : NULL;
+    bool has_token = request->match.route->replay == REPLAY_SESSION;
+    CLEANUP(json_decrefp) json_t *copy = has_token ? copy_without_token(body) : NULL;
     CLEANUP(buffer_clear) struct buffer text = { 0 };
-    if (json_text_append(&text, request->match.route->replay == REPLAY_SESSION ? copy : body) < 0)
+    if (json_text_append_line(&text, has_token ? copy : body) < 0)
         buffer_clear(&text);
 
     /* The request has acted, so its client gets the reply all the same. */
