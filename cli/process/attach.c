@@ -59,7 +59,7 @@ static int input_send(struct attachment *self, struct error *err)
     if (base64_encode(self->unaccepted.data + self->sent_bytes, self->unaccepted.size - self->sent_bytes, &text) < 0)
         return error_no_memory(err);
     self->sent_bytes = self->unaccepted.size;
-    json_int_t end = (json_int_t)(self->accepted_offset + self->sent_bytes);
+    json_int_t end = (json_int_t)self->accepted_offset + (json_int_t)self->sent_bytes;
     return message_send(self, json_pack("{sssIss}", "type", "input", "seq", end, "data_base64", text.data), err);
 }
 
@@ -92,6 +92,9 @@ static int message_take(struct attachment *self, struct span text, struct error 
     json_auto_t *event = json_loadb((const char *)text.data, text.size, 0, NULL);
     if (!event)
         return error_set(err, -EPROTO, "the server sent a message that is not JSON");
+    /* A process that is ending refuses these, and its output and exit are still to come. */
+    if (field_is(event, "code", "input_not_supported") || field_is(event, "code", "resize_not_supported"))
+        return 0;
     if (field_is(event, "type", "input_accepted"))
         input_accept(self, field_number(event, "seq"));
     if (field_is(event, "type", "process_started")) {

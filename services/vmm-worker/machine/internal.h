@@ -20,8 +20,7 @@ struct machines {
     struct watcher *watcher;
     struct warm_pool *warm_pool;
 
-    /* Slots of destroyed machines are removed in the background. */
-    struct workqueue *sweepers;
+    struct workqueue *chores; /* Prefetches, and sweeps the slots of destroyed machines. */
     pthread_mutex_t mutex;
     pthread_cond_t swept;
     size_t unswept_count;
@@ -63,6 +62,18 @@ int machine_save_into(struct machine *machine, struct volume_name image, const c
                       struct deadline deadline, struct error *err);
 
 /* launch.c */
+
+/* A vm_spec with the text that it points to. */
+struct vm_plan {
+    struct vm_spec spec;
+    char kernel[PATH_MAX];
+    char initramfs[PATH_MAX];
+    char disk[PATH_MAX];
+    char modules[PATH_MAX];
+};
+
+void vm_plan_init(struct vm_plan *plan, const struct storage *storage, const struct worker_settings *settings,
+                  const struct machine_place *place, const struct slot *slot);
 
 enum launch_purpose {
     LAUNCH_FOR_SANDBOX,

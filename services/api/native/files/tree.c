@@ -37,20 +37,19 @@ static int append_entry(void *context, const Guest__File *file, struct error *er
                          : json_null();
     /* To value_time() 0 means absent, but files from reproducible archives really have that time. */
     json_t *modified_at = file->modified_at_ms ? value_time(file->modified_at_ms) : json_string("1970-01-01T00:00:00Z");
-    /* clang-format off */
-    json_t *entry = json_pack("{so so ss so so so so so so so}",
-        "path", value_bytes(file->path.data, file->path.len),
-        "name", name_of(file->path),
-        "file_type", type_word(file->type),
-        "size_bytes", value_u64(file->size_bytes),
-        "mode", value_u64(file->mode),
-        "modified_at", modified_at,
-        "owner_uid", value_u64(file->uid),
-        "owner_gid", value_u64(file->gid),
-        "symlink_target", target,
-        "link_count", value_u64(file->link_count));
-    /* clang-format on */
-    return json_array_append_new(context, entry) < 0 ? error_no_memory(err) : 0;
+    const struct member members[] = {
+        { "path", value_bytes(file->path.data, file->path.len) },
+        { "name", name_of(file->path) },
+        { "file_type", value_text(type_word(file->type)) },
+        { "size_bytes", value_u64(file->size_bytes) },
+        { "mode", value_u64(file->mode) },
+        { "modified_at", modified_at },
+        { "owner_uid", value_u64(file->uid) },
+        { "owner_gid", value_u64(file->gid) },
+        { "symlink_target", target },
+        { "link_count", value_u64(file->link_count) },
+    };
+    return json_array_append_new(context, value_object(members, ARRAY_SIZE(members))) < 0 ? error_no_memory(err) : 0;
 }
 
 /* What every verb starts with. */
@@ -69,7 +68,7 @@ int handle_file_stat(struct request *request, struct error *err)
     struct guest_ref guest;
     struct file_name name;
     int r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_stat(&guest, name, append_entry, entries, err);
     if (r < 0)
         return r;
@@ -83,9 +82,9 @@ int handle_file_list(struct request *request, struct error *err)
     struct file_name name;
     uint32_t depth = 1;
     int r = field_u32(request->body, "depth", 1, UINT32_MAX, &depth, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_list(&guest, name, depth, append_entry, entries, err);
     if (r < 0)
         return r;
@@ -100,9 +99,9 @@ static int change_path(struct request *request, const char *flag_name, bool flag
     struct guest_ref guest;
     struct file_name name;
     int r = field_flag(request->body, flag_name, &flag, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = change(&guest, name, flag, request->claim.once, err);
     if (r < 0)
         return r;
@@ -125,9 +124,9 @@ int handle_file_rename(struct request *request, struct error *err)
     struct file_name name;
     const char *new_path = NULL;
     int r = path_field(request->body, "new_path", &new_path, err);
-    if (r == 0)
+    if (r >= 0)
         r = find_path(request, "old_path", &guest, &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_rename(&guest, name, new_path, request->claim.once, err);
     if (r < 0)
         return r;
