@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import SERVICES, Stack, network, waiting
+from harness.internet import Internet
 
 ROOT = Path(__file__).resolve().parents[2]
 TEST_TIMEOUT_S = 600
@@ -124,3 +125,17 @@ def shared_sandbox(api):
     """One sandbox for all of a file's tests."""
     with api.create() as sandbox:
         yield sandbox
+
+
+@pytest.fixture(scope="session")
+def internet(tmp_path_factory):
+    """The servers that sandboxes can be allowed to reach. Tests share it, so each file uses names of its own."""
+    with contextlib.closing(Internet(tmp_path_factory.mktemp("internet"))) as internet:
+        yield internet
+
+
+@pytest.fixture(scope="session")
+def net_stack(pytestconfig, internet):
+    """A shared stack whose gateway resolves and trusts that internet."""
+    with stack_maker(pytestconfig) as make:
+        yield make(internet.settings | {"BERTH_WORKER_WARM_POOL": "0"})
