@@ -109,9 +109,11 @@ class Site:
         listener.listen(512)
 
         def converse(connection):
-            with connection, contextlib.suppress(OSError, ValueError):
-                with self.tls.wrap_socket(connection, server_side=True) if tls else connection as stream:
-                    talk(stream)
+            with (
+                contextlib.suppress(OSError, ValueError),
+                self.tls.wrap_socket(connection, server_side=True) if tls else connection as stream,
+            ):
+                talk(stream)
             with self._counting:
                 self.closed += 1
 

@@ -25,43 +25,43 @@ static void namespace_enter(void)
     assert_int_equal(ioctl(fd, SIOCSIFADDR, &alias), 0);
 }
 
-/* Sends one SYN, and says whether the connection was made. Loopback delivers within the call. */
-static bool connects_from(const char *source)
+/* Says whether a query from that address reaches the server. Loopback delivers within the call. */
+static bool query_arrives(const char *source, int server)
 {
     struct sockaddr_in from = address_of(source, 0);
-    struct sockaddr_in to = address_of("127.0.0.1", 80);
-    CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    struct timeval less_than_a_retransmission = { .tv_usec = 200000 };
-    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &less_than_a_retransmission, sizeof(less_than_a_retransmission));
+    struct sockaddr_in to = address_of("127.0.0.1", 53);
+    CLEANUP(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     assert_int_equal(bind(fd, (struct sockaddr *)&from, sizeof(from)), 0);
-    return connect(fd, (struct sockaddr *)&to, sizeof(to)) == 0;
+    assert_int_equal(sendto(fd, "?", 1, 0, (struct sockaddr *)&to, sizeof(to)), 1);
+    return recv(server, &(char){ 0 }, 1, MSG_DONTWAIT) == 1;
 }
 
-static void the_table_closes_counts_and_can_be_replaced(void **state)
+static void the_table_checks_sources_limits_and_counts(void **state)
 {
     (void)state;
+    static const struct gateway_settings limits = { .connection_rate = 1, .packet_rate = 1000, .dns_rate = 1 };
     namespace_enter();
-    struct sockaddr_in address = address_of("127.0.0.1", 80);
-    CLEANUP(closep) int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof(address)), 0);
-    assert_int_equal(listen(listener, 8), 0);
-    assert_true(connects_from(GUEST_ADDRESS));
-    assert_true(connects_from("127.0.0.2"));
+    struct sockaddr_in address = address_of("127.0.0.1", 53);
+    CLEANUP(closep) int server = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    assert_int_equal(bind(server, (struct sockaddr *)&address, sizeof(address)), 0);
+    assert_true(query_arrives("127.0.0.2", server));
 
-    assert_int_equal(rules_install(), 0);
-    assert_int_equal(rules_count_denied(), 0);
-    assert_false(connects_from("127.0.0.2"));
-    assert_int_equal(rules_count_denied(), 0);
-    assert_false(connects_from(GUEST_ADDRESS));
-    assert_true(rules_count_denied() >= 1);
+    /* The second round replaces the table. */
+    for (int round = 0; round < 2; round++) {
+        assert_int_equal(rules_install(&limits), 0);
+        assert_false(query_arrives("127.0.0.2", server));
+        assert_int_equal(rules_count_refused(), 1);
 
-    assert_int_equal(rules_install(), 0);
-    assert_int_equal(rules_count_denied(), 0);
-    assert_false(connects_from(GUEST_ADDRESS));
+        int arrived = 0;
+        for (int i = 0; i < 100; i++)
+            arrived += query_arrives(GUEST_ADDRESS, server);
+        assert_in_range(arrived, 1, 99);
+        assert_int_equal(rules_count_refused(), 1 + 100 - arrived);
+    }
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(the_table_closes_counts_and_can_be_replaced) };
+    const struct CMUnitTest tests[] = { cmocka_unit_test(the_table_checks_sources_limits_and_counts) };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,6 +20,8 @@ static void addresses_and_ranges_are_checked(void **state)
         { "allow_private = 198.51.100.0/24, 2001:db8::/32,203.0.113.7", true },
         { "allow_private = 198.51.100.0/33", false },
         { "allow_private = 198.51.100/24", false },
+        { "upstream_proxy = HTTP://me:p%40ss@proxy.test:3128/", true },
+        { "upstream_proxy = proxy.test:3128", false },
         { "upstream_ca = /no/such/file.pem", false },
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
