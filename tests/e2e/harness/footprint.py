@@ -86,7 +86,7 @@ class Footprint:
     def subvolumes(self):
         listing = subprocess.run(["btrfs", "subvolume", "list", "-o", self.pool], capture_output=True, text=True)
         assert listing.returncode == 0, listing.stderr
-        return [line.partition(" path ")[2].rpartition("state/pool/")[2] for line in listing.stdout.splitlines()]
+        return [line.rpartition("/")[2] for line in listing.stdout.splitlines()]
 
     def loop_devices(self):
         files = Path("/sys/block").glob("loop*/loop/backing_file")
