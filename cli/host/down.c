@@ -4,7 +4,6 @@
 #include "cli/host/roster.h"
 #include "cli/host/stack.h"
 #include "cli/host/state.h"
-#include "cli/host/unit.h"
 #include "cli/report.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -12,8 +11,6 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/stat.h>
-
-#define WORKER_GRACE_MS 5000
 
 /* The bus and the mounts are in the supervisor's namespaces, which need not be the caller's. */
 static int supervisor_join(const struct site *site, struct error *err)
@@ -44,7 +41,7 @@ static int evacuate(const struct site *site, const struct host_settings *setting
             r = stack_start(site, settings, err);
     }
     if (r == 0)
-        r = stack_await(site, is_new, deadline, err);
+        r = stack_await(site, UNIT_WORKER, is_new, deadline, err);
 
     CLEANUP(bus_freep) struct bus *bus = NULL;
     if (r == 0)
@@ -72,8 +69,6 @@ static int sandboxes_save(const struct site *site, bool force, struct error *err
         return 0;
     }
 
-    /* The worker starts no VM once it was asked to evacuate. The supervisor replaces it. */
-    (void)roster_stop(site, units[UNIT_WORKER].name, WORKER_GRACE_MS, &(struct error){ 0 });
     report("cannot suspend every sandbox: %s", err->message);
     return error_set(err, r,
                      "Berth is still up. `berth down --force%s` ends those sandboxes' processes, and keeps their disks",

@@ -9,7 +9,6 @@
 #include "cli/host/roster.h"
 #include "cli/host/state.h"
 #include "cli/host/supervisor.h"
-#include "cli/host/unit.h"
 #include "cli/report.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"
@@ -75,13 +74,8 @@ int stack_start(const struct site *site, const struct host_settings *settings, s
     return r < 0 ? r : supervisor_start(site, bus_port, settings->log_mib << 20, err);
 }
 
-int stack_pause(const char *what, struct deadline deadline, struct error *err)
+static int pause_for(const char *name, struct deadline deadline, struct error *err)
 {
-    static uint64_t began_at_ms;
-    if (began_at_ms == 0)
-        began_at_ms = clock_monotonic_ms();
-    progress_show("Waiting for %s (%ju s)", what, (uintmax_t)(clock_monotonic_ms() - began_at_ms) / 1000);
-
     sigset_t blocked;
     sigprocmask(SIG_BLOCK, NULL, &blocked);
     sigdelset(&blocked, SIGCHLD);
@@ -89,7 +83,7 @@ int stack_pause(const char *what, struct deadline deadline, struct error *err)
     if (sigtimedwait(&blocked, NULL, &(struct timespec){ .tv_nsec = PAUSE_MS * 1000000L }) > 0)
         return error_set(err, -EINTR, "interrupted");
     if (deadline_passed(deadline))
-        return error_set(err, -ETIMEDOUT, "timed out waiting for %s (the limit is up.timeout)", what);
+        return error_set(err, -ETIMEDOUT, "timed out waiting for %s (the limit is up.timeout)", name);
     return 0;
 }
 
@@ -100,14 +94,15 @@ static int blame(const struct site *site, const char *name, struct error *err)
                      site_path(site, "logs/%s.log", name).text);
 }
 
-int stack_await(const struct site *site, bool is_new, struct deadline deadline, struct error *err)
+int stack_await(const struct site *site, enum unit_id last, bool is_new, struct deadline deadline, struct error *err)
 {
+    uint64_t began_at_ms = clock_monotonic_ms();
     for (;;) {
         if (!stack_is_supervised(site))
             return blame(site, ROSTER_SUPERVISOR, err);
 
         const char *awaited = NULL;
-        for (enum unit_id unit = 0; unit < UNIT_COUNT; unit++) {
+        for (enum unit_id unit = 0; unit <= last; unit++) {
             struct roster_entry entry = roster_read(site, units[unit].name);
             if (is_new ? entry.restarts > 0 : entry.is_failing)
                 return blame(site, units[unit].name, err);
@@ -116,17 +111,23 @@ int stack_await(const struct site *site, bool is_new, struct deadline deadline, 
         }
         if (!awaited)
             return 0;
-        int r = stack_pause(awaited, deadline, err);
+        progress_show("Waiting for %s (%ju s)", awaited, (uintmax_t)(clock_monotonic_ms() - began_at_ms) / 1000);
+        int r = pause_for(awaited, deadline, err);
         if (r < 0)
             return r;
     }
+}
+
+int stack_end_unit(const struct site *site, enum unit_id unit, struct error *err)
+{
+    return roster_stop(site, units[unit].name, UNIT_GRACE_MS, err);
 }
 
 int stack_stop(const struct site *site, struct error *err)
 {
     int r = roster_stop(site, ROSTER_SUPERVISOR, SUPERVISOR_GRACE_MS, err);
     for (int unit = UNIT_COUNT - 1; r == 0 && unit >= 0; unit--)
-        r = roster_stop(site, units[unit].name, UNIT_GRACE_MS, err);
+        r = stack_end_unit(site, unit, err);
     return r;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/host/settings.h"
+#include "cli/host/unit.h"
 #include "lib/deadline.h"
 
 bool stack_is_supervised(const struct site *site);
@@ -9,12 +10,12 @@ bool stack_is_supervised(const struct site *site);
 /* Mounts the state and starts the supervisor, with the environment that this process has. */
 int stack_start(const struct site *site, const struct host_settings *settings, struct error *err);
 
-/* Waits until every unit is ready. With `is_new`, a unit that has had to be restarted is a failure. */
-int stack_await(const struct site *site, bool is_new, struct deadline deadline, struct error *err);
+/* Waits until the units up to `last` are ready, and shows progress. With `is_new`, a unit that has had to be restarted
+ * is a failure. So is any signal that the caller has blocked. */
+int stack_await(const struct site *site, enum unit_id last, bool is_new, struct deadline deadline, struct error *err);
 
-/* One short wait in a loop that waits for `what`. It shows progress, and fails at the deadline or on a stop signal
- * that the caller has blocked. */
-int stack_pause(const char *what, struct deadline deadline, struct error *err);
+/* Ends one unit, which the supervisor then starts again. */
+int stack_end_unit(const struct site *site, enum unit_id unit, struct error *err);
 
 /* Ends the supervisor and the units, also those that a killed supervisor left. VMs run on. */
 int stack_stop(const struct site *site, struct error *err);

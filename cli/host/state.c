@@ -60,8 +60,7 @@ static int unit_state_mount(const struct site *site, enum unit_id unit, struct e
 
 int state_mount(const struct site *site, uint64_t pool_mib, struct error *err)
 {
-    CLEANUP(closep) int lock = -1;
-    int r = state_lock(site, &lock, err);
+    int r = 0;
     for (enum unit_id unit = 0; r == 0 && unit < UNIT_COUNT; unit++)
         if (units[unit].state)
             r = unit_state_mount(site, unit, err);

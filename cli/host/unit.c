@@ -12,8 +12,8 @@
 
 const struct unit units[UNIT_COUNT] = {
     [UNIT_BUS] = { "nats-server", .state = "nats" },
-    [UNIT_BROKER] = { "berth-credbroker", .state = "broker" },
     [UNIT_WORKER] = { "berth-vmm-worker", .state = "worker", .stays_root = true },
+    [UNIT_BROKER] = { "berth-credbroker", .state = "broker" },
     [UNIT_GATEWAY] = { "berth-gateway" },
     [UNIT_SCHEDULER] = { "berth-scheduler" },
     [UNIT_API] = { "berth-api" },

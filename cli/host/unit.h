@@ -3,7 +3,8 @@
 
 #include "cli/host/site.h"
 
-enum unit_id { UNIT_BUS, UNIT_BROKER, UNIT_WORKER, UNIT_GATEWAY, UNIT_SCHEDULER, UNIT_API, UNIT_COUNT };
+/* They are stopped from the last to the first. Suspending sandboxes needs only the first two. */
+enum unit_id { UNIT_BUS, UNIT_WORKER, UNIT_BROKER, UNIT_GATEWAY, UNIT_SCHEDULER, UNIT_API, UNIT_COUNT };
 
 struct unit {
     const char *name;  /* Of the executable. */

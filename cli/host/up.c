@@ -63,7 +63,7 @@ static int leftovers_clear(struct site *site, struct error *err)
 static int start(struct up *up, struct error *err)
 {
     struct site *site = &up->site;
-    report("starting in %s", site->dir);
+    report("starting in %s%s", site->dir, up->access.port ? "" : "; the first time, the template has to boot once");
     int r = site->is_claimed ? 0 : site_claim(site, err);
     if (r == 0)
         r = cgroups_expose(site, err);
@@ -88,22 +88,17 @@ static int key_register(struct bus *bus, const char *key, struct deadline deadli
     return r < 0 ? error_wrap(err, r, "cannot register the API key") : 0;
 }
 
-static int host_await(const struct up *up, struct bus *bus, struct deadline deadline, Bus__Host **out,
-                      struct error *err)
+static int host_read(struct bus *bus, Bus__Host **out, struct error *err)
 {
-    for (;;) {
-        CLEANUP(message_freep) Bus__Host *host = NULL;
-        int r = bucket_get(bus, BUCKET_HOSTS, environment_host_name(), &bus__host__descriptor, &host, NULL, err);
-        if (r == 0 && host->accepting) {
-            *out = TAKE(host);
-            return 0;
-        }
-        r = stack_pause("the worker to boot the template", deadline, err);
-        if (r == 0)
-            r = stack_await(&up->site, up->is_new, deadline, err);
-        if (r < 0)
-            return r;
-    }
+    int r = bucket_get(bus, BUCKET_HOSTS, environment_host_name(), &bus__host__descriptor, out, NULL, err);
+    return r < 0 ? error_wrap(err, r, "cannot read the worker's report") : 0;
+}
+
+/* A `down` that was cut short leaves a worker that starts no VM until it is restarted. */
+static int worker_revive(const struct up *up, struct deadline deadline, struct error *err)
+{
+    int r = stack_end_unit(&up->site, UNIT_WORKER, err);
+    return r < 0 ? r : stack_await(&up->site, UNIT_WORKER, false, deadline, err);
 }
 
 static void summary_print(const struct up *up, const Bus__Host *host)
@@ -126,7 +121,7 @@ static int finish(const struct up *up, struct error *err)
     struct deadline deadline = deadline_in(up->settings.timeout_ms);
     CLEANUP(bus_freep) struct bus *bus = NULL;
     CLEANUP(message_freep) Bus__Host *host = NULL;
-    int r = stack_await(&up->site, up->is_new, deadline, err);
+    int r = stack_await(&up->site, UNIT_COUNT - 1, up->is_new, deadline, err);
     if (r == 0)
         r = environment_connect(deadline, &bus, err);
     if (r == 0)
@@ -134,7 +129,9 @@ static int finish(const struct up *up, struct error *err)
     if (r == 0)
         r = key_register(bus, up->access.key, deadline, err);
     if (r == 0)
-        r = host_await(up, bus, deadline, &host, err);
+        r = host_read(bus, &host, err);
+    if (r == 0 && !host->accepting)
+        r = worker_revive(up, deadline, err);
     if (r == 0)
         summary_print(up, host);
     return r;
@@ -164,7 +161,14 @@ static int up_anew(struct up *up, struct error *err)
         return r;
     bool has_old_vms = up->site.is_claimed;
 
-    /* From here on a stop signal is a failure like any other, which stack_pause() reports. */
+    /* The supervisor will take this lock. Trying it now refuses before anything is touched. */
+    int state_fd = -1;
+    r = state_lock(&up->site, &state_fd, err);
+    closep(&state_fd);
+    if (r < 0)
+        return r;
+
+    /* From here on a stop signal is a failure like any other, which stack_await() reports. */
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
