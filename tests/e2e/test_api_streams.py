@@ -14,6 +14,16 @@ from harness import wait_until
 MIB = 1024 * 1024
 LINES = 40_000
 
+# More than a sandbox of this size keeps of a command's output, and than all the buffers on the way.
+FLOOD_BYTES = 28 * MIB
+FLOOD = f"read _; exec head -c {FLOOD_BYTES} /dev/zero"
+
+
+@pytest.fixture(scope="module")
+def shared_sandbox(api):
+    with api.create(resources={"memory_mib": 256}) as sandbox:
+        yield sandbox
+
 
 class Counter:
     """A command that prints the next LINES numbers for each line of input, and a client that checks them."""
@@ -109,12 +119,11 @@ def test_a_client_may_drop_and_resume_after_every_event(shared_sandbox):
 
 def test_a_stalled_reader_loses_nothing_and_a_waiting_one_wakes_nothing(api, shared_sandbox, make_sandbox):
     """Both take longer than a guest keeps a hold that is not renewed, so they share the wait."""
-    size = 80 * MIB
-    flood = start(shared_sandbox, f"read _; exec head -c {size} /dev/zero", stdin=True)
+    flood = start(shared_sandbox, FLOOD, stdin=True)
     stalled = api.events(f"{flood}/events")
     api.post(f"{flood}/stdin", data=b"\n", expect=204)
 
-    sleeper = make_sandbox(idle_timeout="2s")
+    sleeper = make_sandbox()
     shell = api.post(f"{sleeper.path}/commands", {"command": ["cat"], "start": True, "stdin": True}, expect=201).json
     with api.events(shell["attach"]["events_url"]) as waiting:
         waiting.until("process_started")
@@ -127,11 +136,11 @@ def test_a_stalled_reader_loses_nothing_and_a_waiting_one_wakes_nothing(api, sha
 
     assert "state" not in api.get(flood, expect=200).json
     output = stalled.output()
-    assert (len(output.stdout), output.exit["exit_code"], "resync_required" in output.types) == (size, 0, False)
+    assert (len(output.stdout), output.exit["exit_code"], "resync_required" in output.types) == (FLOOD_BYTES, 0, False)
 
 
 def test_a_reader_that_hangs_up_lets_the_command_finish(api, shared_sandbox):
-    flood = start(shared_sandbox, f"read _; exec head -c {80 * MIB} /dev/zero", stdin=True)
+    flood = start(shared_sandbox, FLOOD, stdin=True)
     with api.events(f"{flood}/events") as events:
         api.post(f"{flood}/stdin", data=b"\n", expect=204)
         events.until("stdout")

@@ -37,6 +37,18 @@ static int find_replayed(const struct operation_caller *caller, Bus__Operation *
     return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, err);
 }
 
+/* A call that failed with `code` may have been accepted first: its worker went away while it waited, or a duplicate
+ * has deleted the sandbox. The client must hear of that operation, or it would start another. */
+static int find_despite(const struct operation_caller *caller, int code, Bus__Operation **out, const struct error *err)
+{
+    bool is_in_doubt = err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_TIMEOUT || err->kind == ERROR_NOT_FOUND;
+    if (!is_in_doubt || !bus_is_connected(caller->core->bus))
+        return code;
+    struct error ignored = { 0 };
+    return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, &ignored) < 0 ? code
+                                                                                                              : 0;
+}
+
 int operation_create(const struct operation_caller *caller, const Bus__CreateRequest *request, Bus__Operation **out,
                      struct error *err)
 {
@@ -51,8 +63,9 @@ int operation_create(const struct operation_caller *caller, const Bus__CreateReq
     create.target = &target;
     create.operation_id = operation_id.text;
     create.wait_ms = caller->waits ? WAIT_MS : 0;
-    return bus_call(caller->core->bus, SUBJECT_SCHEDULER ".create", &create.base, &bus__operation__descriptor, out,
-                    deadline_in(WAIT_MS + CORE_CALL_MS), err);
+    r = bus_call(caller->core->bus, SUBJECT_SCHEDULER ".create", &create.base, &bus__operation__descriptor, out,
+                 deadline_in(WAIT_MS + CORE_CALL_MS), err);
+    return r < 0 ? find_despite(caller, r, out, err) : 0;
 }
 
 int operation_act(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
@@ -64,21 +77,16 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
 
     struct sandbox_ref sandbox;
     r = directory_locate(caller->core, caller->tenant, id, &sandbox, err);
-    /* A duplicate of a delete may have removed it since we looked. */
-    if (r == -ENOENT && caller->claim->record) {
-        struct error ignored = { 0 };
-        return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, &ignored) < 0 ? r
-                                                                                                                  : 0;
-    }
     if (r < 0)
-        return r;
+        return find_despite(caller, r, out, err);
 
     struct operation_id operation_id = claim_operation_id(caller->claim);
     Bus__ActRequest act = *request;
     act.operation_id = operation_id.text;
     act.wait_ms = caller->waits ? WAIT_MS : 0;
-    return worker_call(&sandbox, "act", &act.base, &bus__operation__descriptor, out,
-                       deadline_in(WAIT_MS + CORE_CALL_MS), err);
+    r = worker_call(&sandbox, "act", &act.base, &bus__operation__descriptor, out, deadline_in(WAIT_MS + CORE_CALL_MS),
+                    err);
+    return r < 0 ? find_despite(caller, r, out, err) : 0;
 }
 
 static int call_host(struct core *core, const char *host, const char *method, const ProtobufCMessage *request,

@@ -30,9 +30,9 @@ int json_text_parse(struct span text, json_t **out, struct error *err)
         return r;
 
     json_error_t fault;
-    CLEANUP(json_decrefp)
-    json_t *value = json_loadb(text.size > 0 ? (const char *)text.data : "", text.size,
-                               JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &fault);
+    const char *bytes = text.size > 0 ? (const char *)text.data : "";
+    size_t flags = JSON_DECODE_ANY | JSON_REJECT_DUPLICATES;
+    CLEANUP(json_decrefp) json_t *value = json_loadb(bytes, text.size, flags, &fault);
     if (!value && json_error_code(&fault) == json_error_null_character)
         return error_refuse(err, ERROR_INVALID, "a string in the JSON holds a NUL, at byte %d", fault.position);
     if (!value)

@@ -1,5 +1,6 @@
 /* The routes that start an operation, and the one that reads it. */
 #include "lib/cleanup.h"
+#include "lib/log.h"
 #include "lib/names.h"
 #include "services/api/core/fleet.h"
 #include "services/api/core/operation.h"
@@ -18,9 +19,9 @@ static int caller_of(const struct request *request, struct operation_caller *out
 
 static int reply_accepted(struct request *request, bool waits, Bus__Operation **operation, struct error *err)
 {
-    int r = waits ? operation_await(request->core, operation, http_client_fd(request->http), err) : 0;
-    if (r < 0)
-        return error_wrap(err, r, "cannot follow operation %s, which was accepted", (*operation)->id);
+    /* It was accepted, whatever becomes of the wait. */
+    if (waits && operation_await(request->core, operation, http_client_fd(request->http), err) < 0)
+        log_warn("%s: cannot wait for %s: %s", request->id, (*operation)->id, err->message);
     json_t *ended = operation_has_ended(*operation) ? operation_to_json(*operation) : NULL;
     return request_reply(request, 202,
                          json_pack("{ss ss so*}", "operation_id", (*operation)->id, "sandbox_id",
