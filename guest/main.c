@@ -43,7 +43,11 @@ static int serve(struct error *err)
 {
     feeds_init(meminfo_bytes("MemTotal:"));
     int r = uplink_open(dispatch_frame, err);
-    return r < 0 ? r : error_errno(err, event_loop_run(), "the event loop failed");
+    if (r < 0)
+        return r;
+    while (r == 0)
+        r = event_loop_turn();
+    return error_errno(err, r, "the event loop failed");
 }
 
 int main(void)

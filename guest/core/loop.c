@@ -102,19 +102,18 @@ static void run_alarms(void)
     }
 }
 
-int event_loop_run(void)
+int event_loop_turn(void)
 {
-    for (;;) {
-        int timeout_ms = earliest_ms == NEVER ? -1 : deadline_left_ms((struct deadline){ earliest_ms });
-        batch_size = epoll_wait(epoll_fd, batch, ARRAY_SIZE(batch), timeout_ms);
-        if (batch_size < 0 && errno != EINTR)
-            return -errno;
-        for (int i = 0; i < batch_size; i++) {
-            struct watcher *watcher = batch[i].data.ptr;
-            if (watcher)
-                watcher->ready(watcher, batch[i].events);
-        }
-        batch_size = 0;
-        run_alarms();
+    int timeout_ms = earliest_ms == NEVER ? -1 : deadline_left_ms((struct deadline){ earliest_ms });
+    batch_size = epoll_wait(epoll_fd, batch, ARRAY_SIZE(batch), timeout_ms);
+    if (batch_size < 0 && errno != EINTR)
+        return -errno;
+    for (int i = 0; i < batch_size; i++) {
+        struct watcher *watcher = batch[i].data.ptr;
+        if (watcher)
+            watcher->ready(watcher, batch[i].events);
     }
+    batch_size = 0;
+    run_alarms();
+    return 0;
 }

@@ -27,8 +27,8 @@ struct alarm {
 
 int event_loop_init(void);
 
-/* Returns only on failure. */
-int event_loop_run(void);
+/* Waits for something to happen, and runs its callbacks. */
+int event_loop_turn(void);
 
 /* No events means none at all, not even a hang-up. Returns 0 or a negative errno. */
 int watcher_set(struct watcher *watcher, uint32_t events);
