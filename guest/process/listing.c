@@ -63,7 +63,7 @@ static Guest__Process *describe(const char *id)
     CLEANUP(message_freep) Guest__Retained *record = record_load(id);
     if (!record)
         return NULL;
-    Guest__Exit exit = record_exit(record);
+    Guest__Exit exit = record_exit(id, record);
     Guest__Process process = *record->process;
     process.exit = &exit;
     return message_copy(&process.base);

@@ -8,6 +8,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define RECORD_VERSION 1
@@ -95,11 +96,27 @@ Guest__Retained *record_load(const char *id)
     return record && record->version == RECORD_VERSION && record->process ? TAKE(record) : NULL;
 }
 
-Guest__Exit record_exit(const Guest__Retained *record)
+static uint64_t last_written_ms(const char *id, uint64_t started_at_ms)
+{
+    char path[RECORD_PATH_SIZE];
+    DIR *directory = opendir(record_directory(id, path));
+    if (!directory)
+        return started_at_ms;
+    time_t latest = 0;
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            latest = MAX(latest, status.st_mtime);
+    closedir(directory);
+    return MAX(started_at_ms, (uint64_t)latest * 1000);
+}
+
+Guest__Exit record_exit(const char *id, const Guest__Retained *record)
 {
     Guest__Exit exit = GUEST__EXIT__INIT;
     if (!record->exit) {
         exit.code = 1;
+        exit.ended_at_ms = last_written_ms(id, record->process->started_at_ms);
         return exit;
     }
     ProtobufCMessage plain = exit.base;

@@ -20,5 +20,6 @@ void record_flush(const char *id);
 /* For message_free(), or NULL if there is none that can be read. */
 Guest__Retained *record_load(const char *id);
 
-/* UNKNOWN for a command that was still running when the VM stopped. It points to nothing in the record. */
-Guest__Exit record_exit(const Guest__Retained *record);
+/* A command that was still running when the VM stopped ended as UNKNOWN, when it last wrote. The result points to
+ * nothing in the record. */
+Guest__Exit record_exit(const char *id, const Guest__Retained *record);

@@ -359,8 +359,8 @@ struct stream *task_load(const char *id)
         stream_table_drop(&task->stream);
         return NULL;
     }
+    task->exit = record_exit(id, record);
     task->description = TAKE(record->process);
-    task->exit = record_exit(record);
     task->feed.pid = task->description->pid;
     task->feed.ring.end = record->exit ? record->output_bytes : journal_find_end(task->feed.journal);
     task->feed.ring.start = task->feed.ring.end;
