@@ -97,11 +97,12 @@ static int packer_command(struct copy *copy, const char *guest_path, json_t **ou
     return tar_command(argv, is_content ? guest_path : top.directory, &account, out, err);
 }
 
-/* Directories that exist keep their owners and modes, and links to directories, such as /lib, stay links. */
+/* Directories that exist keep their owners and modes, and links to directories, such as /lib, stay links.
+ * Their times must wait for the end, because libarchive does not put a directory's content right after it. */
 static int unpacker_command(const char *directory, const struct account *account, json_t **out, struct error *err)
 {
-    json_t *argv = json_pack("[ssssss]", "tar", "--extract", "--file=-", "--numeric-owner", "--no-overwrite-dir",
-                             "--keep-directory-symlink");
+    json_t *argv = json_pack("[sssssss]", "tar", "--extract", "--file=-", "--delay-directory-restore",
+                             "--numeric-owner", "--no-overwrite-dir", "--keep-directory-symlink");
     return tar_command(argv, directory, account, out, err);
 }
 

@@ -15,8 +15,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-/* The process cannot see our end of its output. When that is closed, or stays blocked after a signal that would have
- * ended a local process, the process gets this long before it is killed. */
+/* The process cannot see our end of its output. When that is closed, or stays blocked after a signal, we give the
+ * process this long to end. */
 #define PATIENCE_MS 2000
 
 int remote_init(struct remote *remote, const struct client *client, struct sandbox_id sandbox, bool keeps_output,
@@ -85,7 +85,20 @@ static int abandon(struct remote *remote, struct error *err)
     return signal_send(remote, SIGKILL, err);
 }
 
-/* Returns when the descriptor takes a write, or when we have given up on the process. */
+/* A local process that a signal ended would not have waited for its reader. One that survived would. */
+static int signal_outcome_check(struct remote *remote, struct error *err)
+{
+    struct api_path path;
+    api_path_format(&path, "/v1/sandboxes/%s/processes/%s", remote->sandbox.text, remote->id.text);
+    json_auto_t *process = NULL;
+    int r = call_get(remote->control, path.text, &process, err);
+    remote->has_ended = field_is(process, "state", "exited");
+    if (!remote->has_ended)
+        remote->last_signal = 0;
+    return r;
+}
+
+/* Returns when the descriptor takes a write, or when there is no more to wait for. */
 static int await_room(struct remote *remote, int fd, struct error *err)
 {
     for (;;) {
@@ -93,9 +106,9 @@ static int await_room(struct remote *remote, int fd, struct error *err)
         int count = poll(waits, ARRAY_SIZE(waits), remote->last_signal ? PATIENCE_MS : -1);
         if (count < 0 && errno != EINTR)
             return error_errno(err, -errno, "cannot wait to write the output");
-        if (count == 0)
-            return abandon(remote, err);
-        int r = waits[1].revents ? remote_relay_signals(remote, err) : 0;
+        int r = count == 0 ? signal_outcome_check(remote, err) : 0;
+        if (waits[1].revents)
+            r = remote_relay_signals(remote, err);
         if (r < 0 || waits[0].revents || remote->has_ended)
             return r;
     }
@@ -117,7 +130,8 @@ static int outlet_write(struct remote *remote, struct outlet *outlet, struct rea
         } else if (errno == EPIPE) {
             outlet->is_broken = true;
             outlet->patience = deadline_in(PATIENCE_MS);
-            return signal_send(remote, SIGPIPE, err);
+            remote->has_ended = remote->is_only_watched;
+            return remote->is_only_watched ? 0 : signal_send(remote, SIGPIPE, err);
         } else if (errno != EINTR && errno != EAGAIN) {
             return error_errno(err, -errno, "cannot write the command's output");
         }

@@ -27,7 +27,8 @@ struct remote {
     struct session_id id; /* Empty until the server has said it. */
     struct outlet out, errors;
     uint64_t last_event_id;
-    int last_signal; /* The last that asked us to end. */
+    int last_signal;      /* The last that asked us to end. */
+    bool is_only_watched; /* We did not start it, so nothing that happens here may reach it. */
     bool has_terminal;
     bool was_resized; /* Ours was, and the process has yet to be told. */
     bool output_was_lost;

@@ -41,6 +41,7 @@ static int stream_connect(struct event_stream *stream, struct exchange **out, st
         api_path_format(&path, "/v1/sandboxes/%s/commands", remote->sandbox.text);
         request.method = "POST";
         request.json = stream->command;
+        request.doing = "Waiting for the sandbox";
         request.idempotency_key = stream->idempotency_key;
     }
     return exchange_open(stream->client, &request, out, err);
@@ -146,6 +147,7 @@ int stream_run_command(struct client *client, struct remote *remote, json_t *com
 
 int stream_read_output(struct client *client, struct remote *remote, bool follows, struct error *err)
 {
+    remote->is_only_watched = true;
     struct event_stream stream = { .client = client, .remote = remote, .follows = follows, .input_fd = -1 };
     return stream_follow(&stream, err);
 }

@@ -175,8 +175,12 @@ static int run_cp(const struct arguments *args, struct error *err)
         return signals_exit_code(signals_take());
     if (r != 0 || !arguments_has(args, &option_json))
         return r;
+    /* An archive that we only passed on was not counted. */
+    bool is_counted = order.source.side != LOCATION_STREAM || copy.tally.entries > 0;
     json_auto_t *result = json_pack("{sssIsI}", "sandbox_id", copy.sandbox.text, "entries",
                                     (json_int_t)copy.tally.entries, "size_bytes", (json_int_t)copy.tally.size_bytes);
+    if (!is_counted)
+        json_object_update_new(result, json_pack("{snsn}", "entries", "size_bytes"));
     return print_json(result, err);
 }
 
