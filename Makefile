@@ -63,7 +63,7 @@ $(BUILD)/obj/%.o: %.c | $(PROTO_SOURCES)
 $(BUILD)/gen/%.pb-c.o: $(BUILD)/gen/%.pb-c.c
 	@$(CC) $(BERTH_CPPFLAGS) $(HARDENING) $(CFLAGS) -c -o $@ $<
 
-$(PROTO_SOURCES) &: $(PROTOS)
+$(PROTO_SOURCES) $(PROTO_SOURCES:.c=.h) &: $(PROTOS)
 	@mkdir -p $(BUILD)/gen/proto
 	@echo "  PROTO $(PROTOS)"
 	@protoc --proto_path=proto --c_out=$(BUILD)/gen/proto $(PROTOS)
