@@ -6,6 +6,7 @@
 #include "cli/process/input.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
+#include "lib/random.h"
 #include "lib/text.h"
 
 #include <inttypes.h>
@@ -16,6 +17,7 @@ struct event_stream {
     struct remote *remote;
     const json_t *command; /* To start, while the process has no ID. */
     char idempotency_key[ID_SIZE];
+    uint64_t reader_id; /* The same on each connection, so that the process does not wait for the one that broke. */
     bool follows;
     int input_fd;
     struct input_feed *feed;
@@ -35,10 +37,11 @@ static int stream_connect(struct event_stream *stream, struct exchange **out, st
     };
 
     if (*remote->id.text) {
-        api_path_format(&path, "/v1/sandboxes/%s/processes/%s/events%s", remote->sandbox.text, remote->id.text,
-                        stream->follows ? "" : "?follow=false");
+        api_path_format(&path, "/v1/sandboxes/%s/processes/%s/events?reader_id=%016" PRIx64 "%s", remote->sandbox.text,
+                        remote->id.text, stream->reader_id, stream->follows ? "" : "&follow=false");
     } else {
-        api_path_format(&path, "/v1/sandboxes/%s/commands", remote->sandbox.text);
+        api_path_format(&path, "/v1/sandboxes/%s/commands?reader_id=%016" PRIx64, remote->sandbox.text,
+                        stream->reader_id);
         request.method = "POST";
         request.json = stream->command;
         request.doing = "Waiting for the sandbox";
@@ -113,6 +116,7 @@ static int connection_follow(struct event_stream *stream, struct error *err)
 
 static int stream_follow(struct event_stream *stream, struct error *err)
 {
+    stream->reader_id = random_u64();
     while (!stream->remote->has_ended) {
         int r = connection_follow(stream, err);
         if (r < 0 && !client_retries(stream->client, &stream->retry, err))
