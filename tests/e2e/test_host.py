@@ -350,6 +350,18 @@ def test_down_works_from_another_network(own, job):
     assert_job_lives(job)
 
 
+def test_up_works_where_the_cgroups_are_hidden(own, job):
+    """As they are under `ip netns exec`, in a mount namespace that `down` does not share."""
+    own.down()
+    script = 'umount --lazy /sys/fs/cgroup && exec "$0" up'
+    subprocess.run(["unshare", "--mount", "sh", "-c", script, own.berth], env=own.env | own.settings, check=True)
+    own.attach()
+    assert_job_lives(job)
+    assert len(own.footprint.cgroups()) == 1
+    own.down()
+    own.up()
+
+
 def test_a_moved_directory_keeps_its_sandboxes(own, job, make_stack):
     moved = make_stack(LIGHT, up=False)
     own.dir.rename(moved.dir)
