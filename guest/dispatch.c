@@ -5,6 +5,7 @@
 #include "guest/stream/table.h"
 #include "guest/system/identity.h"
 #include "guest/system/power.h"
+#include "guest/system/trust.h"
 #include "guest/system/usage.h"
 #include "guest/tunnel/tunnel.h"
 #include "guest/watch/watch.h"
@@ -16,6 +17,7 @@ static call_handler *const handlers[] = {
     [GUEST__REQUEST__CALL_SYNC] = serve_sync,
     [GUEST__REQUEST__CALL_SHUTDOWN] = serve_shutdown,
     [GUEST__REQUEST__CALL_USAGE] = serve_usage,
+    [GUEST__REQUEST__CALL_TRUST] = serve_trust,
     [GUEST__REQUEST__CALL_SPAWN] = serve_spawn,
     [GUEST__REQUEST__CALL_DIAL] = serve_dial,
     [GUEST__REQUEST__CALL_WATCH] = serve_watch,

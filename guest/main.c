@@ -6,6 +6,7 @@
 #include "guest/process/task.h"
 #include "guest/system/counters.h"
 #include "guest/system/identity.h"
+#include "guest/system/trust.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
 
@@ -53,7 +54,7 @@ static int serve(struct error *err)
 int main(void)
 {
     static int (*const steps[])(struct error *) = {
-        boot_root, boot_system, boot_network, prepare_process, identity_init, tasks_init, serve,
+        boot_root, boot_system, boot_network, prepare_process, identity_init, trust_init, tasks_init, serve,
     };
 
     log_init("berth-daemon", LOG_LEVEL_INFO);

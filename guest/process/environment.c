@@ -1,5 +1,6 @@
 #include "guest/process/environment.h"
 
+#include "guest/system/trust.h"
 #include "lib/cleanup.h"
 
 #include <string.h>
@@ -61,6 +62,7 @@ int environment_build(const struct account *account, const Guest__Identity *iden
     /* That is where pip and its like install a user's programs. */
     char path[sizeof(account->home) + sizeof(PERSONAL_PATH SYSTEM_PATH)];
     stpcpy(stpcpy(path, account->home), PERSONAL_PATH SYSTEM_PATH);
+    struct trust_files trust = trust_current();
     const struct setting defaults[] = {
         { "PATH", account->uid ? path : SYSTEM_PATH },
         { "HOME", account->home },
@@ -69,6 +71,11 @@ int environment_build(const struct account *account, const Guest__Identity *iden
         { "SHELL", account->shell },
         { "LANG", "C.UTF-8" },
         { "TERM", command->pty ? "xterm-256color" : NULL },
+        /* For programs that bring their own list of authorities. sudo is told to keep these (trust.c). */
+        { "SSL_CERT_FILE", trust.bundle },
+        { "REQUESTS_CA_BUNDLE", trust.bundle },
+        { "PIP_CERT", trust.bundle },
+        { "NODE_EXTRA_CA_CERTS", trust.authority },
     };
 
     CLEANUP(freep) struct setting *all = calloc(ARRAY_SIZE(defaults) + identity->n_env + command->n_env, sizeof(*all));

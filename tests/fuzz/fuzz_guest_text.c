@@ -1,7 +1,8 @@
-/* The daemon's readers of text: paths, /etc/hosts and the kernel's counters. */
+/* The daemon's readers of text: paths, /etc/hosts, a bundle of certificates and the kernel's counters. */
 #include "guest/files/path.h"
 #include "guest/system/counters.h"
 #include "guest/system/etc.h"
+#include "guest/system/trust.h"
 #include "lib/cleanup.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -36,6 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     check_path(text);
     check_hosts(text);
+    CLEANUP(freep) char *bundle = bundle_with_certificate(text, "old\n", "new\n");
+    assert(!bundle || strstr(bundle, "new\n"));
     (void)counter_in_lines(text, "max");
     (void)counter_in_columns(text, "Tcp:", "CurrEstab");
     return 0;

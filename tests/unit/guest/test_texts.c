@@ -3,6 +3,7 @@
 #include "guest/process/environment.h"
 #include "guest/system/counters.h"
 #include "guest/system/etc.h"
+#include "guest/system/trust.h"
 #include "lib/cleanup.h"
 #include "tests/unit/unit.h"
 
@@ -41,6 +42,22 @@ static void a_new_name_replaces_only_its_own_hosts_line(void **state)
     assert_string_equal(second, "127.0.0.1 localhost\n192.0.2.1 db\n127.0.1.1\ttwo\t# this sandbox\n");
     CLEANUP(freep) char *fresh = hosts_with_name("", "one");
     assert_contains(fresh, "127.0.0.1\tlocalhost\n");
+}
+
+static void a_bundle_ends_up_with_the_new_authority_alone(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        { "", "", "new\n" },
+        { "a", "", "a\nnew\n" },
+        { "a\nnew\nb\n", "new\n", "a\nnew\nb\n" },
+        { "a\n", "new\n", "a\nnew\n" },
+        { "a\nold\nb\n", "old\n", "a\nb\nnew\n" },
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        CLEANUP(freep) char *bundle = bundle_with_certificate(cases[i][0], cases[i][1], "new\n");
+        assert_string_equal(bundle, cases[i][2]);
+    }
 }
 
 static void counters_are_found_by_their_whole_name(void **state)
@@ -86,6 +103,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(paths_start_at_home),
         cmocka_unit_test(a_new_name_replaces_only_its_own_hosts_line),
+        cmocka_unit_test(a_bundle_ends_up_with_the_new_authority_alone),
         cmocka_unit_test(counters_are_found_by_their_whole_name),
         cmocka_unit_test(a_commands_variables_lie_over_the_sandboxes),
     };
