@@ -54,7 +54,7 @@ int alarms_start(struct alarms **out, struct error *err)
     return r;
 }
 
-void alarm_set(struct alarms *alarms, struct alarm *alarm, struct deadline at)
+void alarms_set(struct alarms *alarms, struct alarm *alarm, struct deadline at)
 {
     LOCK_SCOPE(&alarms->lock);
     if (alarm->is_set && alarm->at.at_ms <= at.at_ms)
@@ -75,13 +75,13 @@ void alarm_set(struct alarms *alarms, struct alarm *alarm, struct deadline at)
         pthread_cond_signal(&alarms->changed);
 }
 
-void alarm_set_unix(struct alarms *alarms, struct alarm *alarm, uint64_t unix_ms)
+void alarms_set_unix(struct alarms *alarms, struct alarm *alarm, uint64_t unix_ms)
 {
     uint64_t now_ms = clock_unix_ms();
-    alarm_set(alarms, alarm, deadline_in(unix_ms > now_ms ? unix_ms - now_ms : 0));
+    alarms_set(alarms, alarm, deadline_in(unix_ms > now_ms ? unix_ms - now_ms : 0));
 }
 
-void alarm_cancel(struct alarms *alarms, struct alarm *alarm)
+void alarms_cancel(struct alarms *alarms, struct alarm *alarm)
 {
     LOCK_SCOPE(&alarms->lock);
     unset(alarms, alarm);

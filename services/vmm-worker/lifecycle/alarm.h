@@ -23,6 +23,6 @@ struct alarm {
 int alarms_start(struct alarms **out, struct error *err);
 
 /* An alarm that is set for earlier stays as it is, so whoever it wakes must set it again for what is not yet due. */
-void alarm_set(struct alarms *alarms, struct alarm *alarm, struct deadline at);
-void alarm_set_unix(struct alarms *alarms, struct alarm *alarm, uint64_t unix_ms);
-void alarm_cancel(struct alarms *alarms, struct alarm *alarm);
+void alarms_set(struct alarms *alarms, struct alarm *alarm, struct deadline at);
+void alarms_set_unix(struct alarms *alarms, struct alarm *alarm, uint64_t unix_ms);
+void alarms_cancel(struct alarms *alarms, struct alarm *alarm);

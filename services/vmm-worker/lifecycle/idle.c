@@ -34,7 +34,7 @@ static uint64_t note_delay_ms(const struct sandbox *sandbox)
 
 static void set_alarm(struct sandbox *sandbox, uint64_t unix_ms)
 {
-    alarm_set_unix(sandbox->worker->alarms, &sandbox->alarm, unix_ms);
+    alarms_set_unix(sandbox->worker->alarms, &sandbox->alarm, unix_ms);
 }
 
 static void restart_clock_locked(struct sandbox *sandbox)

@@ -66,5 +66,5 @@ struct janitor *janitor_new(struct worker *worker)
 
 void janitor_expect(struct janitor *janitor, uint64_t unix_ms)
 {
-    alarm_set_unix(janitor->worker->alarms, &janitor->alarm, unix_ms + janitor->slack_ms);
+    alarms_set_unix(janitor->worker->alarms, &janitor->alarm, unix_ms + janitor->slack_ms);
 }

@@ -19,7 +19,7 @@
 
 static void set_alarm(struct sandbox *sandbox, struct deadline at)
 {
-    alarm_set(sandbox->worker->alarms, &sandbox->alarm, at);
+    alarms_set(sandbox->worker->alarms, &sandbox->alarm, at);
 }
 
 static bool needs_mending(struct sandbox *sandbox)

@@ -28,7 +28,7 @@ static void take_record(struct sandbox *sandbox, Bus__Sandbox *record)
 static void on_channel_break(void *context)
 {
     struct sandbox *sandbox = context;
-    alarm_set(sandbox->worker->alarms, &sandbox->alarm, deadline_in(0));
+    alarms_set(sandbox->worker->alarms, &sandbox->alarm, deadline_in(0));
 }
 
 struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record)
@@ -74,7 +74,7 @@ void sandbox_unrefp(struct sandbox **reference)
     if (!sandbox || --sandbox->references > 0)
         return;
     channel_freep(&sandbox->channel);
-    alarm_cancel(sandbox->worker->alarms, &sandbox->alarm);
+    alarms_cancel(sandbox->worker->alarms, &sandbox->alarm);
     revoked_clear(&sandbox->revoked);
     message_free(sandbox->record);
     free(sandbox);
