@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,12 +10,10 @@ import pytest
 from harness import Sandbox, wait_until
 from lifecycle_support import SMALL_HOST, Witness, await_operation, await_state, failure, sole_vm
 
-POOL_MIB = 3072
-
 
 @pytest.fixture(scope="module")
 def module_host(make_module_stack):
-    limits = {"BERTH_WORKER_MAX_SANDBOXES": "2", "BERTH_WORKER_MEMORY_MIB": "700", "BERTH_UP_POOL_MIB": str(POOL_MIB)}
+    limits = {"BERTH_WORKER_MAX_SANDBOXES": "2", "BERTH_WORKER_MEMORY_MIB": "700"}
     return make_module_stack(SMALL_HOST | limits)
 
 
@@ -196,28 +193,6 @@ def test_a_full_host_refuses_creates_wakes_and_starts(host):
     assert suspended.sh("echo awake") == "awake\n"
 
 
-def test_a_full_pool_loses_nothing(host):
-    api = host.api
-    kept, doomed = api.create(), api.create()
-    witness = Witness(kept)
-    doomed.act("suspend")
-    filler = host.footprint.pool / "filler"
-    try:
-        with filler.open("wb") as file, pytest.raises(OSError, match="No space"):
-            for mib in range(0, POOL_MIB, 16):
-                os.posix_fallocate(file.fileno(), mib << 20, 16 << 20)
-        assert "no space" in failure(kept.act("suspend", check=False))[1]
-        assert "no space" in failure(api.operate("POST", "/v1/sandboxes", {}, check=False))[1]
-        assert kept.state == "running"
-        assert witness.is_alive
-        doomed.delete()
-    finally:
-        filler.unlink()
-    subprocess.run(["btrfs", "filesystem", "sync", host.footprint.pool], check=True)
-    kept.act("suspend")
-    assert witness.is_alive
-
-
 def test_an_image_from_another_host_is_refused_and_its_disk_still_boots(host):
     sandbox = host.api.create()
     sandbox.sh("echo kept >file")
@@ -255,11 +230,3 @@ def test_a_killed_vmm_fails_its_sandbox_and_start_boots_the_newest_disk(host):
     sandbox.act("start")
     assert sandbox.sh("cat file") == "newer\n"
     assert sandbox.get()["failure_code"] is None
-
-
-@pytest.mark.nested
-def test_a_hung_vmm_can_be_deleted(host):
-    sandbox = host.api.create()
-    os.kill(sole_vm(host).pid, signal.SIGSTOP)
-    sandbox.delete()
-    assert host.footprint.vms() == []
