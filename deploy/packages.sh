@@ -1,5 +1,5 @@
 #!/bin/bash
-# packages.sh [--tests | --lint]: installs those of the distribution's packages that are missing.
+# packages.sh [--tests | --bench | --lint]: installs those of the distribution's packages that are missing.
 set -euo pipefail
 # shellcheck source=deploy/common.sh
 . "$(dirname "$0")/common.sh"
@@ -8,10 +8,11 @@ set -euo pipefail
 TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 python3-yaml libarchive-dev libbtrfsutil-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libhttp-parser-dev libinih-dev libjansson-dev libmicrohttpd-dev
     libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libprotobuf-dev libseccomp-dev libsqlite3-dev libssl-dev
-    libwslay-dev)
+    libwslay-dev libc-ares-dev libevent-dev libldns-dev zlib1g-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
 TO_TEST=(curl default-jre-headless iproute2 jq libcmocka-dev nftables procps python3-venv)
+TO_BENCH=(nginx socat wrk)
 TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
 is_installed() {
@@ -19,18 +20,25 @@ is_installed() {
     [[ $(dpkg-query --show --showformat='<${db:Status-Status}>' "$@" 2>/dev/null) == *'<installed>'* ]]
 }
 
-# Berth starts a nats-server of its own. The package's service would listen on every address, with no password.
-disable_nats_service() {
-    if [[ -d /run/systemd/system ]]; then
-        systemctl --quiet disable --now nats-server.service
-    else
-        DPKG_MAINTSCRIPT_PACKAGE=nats-server deb-systemd-helper disable nats-server.service
-    fi
+# Berth starts its own copies of these. The services of their packages would listen on every address.
+disable_services() {
+    local package
+    for package; do
+        if [[ $package != @(nats-server|nginx) ]] || ! is_installed "$package"; then
+            continue
+        elif [[ -d /run/systemd/system ]]; then
+            systemctl --quiet disable --now "$package.service"
+        else
+            [[ ! -x /etc/init.d/$package ]] || "/etc/init.d/$package" stop
+            DPKG_MAINTSCRIPT_PACKAGE=$package deb-systemd-helper disable "$package.service"
+        fi
+    done
 }
 
 install() {
     export DEBIAN_FRONTEND=noninteractive
-    [[ " $* " != *" nats-server "* ]] || trap '! is_installed nats-server || disable_nats_service' EXIT
+    installing=("$@")
+    trap 'disable_services "${installing[@]}"' EXIT
     step "Updating the package lists"
     # One broken source fails the update, although the others were read. If it was one that we need, the next step says.
     apt-get --quiet=2 update || step "Some package sources could not be read; going on with the others"
@@ -56,6 +64,9 @@ case ${1:-} in
     install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}" "${TO_TEST[@]}"
     # For the outer VM. It is part of QEMU up to 7.2, and a package of its own since.
     [[ -x /usr/lib/qemu/virtiofsd ]] || install_missing virtiofsd
+    ;;
+--bench)
+    install_missing "${TO_BENCH[@]}"
     ;;
 --lint)
     install_missing "${TO_LINT[@]}"
