@@ -33,9 +33,11 @@ struct machine {
     struct channel *channel;
     struct slot slot;
     bool has_slot;
+    bool has_network;
     bool holds_template;
     struct vm *vm;
     struct watch watch;
+    struct authority authority;
 };
 
 /* machine.c */
@@ -84,7 +86,7 @@ enum launch_purpose {
 /* Boots the machine's disk, or with place.image loads that, in a new slot. */
 int machine_launch(struct machine *machine, enum launch_purpose purpose, struct deadline deadline, struct error *err);
 
-/* A running machine with a new disk, restored from the template. */
+/* A running machine with a new disk and a new authority, restored from the template. */
 int machine_clone(struct machines *machines, const struct root_image *root, struct machine_size size,
                   enum launch_purpose purpose, struct channel *channel, struct deadline deadline, struct machine **out,
                   struct error *err);

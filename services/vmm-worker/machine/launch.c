@@ -53,7 +53,8 @@ static int take_slot(struct machine *machine, enum launch_purpose purpose, struc
 
     if (purpose == LAUNCH_FOR_POOL)
         r = cgroup_set_background(machine->slot.cgroup, true, err);
-    if (r == 0 && purpose != LAUNCH_FOR_TEMPLATE)
+    machine->has_network = r == 0 && purpose != LAUNCH_FOR_TEMPLATE;
+    if (machine->has_network)
         r = machines->hooks.attach_network(machines->hooks.context, machine->slot.index, deadline, err);
     return r;
 }
@@ -92,9 +93,14 @@ static int clone_template(struct machines *machines, const struct template *temp
     CLEANUP(machine_destroyp) struct machine *machine = machine_new(machines, &place, channel);
     if (!machine)
         return error_no_memory(err);
-    r = machine_launch(machine, purpose, deadline, err);
+    const struct authority *authority = &machine->authority;
+    r = authority_generate(&machine->authority, err);
+    if (r == 0)
+        r = machine_launch(machine, purpose, deadline, err);
     if (r == 0)
         r = machine_resume(machine, deadline, err);
+    if (r == 0)
+        r = machine_trust(machine, (struct span){ authority->certificate, authority->certificate_size }, deadline, err);
     if (r < 0)
         return r;
 
@@ -209,7 +215,7 @@ int machine_adopt(struct machines *machines, const struct machine_place *place, 
         error_add_detail(err, "reason", "vmm_exited");
         return -ESRCH;
     }
-    machine->has_slot = true;
+    machine->has_slot = machine->has_network = true;
 
     int r = take_over_vm(machine, deadline, err);
     return r < 0 ? r : hand_over(&machine, out, err);

@@ -103,6 +103,24 @@ int machine_refresh(struct machine *machine, Guest__Identity *identity, struct d
     return ask(machine, &request, deadline, err);
 }
 
+const struct authority *machine_authority(const struct machine *machine)
+{
+    return &machine->authority;
+}
+
+int machine_trust(struct machine *machine, struct span certificate, struct deadline deadline, struct error *err)
+{
+    char pem[AUTHORITY_PEM_SIZE];
+    Guest__Trust trust = GUEST__TRUST__INIT;
+    trust.certificate_pem = pem;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_TRUST;
+    request.trust = &trust;
+
+    int r = certificate_to_pem(certificate, pem, err);
+    return r < 0 ? r : ask(machine, &request, deadline, err);
+}
+
 int machine_rehearse(struct machine *machine, struct deadline deadline, struct error *err)
 {
     Guest__Empty empty = GUEST__EMPTY__INIT;
@@ -220,6 +238,9 @@ void machine_destroy(struct machine *machine)
     channel_disconnect(machine->channel);
     if (machine->vm)
         machine->driver->destroy(machine->vm);
+    if (machine->has_network && machines->hooks.detach_network)
+        machines->hooks.detach_network(machines->hooks.context, machine->slot.index, machines_step_deadline(machines));
+    explicit_bzero(&machine->authority, sizeof machine->authority);
 
     count_unswept(machines, 1);
     if (workqueue_submit(machines->chores, sweep, machine) < 0)

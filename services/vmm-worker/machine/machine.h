@@ -10,6 +10,7 @@
 #include "proto/records.pb-c.h"
 #include "proto/worker.pb-c.h"
 #include "services/vmm-worker/channel/channel.h"
+#include "services/vmm-worker/machine/authority.h"
 #include "services/vmm-worker/settings.h"
 #include "services/vmm-worker/template/cache.h"
 
@@ -26,6 +27,9 @@ struct machine_hooks {
     void *context;
     /* Gives a new slot's namespace its rules, before any VM runs there. It may block. */
     int (*attach_network)(void *context, unsigned slot, struct deadline deadline, struct error *err);
+    /* Undoes that, within the call that destroys the machine: its VMM has ended and its slot is still there. It is
+     * also called for the warm pool's slots and after a failed attach. It may block, and may be NULL. */
+    void (*detach_network)(void *context, unsigned slot, struct deadline deadline);
     /* The VMM of a machine that the caller holds has ended unasked. It must not block or call back in. */
     void (*ended)(void *context, unsigned slot);
     /* What machines_describe() reports has changed. It must not block or call back in. */
@@ -85,6 +89,12 @@ int machine_adopt(struct machines *machines, const struct machine_place *place, 
                   struct deadline deadline, struct machine **out, struct error *err);
 
 const struct machine_place *machine_place(const struct machine *machine);
+
+/* The new authority that the guest of machine_create() trusts. The caller stores it: other machines have none. */
+const struct authority *machine_authority(const struct machine *machine);
+
+/* Makes the guest trust a DER certificate. Repeat it after a cold boot, since the disk may have lost it. */
+int machine_trust(struct machine *machine, struct span certificate, struct deadline deadline, struct error *err);
 
 /* Both are safe to repeat. A pause shuts the gate; a resume connects the channel if it has no connection. */
 int machine_pause(struct machine *machine, struct deadline deadline, struct error *err);
