@@ -21,7 +21,7 @@ struct getopt_tables {
 
 static bool takes_value(const struct command_option *option)
 {
-    return option->type != OPTION_FLAG && option->type != OPTION_REFUSED;
+    return option->type != OPTION_FLAG;
 }
 
 static int code_of(const struct command *command, size_t index)
@@ -89,8 +89,6 @@ static int value_parse(const struct command_option *option, const char *text, ui
             return error_refuse(err, ERROR_INVALID, "--%s takes a duration such as 30s, 5m, 2h or 7d, not \"%s\"",
                                 option->name, text);
         break;
-    case OPTION_REFUSED:
-        return error_refuse(err, ERROR_INVALID, "--%s is not supported: %s", option->name, option->help);
     }
     return 0;
 }
@@ -99,8 +97,6 @@ static int value_parse(const struct command_option *option, const char *text, ui
 static int fault_explain(const struct command *command, int code, const char *word, struct error *err)
 {
     const struct command_option *option = option_of(command, optopt);
-    if (option && option->type == OPTION_REFUSED)
-        return value_parse(option, NULL, NULL, err);
     if (option)
         return error_refuse(err, ERROR_INVALID, "--%s %s", option->name,
                             code == ':' ? "needs a value" : "takes no value");

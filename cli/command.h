@@ -16,7 +16,6 @@ enum option_type {
     OPTION_NUMBER,   /* From min to max. */
     OPTION_SIZE,     /* Written as 512m or 1.5GiB; its number is in MiB. */
     OPTION_DURATION, /* Written as 30s or 1.5h, or bare seconds; its number is in milliseconds. */
-    OPTION_REFUSED,  /* Known but not supported. `help` says why. */
 };
 
 /* An option is identified by its address, so verbs can share one. */
@@ -30,13 +29,13 @@ struct command_option {
 };
 
 #define COMMAND_OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
-#define COMMAND_OPTIONS_MAX 24
+#define COMMAND_OPTIONS_MAX 32
 #define OPERANDS_UNLIMITED SIZE_MAX
 
 struct arguments;
 
 struct command {
-    const char *name;
+    const char *name;                            /* One word, or two. */
     const char *alias;                           /* Optional. */
     const char *operands;                        /* For the usage line: "SANDBOX [PROCESS]". Optional. */
     const char *summary;                         /* One line, with no full stop. */

@@ -47,7 +47,7 @@ void help_print_overview(FILE *out)
     for (const struct command_group *group = command_groups; group->title; group++) {
         (void)fprintf(out, "\n%s:\n", group->title);
         for (const struct command *const *command = group->commands; *command; command++)
-            (void)fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+            (void)fprintf(out, "  %-13s %s\n", (*command)->name, (*command)->summary);
     }
     (void)fputs("\nA SANDBOX is a name, an ID or a unique part of an ID.\n"
                 "BERTH_URL and BERTH_API_KEY choose the server; the default is this host's.\n"
@@ -70,7 +70,22 @@ void help_print_command(FILE *out, const struct command *command)
 
     (void)fputs("\nOptions:\n", out);
     for (const struct command_option *const *option = command->options; option && *option; option++)
-        if ((*option)->type != OPTION_REFUSED)
-            print_option(out, *option);
+        print_option(out, *option);
     print_option(out, &help);
+}
+
+bool help_print_family(FILE *out, const char *word)
+{
+    bool has_any = false;
+    for (const struct command_group *group = command_groups; group->title; group++) {
+        for (const struct command *const *command = group->commands; *command; command++) {
+            const char *rest = text_after((*command)->name, word);
+            if (!rest || *rest != ' ')
+                continue;
+            (void)fprintf(out, "%s berth %-13s %s\n", has_any ? "      " : "Usage:", (*command)->name,
+                          (*command)->summary);
+            has_any = true;
+        }
+    }
+    return has_any;
 }

@@ -10,12 +10,12 @@
 #include <termios.h>
 
 static struct termios original;
-static struct termios raw;
-static atomic_bool is_raw;
+static struct termios changed;
+static atomic_bool is_changed;
 
 void terminal_restore(void)
 {
-    if (atomic_exchange(&is_raw, false))
+    if (atomic_exchange(&is_changed, false))
         (void)tcsetattr(STDIN_FILENO, TCSANOW, &original);
 }
 
@@ -23,7 +23,7 @@ void terminal_restore(void)
 static void on_signal(int number)
 {
     int saved = errno;
-    bool was_raw = is_raw;
+    bool was_changed = is_changed;
     terminal_restore();
 
     struct sigaction ours;
@@ -31,8 +31,8 @@ static void on_signal(int number)
     (void)raise(number);
     sigaction(number, &ours, NULL);
 
-    if (was_raw && tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0)
-        is_raw = true;
+    if (was_changed && tcsetattr(STDIN_FILENO, TCSANOW, &changed) == 0)
+        is_changed = true;
     errno = saved;
 }
 
@@ -43,12 +43,12 @@ static bool ends_or_suspends(int number)
            number != SIGTTOU;
 }
 
-int terminal_make_raw(struct error *err)
+static int terminal_change(void (*adjust)(struct termios *), struct error *err)
 {
     if (tcgetattr(STDIN_FILENO, &original) < 0)
         return 0;
-    raw = original;
-    cfmakeraw(&raw);
+    changed = original;
+    adjust(&changed);
 
     for (int number = 1; number < NSIG; number++) {
         struct sigaction now;
@@ -57,10 +57,25 @@ int terminal_make_raw(struct error *err)
                       NULL);
     }
 
-    is_raw = true;
-    if (tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) < 0)
+    is_changed = true;
+    if (tcsetattr(STDIN_FILENO, TCSADRAIN, &changed) < 0)
         return error_errno(err, -errno, "cannot set up the terminal");
     return 0;
+}
+
+int terminal_make_raw(struct error *err)
+{
+    return terminal_change(cfmakeraw, err);
+}
+
+static void echo_stop(struct termios *settings)
+{
+    settings->c_lflag = (settings->c_lflag & ~(tcflag_t)ECHO) | ECHONL;
+}
+
+int terminal_hide_typing(struct error *err)
+{
+    return terminal_change(echo_stop, err);
 }
 
 json_t *terminal_size(void)

@@ -9,7 +9,10 @@
  * restores the terminal first. Call it after signals_catch(), whose signals it leaves alone. */
 int terminal_make_raw(struct error *err);
 
-/* Safe in a signal handler, and when the terminal is not raw. */
+/* The same, but it only stops what is typed from showing. */
+int terminal_hide_typing(struct error *err);
+
+/* Safe in a signal handler, and when the terminal was not changed. */
 void terminal_restore(void);
 
 /* {cols, rows}; 80 by 24 where there is no terminal. */

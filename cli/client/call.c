@@ -111,6 +111,7 @@ int call_operation(struct client *client, struct api_request request, json_t **o
     struct api_path path;
     api_path_format(&path, "/v1/operations/%s?wait=true", id.text);
     request.method = "GET";
+    request.json = NULL;
     request.path = path.text;
     json_auto_t *latest = json_incref(json_object_get(accepted, "operation"));
     while (!operation_has_ended(latest)) {

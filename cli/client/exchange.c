@@ -67,7 +67,7 @@ static bool body_set(struct exchange *exchange, const struct api_request *reques
         curl_easy_setopt(handle, CURLOPT_READDATA, request->source.context);
         return header_add(exchange, "Content-Type", "application/octet-stream");
     }
-    if (strcmp(request->method, "POST") != 0)
+    if (strcmp(request->method, "POST") != 0 && !request->json)
         return true;
 
     struct span body = request->bytes;

@@ -9,6 +9,7 @@
 /* Returns once it is running. */
 int sandbox_call_create(struct client *client, const json_t *request, struct sandbox_id *out, struct error *err);
 
+/* `out` may be NULL. */
 int sandbox_call_get(struct client *client, struct sandbox_id id, json_t **out, struct error *err);
 
 struct sandbox_action {

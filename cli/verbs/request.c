@@ -13,8 +13,6 @@ const struct command_option option_disk = { "disk", 0, OPTION_SIZE, "SIZE", "Its
 const struct command_option option_label = { "label", 'l', OPTION_TEXT, "KEY=VALUE", "Add to its metadata" };
 const struct command_option option_idle_timeout = { "idle-timeout", 0, OPTION_DURATION, "TIME",
                                                     "Suspend it after this long idle, such as 10m" };
-const struct command_option option_allow = { "allow", 0, OPTION_REFUSED, "HOST",
-                                             "sandboxes have no network access in this version" };
 
 const struct command_option option_env = { "env", 'e', OPTION_TEXT, "NAME[=VALUE]",
                                            "Set a variable; with no value, pass ours on" };
@@ -55,6 +53,15 @@ static int pairs_set(json_t *request, const char *key, const struct arguments *a
     return r;
 }
 
+static int policy_set(json_t *request, const struct arguments *args, struct error *err)
+{
+    json_t *policy = NULL;
+    int r = policy_from_arguments(args, &policy, err);
+    if (policy && json_object_set_new(request, "network_policy", policy) < 0)
+        return error_no_memory(err);
+    return r;
+}
+
 /* These two give NULL for an option that was not given, which json_pack()'s `o*` leaves out. */
 static json_t *number_of(const struct arguments *args, const struct command_option *option)
 {
@@ -78,6 +85,8 @@ int request_for_sandbox(const struct arguments *args, json_t **out, struct error
     int r = pairs_set(request, "env", args, &option_env, err);
     if (r == 0)
         r = pairs_set(request, "metadata", args, &option_label, err);
+    if (r == 0)
+        r = policy_set(request, args, err);
     if (r == 0)
         r = field_set_text(request, "name", arguments_text(args, &option_name, NULL), err);
     if (r == 0)

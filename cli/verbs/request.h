@@ -2,16 +2,17 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "cli/network/policy.h"
 
 #include <jansson.h>
 
 extern const struct command_option option_name, option_template, option_cpus, option_memory, option_disk, option_label,
-    option_idle_timeout, option_allow;
+    option_idle_timeout;
 extern const struct command_option option_env, option_workdir, option_user, option_timeout;
 
 #define SANDBOX_OPTIONS                                                                                                \
     &option_name, &option_template, &option_cpus, &option_memory, &option_disk, &option_label, &option_idle_timeout,   \
-        &option_allow
+        POLICY_OPTIONS
 
 /* From SANDBOX_OPTIONS and --env. */
 int request_for_sandbox(const struct arguments *args, json_t **out, struct error *err);

@@ -2,6 +2,7 @@
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
+#include "cli/network/refusals.h"
 #include "cli/print.h"
 #include "cli/process/attach.h"
 #include "cli/process/stream.h"
@@ -172,6 +173,7 @@ static int run_run(const struct arguments *args, struct error *err)
     r = early_signal ? signals_exit_code(early_signal) : job_run(&job, err);
     if (detaches && r == 0)
         return 0;
+    refusals_report(job.client, job.sandbox);
     if (!keeps)
         return sandbox_discard(&job, r);
     if (!job.as_json)

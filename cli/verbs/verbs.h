@@ -9,3 +9,5 @@ extern const struct command command_cp, command_port;
 extern const struct command command_create, command_ls, command_inspect, command_stats;
 extern const struct command command_pause, command_suspend, command_wake, command_stop, command_start, command_kill,
     command_rm;
+extern const struct command command_policy_show, command_policy_set;
+extern const struct command command_secret_set, command_secret_ls, command_secret_rm;

@@ -1,0 +1,167 @@
+#include "cli/client/call.h"
+#include "cli/client/field.h"
+#include "cli/print.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "cli/verbs/verbs.h"
+#include "lib/cleanup.h"
+
+#define VALUE_MAX_BYTES 8192
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
+
+static const struct column columns[] = {
+    { "NAME", "name" },
+    { "ID", "id" },
+    { "VERSION", "version", cell_number },
+    { "UPDATED", "updated_at", cell_age },
+    { 0 },
+};
+
+/* The name is not repeated in the error, for NAME=VALUE is a likely mistake. */
+static int secret_path(const char *name, struct api_path *out, struct error *err)
+{
+    if (!*name || *name == '.' || name[strspn(name, NAME_CHARACTERS)])
+        return error_refuse(err, ERROR_INVALID,
+                            "a secret's name has only letters, digits, dots, - and _, and does not start with a dot");
+    api_path_format(out, "/v1/secrets/%s", name);
+    return 0;
+}
+
+/* One line from a terminal, which does not show it; otherwise all of the input. */
+static int input_read(const char *name, char *out, size_t capacity, size_t *size, struct error *err)
+{
+    bool is_typed = isatty(STDIN_FILENO);
+    int r = is_typed ? terminal_hide_typing(err) : 0;
+    if (r == 0 && is_typed)
+        (void)fprintf(stderr, "Value of %s: ", name);
+
+    while (r == 0 && *size < capacity) {
+        ssize_t count = read(STDIN_FILENO, out + *size, capacity - *size);
+        if (count < 0)
+            r = error_errno(err, -errno, "cannot read the value");
+        if (count <= 0)
+            break;
+        *size += (size_t)count;
+        if (is_typed && out[*size - 1] == '\n')
+            break;
+    }
+    terminal_restore();
+    return r;
+}
+
+static int value_read(const char *name, json_t **out, struct error *err)
+{
+    char value[VALUE_MAX_BYTES + sizeof "\r\n"];
+    size_t size = 0;
+    int r = input_read(name, value, sizeof value, &size, err);
+    if (r < 0)
+        return r;
+
+    /* The line's end that echo or an editor adds. */
+    if (size > 0 && value[size - 1] == '\n')
+        size -= size > 1 && value[size - 2] == '\r' ? 2 : 1;
+    if (size > 0 && size <= VALUE_MAX_BYTES && !memchr(value, '\0', size))
+        *out = json_stringn(value, size);
+    if (!*out)
+        return error_refuse(err, ERROR_INVALID, "the value, read from standard input, must be 1 to %d bytes of text",
+                            VALUE_MAX_BYTES);
+    return 0;
+}
+
+static int run_set(const struct arguments *args, struct error *err)
+{
+    if (args->operand_count > 1)
+        return error_refuse(err, ERROR_INVALID,
+                            "the value is read from standard input, since other users can see a command line");
+    const char *name = args->operands[0];
+    CLEANUP(client_freep) struct client *client = NULL;
+    json_auto_t *value = NULL;
+    struct api_path path;
+    int r = secret_path(name, &path, err);
+    if (r == 0)
+        r = client_open(&client, err);
+    if (r == 0)
+        r = value_read(name, &value, err);
+    if (r < 0)
+        return r;
+
+    json_auto_t *body = json_pack("{sssO}", "name", name, "value", value);
+    json_auto_t *secret = NULL;
+    r = call_json(client, (struct api_request){ .method = "POST", .path = "/v1/secrets", .json = body }, &secret, err);
+    if (r < 0 && err->kind == ERROR_CONFLICT)
+        r = call_json(client, (struct api_request){ .method = "PUT", .path = path.text, .json = body }, &secret, err);
+    if (r < 0 || arguments_has(args, &option_json))
+        return r < 0 ? r : print_json(secret, err);
+    puts(name);
+    return 0;
+}
+
+static int run_ls(const struct arguments *args, struct error *err)
+{
+    CLEANUP(client_freep) struct client *client = NULL;
+    json_auto_t *secrets = NULL;
+    int r = client_open(&client, err);
+    if (r == 0)
+        r = call_list(client, &(struct api_path){ "/v1/secrets" }, &secrets, err);
+    return r < 0 ? r : print_list(args, columns, secrets, err);
+}
+
+static int secret_remove(struct client *client, const char *name, bool as_json, struct error *err)
+{
+    struct api_path path;
+    int r = secret_path(name, &path, err);
+    if (r == 0)
+        r = call_json(client, (struct api_request){ .method = "DELETE", .path = path.text }, NULL, err);
+    if (r == 0 && !as_json)
+        puts(name);
+    if (r < 0 || !as_json)
+        return r;
+    json_auto_t *result = json_pack("{sssb}", "name", name, "deleted", true);
+    return print_json(result, err);
+}
+
+static int run_rm(const struct arguments *args, struct error *err)
+{
+    CLEANUP(client_freep) struct client *client = NULL;
+    int r = client_open(&client, err);
+    if (r < 0)
+        return r;
+    int code = EXIT_SUCCESS;
+    for (size_t i = 0; i < args->operand_count; i++) {
+        if (secret_remove(client, args->operands[i], arguments_has(args, &option_json), err) < 0) {
+            report("%s", err->message);
+            code = EXIT_FAILURE;
+        }
+    }
+    return code;
+}
+
+const struct command command_secret_set = {
+    .name = "secret set",
+    .operands = "NAME",
+    .summary = "Store a secret, or give it a new value",
+    .description = "The value comes from standard input, less one final newline, or from a prompt. It can never be "
+                   "read back. A sandbox uses it through --secret.",
+    .options = COMMAND_OPTIONS(&option_json),
+    .operands_min = 1,
+    .operands_max = OPERANDS_UNLIMITED,
+    .run = run_set,
+};
+
+const struct command command_secret_ls = {
+    .name = "secret ls",
+    .alias = "secret list",
+    .summary = "List secrets, without their values",
+    .options = COMMAND_OPTIONS(&option_quiet, &option_json),
+    .run = run_ls,
+};
+
+const struct command command_secret_rm = {
+    .name = "secret rm",
+    .operands = "NAME...",
+    .summary = "Delete secrets",
+    .options = COMMAND_OPTIONS(&option_json),
+    .operands_min = 1,
+    .operands_max = OPERANDS_UNLIMITED,
+    .run = run_rm,
+};
