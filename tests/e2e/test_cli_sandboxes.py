@@ -26,10 +26,10 @@ def dead_address():
 
 
 def test_every_verb_has_help_and_json(stack):
-    verbs = re.findall(r"^  (\w+)  ", stack.cli("--help", check=True).stdout, re.MULTILINE)
-    assert {"run", "cp", "up"} < set(verbs)
+    verbs = re.findall(r"^  (\w+(?: \w+)?)  ", stack.cli("--help", check=True).stdout, re.MULTILINE)
+    assert {"run", "cp", "up", "secret set"} < set(verbs)
     for verb in verbs:
-        text = stack.cli(verb, "--help", check=True).stdout
+        text = stack.cli(*verb.split(), "--help", check=True).stdout
         assert text.startswith(f"Usage: berth {verb} ")
         assert "--json" in text or verb in ("up", "down", "env")
         assert max(map(len, text.splitlines())) <= 80
@@ -97,7 +97,8 @@ def test_stats(stack, odd):
     [
         (("frobnicate",), 2, "unknown command"),
         (("ls", "--nope"), 2, "unknown option --nope"),
-        (("run", "--allow", "a.test", "true"), 125, "--allow is not supported"),
+        (("run", "--allow", "https://a.test", "true"), 125, "--allow takes a host"),
+        (("secret",), 2, "berth secret set"),
         (("run", "--template", "absent", "true"), 125, "absent"),
         (("run", "-dt", "true"), 125, "--detach cannot be used with --tty"),
         (("run", "\udcff"), 125, "not valid UTF-8"),

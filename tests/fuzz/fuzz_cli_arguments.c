@@ -17,6 +17,13 @@ static void word_check(const char *word)
     if (size_parse_mib(word, &mib) == 0)
         assert(mib > 0 && mib <= UINT32_MAX);
 
+    json_auto_t *entry = NULL;
+    json_auto_t *grant = NULL;
+    json_auto_t *policy = NULL;
+    (void)policy_allow_parse(word, &entry, &err);
+    (void)policy_secret_parse(word, &grant, &err);
+    (void)policy_document_parse("word", (struct span){ (const uint8_t *)word, strlen(word) }, &policy, &err);
+
     struct location location;
     struct place place;
     struct node directory = { .kind = NODE_DIRECTORY, .path = "x" };
@@ -45,7 +52,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     json_auto_t *sandbox = NULL;
     json_auto_t *process = NULL;
-    (void)request_for_sandbox(&args, &sandbox, &err);
+    /* That would read a file. */
+    if (!arguments_has(&args, &option_policy))
+        (void)request_for_sandbox(&args, &sandbox, &err);
     (void)request_for_command(&args, args.operands, &process, &err);
     return 0;
 }

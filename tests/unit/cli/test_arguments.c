@@ -65,6 +65,45 @@ static void options_become_a_request(void **state)
     assert_true(json_equal(request, expected));
 }
 
+static void options_become_a_policy(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    CLEANUP(arguments_clear) struct arguments args = { 0 };
+    assert_int_equal(parse(LINE("create", "--allow", "a.test", "--allow", "*.b.test:22", "--allow", "192.0.2.0/24",
+                                "--allow", "192.0.2.1:5432", "--profile", "pip", "--secret", "KEY=k@c.test"),
+                           &args, &err),
+                     0);
+    json_auto_t *policy = NULL;
+    assert_int_equal(policy_from_arguments(&args, &policy, &err), 0);
+    json_auto_t *allowed =
+        json_pack("[{ss} {sss[i]} {ss} {sss[i]} {sss[i]}]", "domain", "a.test", "wildcard_domain", "*.b.test", "ports",
+                  22, "cidr", "192.0.2.0/24", "ip", "192.0.2.1", "ports", 5432, "domain", "c.test", "ports", 443);
+    json_auto_t *expected =
+        json_pack("{s{sssO} s[s] s[{ssssss}]}", "egress", "default_action", "deny", "allow", allowed, "profile", "pip",
+                  "credentials", "secret", "k", "host", "c.test", "env", "KEY");
+    assert_true(json_equal(policy, expected));
+}
+
+static void malformed_network_options_are_refused(void **state)
+{
+    (void)state;
+    static const char *const targets[] = { "", "*", "https://a.test", "a.test/x", "a.test:0", "a.test:65536", "a b" };
+    static const char *const secrets[] = { "k", "K=k", "K=@a.test", "=k@a.test", "k@", "k@192.0.2.1" };
+    struct error err = { 0 };
+    json_t *parsed = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
+        assert_int_equal(policy_allow_parse(targets[i], &parsed, &err), -EINVAL);
+    for (size_t i = 0; i < ARRAY_SIZE(secrets); i++)
+        assert_int_equal(policy_secret_parse(secrets[i], &parsed, &err), -EINVAL);
+
+    const char *twice = "{\"egress\": {},\r\n\"egress\": {}}";
+    assert_int_equal(
+        policy_document_parse("p.json", (struct span){ (const uint8_t *)twice, strlen(twice) }, &parsed, &err),
+        -EINVAL);
+    assert_contains(err.message, "p.json:2: duplicate");
+}
+
 static void mistakes_are_named(void **state)
 {
     (void)state;
@@ -76,9 +115,6 @@ static void mistakes_are_named(void **state)
     assert_refused(LINE("create", "--cpus", "0.5"), "--cpus takes a whole number from 1 to 65535, not \"0.5\"");
     assert_refused(LINE("create", "-m", "512"), "--memory takes a size with a unit, such as 512m or 2g, not \"512\"");
     assert_refused(LINE("ls", "extra"), "unexpected argument \"extra\"");
-    const char *no_network = "--allow is not supported: sandboxes have no network access in this version";
-    assert_refused(LINE("run", "--allow", "a.test", "ls"), no_network);
-    assert_refused(LINE("run", "--allow=a.test", "ls"), no_network);
 }
 
 static void assert_options_distinct(const struct command *command)
@@ -174,6 +210,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_end_where_the_users_command_begins),
         cmocka_unit_test(options_become_a_request),
+        cmocka_unit_test(options_become_a_policy),
+        cmocka_unit_test(malformed_network_options_are_refused),
         cmocka_unit_test(mistakes_are_named),
         cmocka_unit_test(no_name_in_the_table_hides_another),
         cmocka_unit_test(sizes_round_up_to_a_mib),
