@@ -13,13 +13,23 @@
 
 #define COLUMN_GAP 3
 
-int print_json(const json_t *value, struct error *err)
+static int print_dump(const json_t *value, size_t layout, struct error *err)
 {
-    CLEANUP(freep) char *text = json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    CLEANUP(freep) char *text = json_dumps(value, layout | JSON_ENSURE_ASCII);
     if (!text)
         return error_no_memory(err);
     puts(text);
     return 0;
+}
+
+int print_json(const json_t *value, struct error *err)
+{
+    return print_dump(value, JSON_INDENT(2), err);
+}
+
+int print_json_line(const json_t *value, struct error *err)
+{
+    return print_dump(value, JSON_COMPACT, err);
 }
 
 struct cell cell_format(const char *format, ...)

@@ -7,6 +7,7 @@
 
 /* NULL stands for a want of memory. */
 int print_json(const json_t *value, struct error *err);
+int print_json_line(const json_t *value, struct error *err);
 
 struct cell {
     char text[512];

@@ -69,23 +69,37 @@ static int page_get(struct client *client, struct api_path path, const char *cur
     return r < 0 ? r : call_get(client, path.text, page, err);
 }
 
-int call_list(struct client *client, const struct api_path *path, json_t **items, struct error *err)
+int call_pages(struct client *client, const struct api_path *path,
+               int (*visit)(void *context, const json_t *page, struct error *err), void *context, struct error *err)
 {
-    json_auto_t *all = json_array();
     json_auto_t *cursor = NULL;
     do {
         json_auto_t *page = NULL;
         int r = page_get(client, *path, json_string_value(cursor), &page, err);
+        if (r == 0 && !json_is_array(json_object_get(page, "data")))
+            return error_set(err, -EPROTO, "the server at %s sent no list; check BERTH_URL", client->url);
+        if (r == 0)
+            r = visit(context, page, err);
         if (r < 0)
             return r;
-        if (json_array_extend(all, json_object_get(page, "data")) < 0)
-            return error_set(err, -EPROTO, "the server at %s sent no list; check BERTH_URL", client->url);
         json_decref(cursor);
         cursor = json_incref(json_object_get(page, "next_cursor"));
     } while (json_is_string(cursor));
-
-    *items = TAKE(all);
     return 0;
+}
+
+static int page_collect(void *all, const json_t *page, struct error *err)
+{
+    return json_array_extend(all, json_object_get(page, "data")) < 0 ? error_no_memory(err) : 0;
+}
+
+int call_list(struct client *client, const struct api_path *path, json_t **items, struct error *err)
+{
+    json_auto_t *all = json_array();
+    int r = call_pages(client, path, page_collect, all, err);
+    if (r == 0)
+        *items = TAKE(all);
+    return r;
 }
 
 static bool operation_has_ended(const json_t *operation)

@@ -18,6 +18,9 @@ int api_path_add(struct api_path *path, const char *name, const char *value, str
 int call_json(struct client *client, struct api_request request, json_t **reply, struct error *err);
 int call_get(struct client *client, const char *path, json_t **reply, struct error *err);
 
+int call_pages(struct client *client, const struct api_path *path,
+               int (*visit)(void *context, const json_t *page, struct error *err), void *context, struct error *err);
+
 /* Every page of a list, as one array. */
 int call_list(struct client *client, const struct api_path *path, json_t **items, struct error *err);
 

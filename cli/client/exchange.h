@@ -6,12 +6,12 @@
 
 #include <jansson.h>
 
-#define EXCHANGE_HEADERS_MAX 3
+#define EXCHANGE_HEADERS_MAX 2
 
 struct api_request {
     const char *method;
     const char *path;
-    struct {
+    struct api_header {
         const char *name;
         const char *value; /* NULL leaves the header out. */
     } headers[EXCHANGE_HEADERS_MAX];

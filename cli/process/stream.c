@@ -1,13 +1,12 @@
 #include "cli/process/stream.h"
 
 #include "cli/client/call.h"
+#include "cli/client/events.h"
 #include "cli/client/field.h"
-#include "cli/client/sse.h"
 #include "cli/process/input.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/random.h"
-#include "lib/text.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -24,17 +23,11 @@ struct event_stream {
     struct retry retry;
 };
 
-static int stream_connect(struct event_stream *stream, struct exchange **out, struct error *err)
+static int stream_connect(struct event_stream *stream, struct event_source *source, struct error *err)
 {
     const struct remote *remote = stream->remote;
     struct api_path path;
-    char last_id[24];
-    (void)text_format(last_id, sizeof last_id, "%" PRIu64, remote->last_event_id);
-    struct api_request request = {
-        .method = "GET",
-        .path = path.text,
-        .headers = { { "Accept", "text/event-stream" }, { "Last-Event-ID", remote->last_event_id ? last_id : NULL } },
-    };
+    struct api_request request = { .method = "GET", .path = path.text };
 
     if (*remote->id.text) {
         api_path_format(&path, "/v1/sandboxes/%s/processes/%s/events?reader_id=%016" PRIx64 "%s", remote->sandbox.text,
@@ -47,7 +40,7 @@ static int stream_connect(struct event_stream *stream, struct exchange **out, st
         request.doing = "Waiting for the sandbox";
         request.idempotency_key = stream->idempotency_key;
     }
-    return exchange_open(stream->client, &request, out, err);
+    return event_source_open(source, stream->client, request, remote->last_event_id, err);
 }
 
 /* Input and signals have had nowhere to go until now. */
@@ -60,56 +53,34 @@ static int process_adopt(struct event_stream *stream, struct error *err)
     return input_feed_start(stream->remote, stream->input_fd, &stream->feed, err);
 }
 
-static int event_take(struct event_stream *stream, const struct sse_event *raw, struct error *err)
+static int event_take(struct event_stream *stream, const json_t *event, uint64_t id, struct error *err)
 {
-    json_auto_t *event = json_loadb((const char *)raw->data.data, raw->data.size, 0, NULL);
-    if (!event)
-        return error_set(err, -EPROTO, "the server sent an event that is not JSON");
-    int r = remote_take_event(stream->remote, event, raw->id, err);
+    int r = remote_take_event(stream->remote, event, id, err);
     if (r < 0)
         return r;
 
-    if (raw->id || field_is(event, "type", "process_started"))
+    if (id || field_is(event, "type", "process_started"))
         stream->retry = (struct retry){ 0 };
     if (!stream->follows && field_is(event, "type", "closed"))
         stream->remote->has_ended = true;
     return field_is(event, "type", "command") ? process_adopt(stream, err) : 0;
 }
 
-static int bytes_take(struct event_stream *stream, struct sse_parser *parser, struct span bytes, struct error *err)
-{
-    struct reader in = reader_of(bytes.data, bytes.size);
-    while (!stream->remote->has_ended) {
-        struct sse_event event;
-        int r = sse_parser_next(parser, &in, &event);
-        if (r == -EAGAIN)
-            break;
-        if (r < 0)
-            return error_errno(err, r, "the server sent a malformed event stream");
-        r = event_take(stream, &event, err);
-        if (r < 0)
-            return r;
-    }
-    return 0;
-}
-
 static int connection_follow(struct event_stream *stream, struct error *err)
 {
-    CLEANUP(exchange_freep) struct exchange *exchange = NULL;
-    CLEANUP(sse_parser_clear) struct sse_parser parser = { 0 };
-    int r = stream_connect(stream, &exchange, err);
+    CLEANUP(event_source_clear) struct event_source source = { 0 };
+    int r = stream_connect(stream, &source, err);
     if (r == -EINTR)
         return remote_relay_signals(stream->remote, err);
 
     while (r == 0 && !stream->remote->has_ended) {
-        struct span bytes = { 0 };
-        r = exchange_read(exchange, &bytes, err);
+        json_auto_t *event = NULL;
+        uint64_t id = 0;
+        r = event_source_next(&source, &event, &id, err);
         if (r == -EINTR)
             r = remote_relay_signals(stream->remote, err);
-        else if (r == 0 && bytes.size == 0)
-            r = client_explain(stream->client, CURLE_PARTIAL_FILE, err);
         else if (r == 0)
-            r = bytes_take(stream, &parser, bytes, err);
+            r = event ? event_take(stream, event, id, err) : client_explain(stream->client, CURLE_PARTIAL_FILE, err);
     }
     return r;
 }

@@ -183,18 +183,17 @@ static int connections_accept(struct forward *forward, struct error *err)
 
 static int forward_announce(const struct forward *forward, bool as_json, struct error *err)
 {
+    int r = 0;
     if (as_json) {
         json_auto_t *facts = json_pack("{sssssisi}", "sandbox_id", forward->sandbox.text, "local_address", "127.0.0.1",
                                        "local_port", forward->local_port, "port", forward->guest_port);
-        if (json_dumpf(facts, stdout, JSON_COMPACT) < 0)
-            return error_set(err, -EIO, "cannot write to standard output");
-        putchar('\n');
+        r = print_json_line(facts, err);
     } else {
         printf("Forwarding 127.0.0.1:%u to port %u of %s\n", forward->local_port, forward->guest_port,
                forward->sandbox.text);
     }
     (void)fflush(stdout);
-    return 0;
+    return r;
 }
 
 static void forward_clear(struct forward *forward)

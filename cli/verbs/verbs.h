@@ -11,3 +11,4 @@ extern const struct command command_pause, command_suspend, command_wake, comman
     command_rm;
 extern const struct command command_policy_show, command_policy_set;
 extern const struct command command_secret_set, command_secret_ls, command_secret_rm;
+extern const struct command command_audit_show, command_audit_verify;
