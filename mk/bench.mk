@@ -12,5 +12,6 @@ $(FLOOR): $(call objects_of,$(call sources_in,tests/bench \
 .PHONY: bench
 
 bench: all $(FLOOR)
+	@deploy/packages.sh --bench
 	@$(AS_ROOT) env PYTHONPATH=tests/e2e $(VENV)/bin/python -B tests/bench/bench.py \
 		--bin-dir=$(abspath $(BIN)) --floor=$(abspath $(FLOOR)) $(BENCH_ARGS)

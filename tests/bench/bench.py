@@ -1,11 +1,16 @@
 """Measures Berth beside its floors, and prints each figure with its target. See docs/benchmarks.md."""
 
 import argparse
+import contextlib
 import os
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+import network_rows  # noqa: F401  (it adds to ROWS)
 from harness import Stack, network
+from harness.internet import Internet
 from rig import Rig
 from rows import ROWS
 from table import print_heading, print_result
@@ -33,13 +38,17 @@ def main():
     started = time.monotonic()
     rows = sorted((ROWS[name] for name in arguments.rows or ROWS), key=lambda row: -row.warm_pool)
 
-    with Stack(arguments.bin_dir, {"BERTH_WORKER_WARM_POOL": str(rows[0].warm_pool)}) as stack:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.closing(Internet(Path(scratch))) as internet,
+        Stack(arguments.bin_dir, internet.settings | {"BERTH_WORKER_WARM_POOL": str(rows[0].warm_pool)}) as stack,
+    ):
         for number, row in enumerate(rows):
             if stack.settings["BERTH_WORKER_WARM_POOL"] != str(row.warm_pool):
                 stack.down()
                 stack.settings["BERTH_WORKER_WARM_POOL"] = str(row.warm_pool)
                 stack.up()
-            with Rig(stack, arguments.floor, arguments.samples) as rig:
+            with Rig(stack, internet, arguments.floor, arguments.samples) as rig:
                 if number == 0:
                     print_heading(rig.floor.manifest)
                 for result in row.measure(rig):

@@ -65,9 +65,9 @@ class Client:
         assert operation["state"] == "succeeded", operation
         return f"/v1/sandboxes/{operation['target_id']}"
 
-    def create(self):
+    def create(self, fields=None):
         """Returns the sandbox's path."""
-        return self.operate("POST", "/v1/sandboxes", {})
+        return self.operate("POST", "/v1/sandboxes", fields or {})
 
     def run(self, sandbox, argv=("/bin/true",)):
         reply = self.call("POST", f"{sandbox}/exec", {"command": argv})

@@ -75,8 +75,9 @@ def pss_mib(pids):
 
 
 class Rig:
-    def __init__(self, stack, floor_program, samples):
+    def __init__(self, stack, internet, floor_program, samples):
         self.stack = stack
+        self.internet = internet
         self.samples = samples
         self.warm_pool = int(stack.settings["BERTH_WORKER_WARM_POOL"])
         self.client = Client(stack)
@@ -85,9 +86,9 @@ class Rig:
     def vmms(self):
         return {vm.pid for vm in self.stack.footprint.vms()}
 
-    def services(self):
-        """The processes of the five services."""
-        named = {entry["pid"] for name, entry in self.stack.status().items() if name != "nats-server"}
+    def services(self, prefix="berth-"):
+        """The processes of the five services, or of the one with that name."""
+        named = {entry["pid"] for name, entry in self.stack.status().items() if name.startswith(prefix)}
         children = {int(child) for pid in named for text in thread_files(pid, "children") for child in text.split()}
         return (named | children) - self.vmms()
 
@@ -104,10 +105,10 @@ class Rig:
         wait_until(is_quiet, "the warm pool to fill and the VMs to go idle")
 
     @contextlib.contextmanager
-    def sandbox(self):
+    def sandbox(self, fields=None):
         """One that has run a command. Gives its path."""
         self.settle()
-        path = self.client.create()
+        path = self.client.create(fields)
         self.client.run(path)
         self.settle(1)
         yield path

@@ -6,7 +6,7 @@ import os
 import statistics
 from dataclasses import dataclass
 
-COLUMNS = "{:<38} {:>17}   {:<22} {:>17}   {:>9} {:>10}  {}"
+COLUMNS = "{:<40} {:>17}   {:<22} {:>17}   {:>9} {:>10}  {}"
 
 
 @dataclass
@@ -56,7 +56,7 @@ def spread(samples, unit):
     """p50 and p90. For a rate p90 is the slow end too."""
     if not samples:
         return ""
-    ordered = sorted(samples, reverse=unit == "MiB/s")
+    ordered = sorted(samples, reverse=unit.endswith("/s"))
     figures = [statistics.median(ordered), ordered[math.ceil(0.9 * len(ordered)) - 1]][: len(samples)]
     return " / ".join(f"{figure:.2f}" if figure < 10 else f"{figure:.1f}" for figure in figures)
 
