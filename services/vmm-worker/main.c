@@ -2,12 +2,13 @@
 #include "lib/service.h"
 #include "lib/text.h"
 #include "lib/workqueue.h"
-#include "proto/gateway.pb-c.h"
+#include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
 #include "services/vmm-worker/lifecycle/recovery.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/publish/report.h"
@@ -17,16 +18,6 @@
 #define POOL_THREADS_MAX 64
 #define POOL_QUEUED_MAX 65536
 #define REPORT_TIMEOUT_MS 30000
-
-static int attach_network(void *context, unsigned slot, struct deadline deadline, struct error *err)
-{
-    struct worker *worker = context;
-    Bus__SlotRequest request = BUS__SLOT_REQUEST__INIT;
-    request.slot = slot;
-    int r = bus_call(worker->bus, subject_of_gateway(worker->host_name, "attach").text, &request.base,
-                     &bus__empty__descriptor, NULL, deadline, err);
-    return r < 0 ? error_wrap(err, r, "cannot give the VM its firewall") : 0;
-}
 
 static void on_machines_changed(void *context)
 {
@@ -39,6 +30,7 @@ static void on_reconnect(void *context)
     struct worker *worker = context;
     report_changed(worker->report);
     outbox_kick(worker->outbox);
+    peers_resync(worker);
     republish_start(worker);
 }
 
@@ -59,6 +51,8 @@ static int start_parts(struct worker *worker, struct error *err)
         return error_no_memory(err);
 
     int r = db_open(worker->settings->state_dir, &worker->db, err);
+    if (r >= 0)
+        r = audit_start(worker, &worker->audit, err);
     if (r >= 0)
         r = alarms_start(&worker->alarms, err);
     if (r >= 0)
@@ -81,7 +75,8 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     bus_on_reconnect(worker->bus, on_reconnect, worker);
     republish_start(worker);
 
-    static struct machine_hooks hooks = { .attach_network = attach_network,
+    static struct machine_hooks hooks = { .attach_network = peers_attach,
+                                          .detach_network = peers_detach,
                                           .ended = runner_kick_slot,
                                           .changed = on_machines_changed };
     hooks.context = worker;
@@ -94,6 +89,7 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     if (r < 0)
         return r;
 
+    peers_resync(worker);
     janitor_expect(worker->janitor, 0);
     if (!report_flush(worker->report, deadline_in(REPORT_TIMEOUT_MS)))
         return error_set(err, -ETIMEDOUT, "cannot write this host's report to the bus");

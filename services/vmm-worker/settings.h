@@ -38,6 +38,8 @@ struct worker_settings {
     uint64_t idle_timeout_ms;
     uint64_t idle_cpu_percent; /* Of one core. A VM that uses more is not idle. */
     uint64_t history_ms;       /* How long ended operations and their events are kept. */
+    uint64_t audit_retention_ms;
+    uint64_t audit_records; /* Of one sandbox. */
     uint64_t session_life_ms;
     uint64_t token_life_ms;
     uint64_t step_timeout_ms; /* For one lifecycle step. */

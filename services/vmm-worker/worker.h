@@ -24,6 +24,7 @@ struct worker {
     struct outbox *outbox;
     struct report *report;
     struct polls *polls;
+    struct audit *audit;
 
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;

@@ -37,6 +37,17 @@ static const char *const migrations[] = {
     "CREATE TABLE outbox ("
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT, bucket INTEGER NOT NULL, key TEXT NOT NULL, value BLOB,"
     "  UNIQUE (bucket, key) ON CONFLICT REPLACE);",
+
+    "CREATE TABLE networks (sandbox_id TEXT PRIMARY KEY, record BLOB NOT NULL);"
+    "CREATE TABLE audit_logs (sandbox_id TEXT PRIMARY KEY, tenant TEXT NOT NULL, seal TEXT);"
+    "CREATE TABLE audit_rows ("
+    "  sandbox_id TEXT NOT NULL, seq INTEGER NOT NULL, stored_at_ms INTEGER NOT NULL, kind TEXT NOT NULL,"
+    "  verdict TEXT, once TEXT, json TEXT NOT NULL, PRIMARY KEY (sandbox_id, seq));"
+    "CREATE INDEX audit_rows_by_once ON audit_rows (sandbox_id, once) WHERE once NOT NULL;"
+    "CREATE INDEX audit_rows_by_time ON audit_rows (stored_at_ms);"
+    /* Sandboxes from before have the closed policy at revision 1, and no certificate authority. */
+    "INSERT INTO networks SELECT id, x'0a040a001801' FROM sandboxes;"
+    "INSERT INTO audit_logs SELECT id, tenant, NULL FROM sandboxes;",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */
@@ -104,8 +115,7 @@ int db_sync(struct db *db, struct error *err)
     return 0;
 }
 
-static int query_row(struct db *db, const char *text, const struct sql_value *args, sqlite3_stmt **rows,
-                     struct error *err)
+int db_query_row(struct db *db, const char *text, const struct sql_value *args, sqlite3_stmt **rows, struct error *err)
 {
     int r = sql_query(db->sql, text, args, rows, err);
     return r < 0 ? r : sql_next(*rows, err);
@@ -115,7 +125,7 @@ int db_query_message(struct db *db, const char *text, const struct sql_value *ar
                      const ProtobufCMessageDescriptor *type, void *out, const char *what, struct error *err)
 {
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = query_row(db, text, args, &rows, err);
+    int r = db_query_row(db, text, args, &rows, err);
     if (r == 0)
         return error_refuse(err, ERROR_NOT_FOUND, "no such %s", what);
     return r < 0 ? r : sql_column_message(rows, 0, type, out, err);
@@ -124,7 +134,7 @@ int db_query_message(struct db *db, const char *text, const struct sql_value *ar
 int db_query_number(struct db *db, const char *text, const struct sql_value *args, uint64_t *out, struct error *err)
 {
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = query_row(db, text, args, &rows, err);
+    int r = db_query_row(db, text, args, &rows, err);
     if (r < 0)
         return r;
     *out = r ? (uint64_t)sqlite3_column_int64(rows, 0) : 0;

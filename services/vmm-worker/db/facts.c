@@ -35,6 +35,7 @@ Bus__StoredFacts facts_to_stored(const struct facts *facts)
     stored.is_paused = facts->is_paused;
     stored.is_saved = facts->is_saved;
     stored.epoch = facts->epoch;
+    stored.owes_environment = facts->owes_environment;
     stored.slot = facts->place.slot;
     stored.vcpus = facts->place.size.vcpus;
     stored.memory_mib = facts->place.size.memory_mib;
@@ -55,6 +56,7 @@ struct facts facts_from_stored(const Bus__StoredFacts *stored)
         .is_paused = stored->is_paused,
         .is_saved = stored->is_saved,
         .epoch = stored->epoch,
+        .owes_environment = stored->owes_environment,
     };
     text_copy(facts.place.disk.text, ID_SIZE, stored->disk);
     text_copy(facts.place.image.text, ID_SIZE, stored->image);

@@ -11,6 +11,7 @@ struct facts {
     bool is_paused;
     bool is_saved;           /* The disk has not run since the image was saved. Only then may it be restored. */
     uint32_t epoch;          /* How many times it has booted. */
+    bool owes_environment;   /* The guest may lack the placeholders of the policy in force. */
     char failure_reason[32]; /* Why the VM was lost, or empty. */
     char failure_message[512];
 };

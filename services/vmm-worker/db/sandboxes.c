@@ -11,6 +11,7 @@ static int remove_sandbox(struct db *db, const char *id, struct error *err)
     static const char *const deletions[] = {
         "DELETE FROM sandboxes WHERE id = ?",
         "DELETE FROM environments WHERE sandbox_id = ?",
+        "DELETE FROM networks WHERE sandbox_id = ?",
         "DELETE FROM sessions WHERE sandbox_id = ?",
     };
     for (size_t i = 0; i < ARRAY_SIZE(deletions); i++) {
@@ -56,6 +57,12 @@ int db_apply(struct db *db, const char *sandbox_id, const struct db_change *chan
     if (r >= 0 && change->environment)
         r = sql_run(db->sql, "INSERT INTO environments VALUES (?, ?)",
                     SQL_ARGS(SQL_TEXT(sandbox_id), SQL_MESSAGE(change->environment)), err);
+    if (r >= 0 && change->environment)
+        r = sql_run(db->sql, "INSERT OR IGNORE INTO audit_logs SELECT id, tenant, NULL FROM sandboxes WHERE id = ?",
+                    SQL_ARGS(SQL_TEXT(sandbox_id)), err);
+    if (r >= 0 && change->network)
+        r = sql_run(db->sql, "INSERT OR REPLACE INTO networks VALUES (?, ?)",
+                    SQL_ARGS(SQL_TEXT(sandbox_id), SQL_MESSAGE(change->network)), err);
     if (r >= 0 && change->facts)
         r = put_facts(db, sandbox_id, change->facts, err);
     if (r >= 0 && change->closes_sessions)
@@ -93,6 +100,13 @@ int db_get_environment(struct db *db, const char *sandbox_id, Bus__StoredEnviron
     return db_query_message(db, "SELECT variables FROM environments WHERE sandbox_id = ?",
                             SQL_ARGS(SQL_TEXT(sandbox_id)), &bus__stored_environment__descriptor, out,
                             "sandbox's environment", err);
+}
+
+int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **out, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    return db_query_message(db, "SELECT record FROM networks WHERE sandbox_id = ?", SQL_ARGS(SQL_TEXT(sandbox_id)),
+                            &bus__stored_network__descriptor, out, "sandbox", err);
 }
 
 int db_disown(struct db *db, const char *sandbox_id, struct error *err)

@@ -6,8 +6,9 @@
 
 /* Whatever is set happens together, with the copies for KV. */
 struct db_change {
-    const Bus__Sandbox *record;                /* In the state DELETED it removes all but the sandbox's history. */
-    const Bus__StoredEnvironment *environment; /* For a new sandbox. */
+    const Bus__Sandbox *record;                /* In the state DELETED it removes all but history and audit. */
+    const Bus__StoredEnvironment *environment; /* For a new sandbox, which also gets its audit log. */
+    const Bus__StoredNetwork *network;
     const struct facts *facts;
     bool closes_sessions; /* Those that are open: their processes are gone. */
 
@@ -25,6 +26,8 @@ int db_list_sandboxes(struct db *db,
                       void *context, struct error *err);
 
 int db_get_environment(struct db *db, const char *sandbox_id, Bus__StoredEnvironment **out, struct error *err);
+
+int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **out, struct error *err);
 
 /* Removes the owner key of a sandbox that is not here. */
 int db_disown(struct db *db, const char *sandbox_id, struct error *err);

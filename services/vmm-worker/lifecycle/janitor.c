@@ -3,6 +3,7 @@
 #include "lib/bucket.h"
 #include "lib/log.h"
 #include "lib/workqueue.h"
+#include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/lifecycle/alarm.h"
@@ -23,15 +24,20 @@ static int prune(struct janitor *janitor, struct error *err)
     uint64_t now_ms = clock_unix_ms();
     uint64_t oldest_ms = 0;
     uint64_t expiry_ms = 0;
+    uint64_t audit_expiry_ms = 0;
     int r = db_prune_history(worker->db, now_ms - MIN(history_ms, now_ms), &oldest_ms, err);
     if (r >= 0)
         r = db_prune_sessions(worker->db, &expiry_ms, err);
+    if (r >= 0)
+        r = audit_prune(worker->audit, &audit_expiry_ms, err);
     if (r < 0)
         return r;
     if (oldest_ms)
         janitor_expect(janitor, oldest_ms + history_ms);
     if (expiry_ms)
         janitor_expect(janitor, expiry_ms);
+    if (audit_expiry_ms)
+        janitor_expect(janitor, audit_expiry_ms);
 
     r = bucket_compact(worker->bus, BUCKET_SANDBOXES, err);
     return r < 0 ? r : bucket_compact(worker->bus, BUCKET_OWNERS, err);
@@ -58,6 +64,7 @@ struct janitor *janitor_new(struct worker *worker)
 {
     struct janitor *janitor = malloc(sizeof(*janitor));
     uint64_t shortest_ms = MIN(worker->settings->history_ms, worker->settings->session_life_ms);
+    shortest_ms = MIN(shortest_ms, worker->settings->audit_retention_ms);
     if (janitor)
         *janitor =
             (struct janitor){ worker, { .ring = ring, .context = janitor }, .slack_ms = MAX(shortest_ms / 16, 100) };

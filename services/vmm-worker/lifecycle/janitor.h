@@ -1,4 +1,5 @@
-/* Prunes old operations, their events and expired sessions. It sleeps until there is something to prune. */
+/* Prunes old operations, their events, expired sessions and old audit records. It sleeps until there is something to
+ * prune. */
 #pragma once
 
 #include "services/vmm-worker/worker.h"

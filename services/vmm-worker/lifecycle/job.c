@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "lib/names.h"
 #include "lib/service.h"
+#include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/idle.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
 #include "services/vmm-worker/lifecycle/registry.h"
@@ -84,7 +85,8 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
         change.record = &record;
         change.closes_sessions = has_failed || state == BUS__SANDBOX__STATE__STOPPED;
     }
-    return change.record || change.operation ? sandbox_commit(sandbox, &change, err) : 0;
+    bool facts_changed = job->facts.owes_environment != sandbox->facts.owes_environment;
+    return change.record || change.operation || facts_changed ? sandbox_commit(sandbox, &change, err) : 0;
 }
 
 /* What was done cannot be left unrecorded. If the database stays unwritable, the next start undoes it. */
@@ -202,11 +204,13 @@ int job_run_operation(struct sandbox *sandbox, struct operation *operation, stru
     record.failure = r < 0 ? failure_view_init(&view, err) : NULL;
     record.result_state = state;
     record.completed_at_ms = clock_unix_ms();
+    const char *action = action_name(operation->action);
+    struct lifecycle_event audited = { record.id, action, state, operation->is_automatic, r < 0 ? err->message : NULL };
+    audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&audited));
     Bus__Event__Kind event = r < 0 ? BUS__EVENT__KIND__FAILED : BUS__EVENT__KIND__COMPLETED;
     conclude(&job, state, (struct db_change){ .operation = &record, .event = event });
     janitor_expect(sandbox->worker->janitor, record.completed_at_ms + sandbox->worker->settings->history_ms);
 
-    const char *action = action_name(operation->action);
     if (r < 0)
         log_warn("%s: %s failed: %s", sandbox->id.text, action, err->message);
     else

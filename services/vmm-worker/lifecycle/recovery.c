@@ -73,6 +73,7 @@ static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
     if (r >= 0)
         return;
 
+    sandbox->slot = -1;
     const char *reason = error_get_detail(&cause, "reason");
     sandbox_note_loss(sandbox, reason ? reason : "vmm_exited", cause.message);
     sandbox_release(sandbox);

@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 
+#include <limits.h>
 #include <string.h>
 
 /* A sorted array. IDs rise with time, so most additions are at its end. */
@@ -67,6 +68,15 @@ struct sandbox *registry_find(struct registry *registry, const char *id)
     if (next == 0 || strcmp(registry->sandboxes[next - 1]->id.text, id) != 0)
         return NULL;
     return sandbox_ref(registry->sandboxes[next - 1]);
+}
+
+struct sandbox *registry_find_slot(struct registry *registry, unsigned slot)
+{
+    LOCK_SCOPE(&registry->lock);
+    for (size_t i = 0; i < registry->count && slot <= INT_MAX; i++)
+        if (registry->sandboxes[i]->slot == (int)slot)
+            return sandbox_ref(registry->sandboxes[i]);
+    return NULL;
 }
 
 int registry_find_target(struct registry *registry, const Bus__Target *target, struct sandbox **out, struct error *err)

@@ -14,6 +14,7 @@ void registry_remove(struct registry *registry, struct sandbox *sandbox);
 
 /* A new reference, or NULL. */
 struct sandbox *registry_find(struct registry *registry, const char *id);
+struct sandbox *registry_find_slot(struct registry *registry, unsigned slot);
 
 /* The sandbox that a request names: ERROR_NOT_FOUND also for another tenant's, ERROR_MOVED for another generation. */
 int registry_find_target(struct registry *registry, const Bus__Target *target, struct sandbox **out, struct error *err);

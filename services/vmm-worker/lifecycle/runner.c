@@ -166,22 +166,23 @@ void runner_kick(struct sandbox *sandbox)
     runner_kick_locked(sandbox);
 }
 
-/* `slot` points to a number, or is NULL for any. */
-static void kick_if_in_slot(struct sandbox *sandbox, void *slot)
+static void kick_visited(struct sandbox *sandbox, void *context)
 {
-    if (!slot || sandbox->slot == *(int *)slot)
-        runner_kick(sandbox);
+    (void)context;
+    runner_kick(sandbox);
 }
 
 void runner_kick_all(struct worker *worker)
 {
-    registry_visit(worker->registry, kick_if_in_slot, NULL);
+    registry_visit(worker->registry, kick_visited, NULL);
 }
 
 void runner_kick_slot(void *context, unsigned slot)
 {
     struct worker *worker = context;
-    registry_visit(worker->registry, kick_if_in_slot, &(int){ (int)slot });
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find_slot(worker->registry, slot);
+    if (sandbox)
+        runner_kick(sandbox);
 }
 
 void runner_ring(void *context, const char *sandbox_id)

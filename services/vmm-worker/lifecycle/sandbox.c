@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "lib/names.h"
 #include "lib/text.h"
+#include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/publish/report.h"
@@ -112,7 +113,8 @@ struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *ma
     LOCK_SCOPE(&sandbox->machine_lock);
     struct machine *before = sandbox->machine;
     sandbox->machine = machine;
-    sandbox->slot = machine ? (int)machine_place(machine)->slot : -1;
+    if (machine)
+        sandbox->slot = (int)machine_place(machine)->slot;
     return before;
 }
 
@@ -121,6 +123,10 @@ void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *
     log_warn("%s has failed (%s): %s", sandbox->id.text, reason, cause);
     facts_drop_memory(&sandbox->facts);
     facts_set_failure(&sandbox->facts, reason, cause);
+    struct lifecycle_event event = {
+        .action = reason, .state = BUS__SANDBOX__STATE__FAILED, .is_automatic = true, .error = cause
+    };
+    audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&event));
 
     /* Before its slot can be another VM's, which a later worker would then take for this one. */
     struct error err = { 0 };

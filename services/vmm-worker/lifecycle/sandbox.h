@@ -15,7 +15,8 @@ struct sandbox {
     struct channel *channel;
     struct alarm alarm; /* Kicks the runner. */
     atomic_uint references;
-    atomic_int slot; /* Of its machine, or -1. */
+    atomic_int slot;                           /* Of its machine, until the gateway has let go of that; or -1. */
+    atomic_uint_fast64_t audited_packet_count; /* Of those that the firewall has refused in that slot. */
 
     /* Held from reading the record, or the sandbox's rows, to committing a change. */
     pthread_mutex_t record_lock;

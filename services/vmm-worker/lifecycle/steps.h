@@ -19,9 +19,12 @@ struct step {
     bool asks_guest;  /* It gets a quarter of the time, since a guest may never answer. */
 };
 
-extern const struct step step_check_request, step_apply_update, step_reserve;
+extern const struct step step_check_request, step_check_update, step_apply_update, step_reserve;
 extern const struct step step_create_vm, step_boot_vm, step_load_image, step_check_room, step_save_image;
 extern const struct step step_pause_vm, step_resume_vm;
-extern const struct step step_set_identity, step_set_clock, step_flush_guest, step_shut_down_guest;
+extern const struct step step_set_identity, step_set_clock, step_set_environment, step_flush_guest,
+    step_shut_down_guest;
+extern const struct step step_keep_authority, step_trust_authority;
+extern const struct step step_change_policy, step_give_grants, step_withdraw_grants;
 extern const struct step step_forget_memory, step_forget_disk, step_note_loss, step_record;
 extern const struct step step_destroy_vm, step_remove_volumes;

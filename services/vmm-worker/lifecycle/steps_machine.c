@@ -2,6 +2,7 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 #include "services/vmm-worker/lifecycle/steps.h"
+#include "services/vmm-worker/network/policy.h"
 
 #include <string.h>
 
@@ -101,12 +102,6 @@ static int refresh(struct job *job, Guest__Identity *identity, struct deadline d
     return r;
 }
 
-static int set_clock(struct job *job, struct deadline deadline, struct error *err)
-{
-    return refresh(job, NULL, deadline, err);
-}
-const struct step step_set_clock = { "set_clock", set_clock, .asks_guest = true };
-
 /* The 32 hex digits of the sandbox's UUID, so that it is the same after every boot. */
 static void derive_machine_id(const struct sandbox_id *id, char out[ID_SIZE])
 {
@@ -116,13 +111,19 @@ static void derive_machine_id(const struct sandbox_id *id, char out[ID_SIZE])
     *out = '\0';
 }
 
-static int set_identity(struct job *job, struct deadline deadline, struct error *err)
+static int send_identity(struct job *job, struct deadline deadline, struct error *err)
 {
     struct sandbox *sandbox = job->sandbox;
-    CLEANUP(message_freep) Bus__StoredEnvironment *environment = NULL;
-    int r = db_get_environment(sandbox->worker->db, sandbox->id.text, &environment, err);
+    CLEANUP(message_freep) Bus__StoredEnvironment *own = NULL;
+    CLEANUP(message_freep) Bus__StoredNetwork *network = NULL;
+    int r = db_get_environment(sandbox->worker->db, sandbox->id.text, &own, err);
+    if (r >= 0)
+        r = db_get_network(sandbox->worker->db, sandbox->id.text, &network, err);
     if (r < 0)
         return r;
+    CLEANUP(message_freep) Bus__StoredEnvironment *environment = network_environment(network, own);
+    if (!environment)
+        return error_no_memory(err);
 
     char machine_id[ID_SIZE];
     char hostname[ID_SIZE];
@@ -135,10 +136,33 @@ static int set_identity(struct job *job, struct deadline deadline, struct error 
     identity.machine_id = machine_id;
     identity.env = environment->variables;
     identity.n_env = environment->n_variables;
-    identity.epoch = ++job->facts.epoch;
-    return refresh(job, &identity, deadline, err);
+    identity.epoch = job->facts.epoch;
+    r = refresh(job, &identity, deadline, err);
+    job->facts.owes_environment = r < 0;
+    return r;
+}
+
+static int set_identity(struct job *job, struct deadline deadline, struct error *err)
+{
+    job->facts.epoch++;
+    return send_identity(job, deadline, err);
 }
 const struct step step_set_identity = { "set_identity", set_identity, .asks_guest = true };
+
+static int set_clock(struct job *job, struct deadline deadline, struct error *err)
+{
+    return job->facts.owes_environment ? send_identity(job, deadline, err) : refresh(job, NULL, deadline, err);
+}
+const struct step step_set_clock = { "set_clock", set_clock, .asks_guest = true };
+
+/* A guest that sleeps, or does not answer, gets it with its next clock. */
+static int set_environment(struct job *job, struct deadline deadline, struct error *err)
+{
+    bool is_due = job->facts.owes_environment && facts_state(&job->facts) == BUS__SANDBOX__STATE__RUNNING;
+    return is_due ? send_identity(job, deadline, err) : 0;
+}
+const struct step step_set_environment = { "set_environment", set_environment, .is_optional = true,
+                                           .asks_guest = true };
 
 static int flush_guest(struct job *job, struct deadline deadline, struct error *err)
 {
@@ -178,6 +202,7 @@ static int destroy_vm(struct job *job, struct deadline deadline, struct error *e
     if (sandbox->facts.has_vm)
         return 0;
     machine_destroy(sandbox_swap_machine(sandbox, NULL));
+    sandbox->slot = -1;
     sandbox->needs_mending = false;
     sandbox_release(sandbox);
     return 0;

@@ -65,9 +65,8 @@ static int check_resize(const struct job *job, const Bus__Resources *from, const
     return r;
 }
 
-static int apply_update(struct job *job, struct deadline deadline, struct error *err)
+static int update_record(struct job *job, bool only_checks, struct error *err)
 {
-    (void)deadline;
     struct sandbox *sandbox = job->sandbox;
     CLEANUP(message_freep) Bus__Update *update = NULL;
     int r = db_get_request(sandbox->worker->db, job->operation_id, &bus__update__descriptor, &update, err);
@@ -92,7 +91,20 @@ static int apply_update(struct job *job, struct deadline deadline, struct error 
         record.n_metadata = update->n_metadata;
     }
     record.updated_at_ms = clock_unix_ms();
-    return sandbox_commit(sandbox, &(struct db_change){ .record = &record }, err);
+    return only_checks ? 0 : sandbox_commit(sandbox, &(struct db_change){ .record = &record }, err);
+}
+
+static int check_update(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    return update_record(job, true, err);
+}
+const struct step step_check_update = { "check_update", check_update };
+
+static int apply_update(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    return update_record(job, false, err);
 }
 const struct step step_apply_update = { "apply_update", apply_update };
 

@@ -19,11 +19,12 @@
 /* clang-format off */
 const struct transition lifecycle_table[] = {
     { ACTION(CREATE), IN(CREATING), STATE(CREATING), STATE(RUNNING),
-      .steps = { &step_check_request, &step_reserve, &step_create_vm, &step_set_identity } },
+      .steps = { &step_check_request, &step_reserve, &step_create_vm, &step_keep_authority, &step_give_grants,
+                 &step_set_identity } },
 
     /* From CREATING too: a delete that was cut short has already forgotten the disk. */
     { ACTION(DELETE), SETTLED | IN(CREATING), STATE(DELETING), STATE(DELETED),
-      .steps = { &step_forget_memory, &step_forget_disk, DISCARD } },
+      .steps = { &step_forget_memory, &step_forget_disk, DISCARD, &step_withdraw_grants } },
     { ACTION(DELETE), IN(DELETED), STATE(DELETED), STATE(DELETED) },
 
     /* The guest is flushed before it freezes, so that its files survive if its memory is later given up. */
@@ -58,10 +59,11 @@ const struct transition lifecycle_table[] = {
     { ACTION(KILL), IN(STOPPED), STATE(STOPPED), STATE(STOPPED) },
 
     { ACTION(START), IN(STOPPED) | IN(FAILED), STATE(STARTING), STATE(RUNNING),
-      .steps = { &step_reserve, &step_boot_vm, &step_set_identity } },
+      .steps = { &step_reserve, &step_boot_vm, &step_trust_authority, &step_set_identity } },
     { ACTION(START), IN(RUNNING), STATE(RUNNING), STATE(RUNNING) },
 
-    { ACTION(UPDATE), SETTLED, .keeps_state = true, .steps = { &step_apply_update } },
+    { ACTION(UPDATE), SETTLED, .keeps_state = true,
+      .steps = { &step_check_update, &step_change_policy, &step_apply_update, &step_set_environment } },
 };
 /* clang-format on */
 
@@ -70,7 +72,7 @@ const size_t lifecycle_table_size = ARRAY_SIZE(lifecycle_table);
 const struct step *const lifecycle_mend_running[] = { RESUME, NULL };
 const struct step *const lifecycle_mend_paused[] = { &step_pause_vm, NULL };
 const struct step *const lifecycle_lose_vm[] = { &step_note_loss, &step_destroy_vm, &step_remove_volumes, NULL };
-const struct step *const lifecycle_undo[] = { &step_destroy_vm, &step_remove_volumes, NULL };
+const struct step *const lifecycle_undo[] = { &step_destroy_vm, &step_remove_volumes, &step_withdraw_grants, NULL };
 
 const struct transition *lifecycle_find(Bus__Sandbox__State state, Bus__Operation__Action action)
 {

@@ -1,5 +1,6 @@
 /* Relays clients' calls to a guest, unread. This runs on the bus's thread: it takes no lock that is held across I/O. */
 #include "lib/cleanup.h"
+#include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/idle.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/rpc/rpc.h"
@@ -28,17 +29,20 @@ static void on_done(void *context, struct span message, struct span data, const 
 }
 
 /* Under the lock, so that whoever then stops the sandbox or revokes the session finds the call, and fails it. */
-static int relay(struct sandbox *sandbox, const struct channel_call *call, bool is_use, struct error *err)
+static int relay(struct sandbox *sandbox, const struct channel_call *call, const Bus__GuestRequest *request,
+                 struct error *err)
 {
     LOCK_SCOPE(&sandbox->lock);
     if (call->label && revoked_has(&sandbox->revoked, call->label))
         return rpc_refuse_ended_session(ERROR_FORBIDDEN, err);
     /* Readers may see their commands end while the guest shuts down. */
-    bool is_last_read = sandbox->state == BUS__SANDBOX__STATE__STOPPING && !is_use;
+    bool is_last_read = sandbox->state == BUS__SANDBOX__STATE__STOPPING && !request->is_use;
     int r = is_last_read ? 0 : sandbox_check_reachable(sandbox->state, err);
+    if (r >= 0 && request->exec)
+        r = audit_queue_exec(sandbox->worker->audit, sandbox->id, request->exec, err);
     if (r >= 0)
         r = channel_relay(sandbox->channel, call, err);
-    if (r >= 0 && is_use)
+    if (r >= 0 && request->is_use)
         idle_note_use_locked(sandbox);
     return r;
 }
@@ -66,7 +70,7 @@ int rpc_guest(void *context, const struct bus_caller *caller, const void *messag
         .done = on_done,
         .context = held,
     };
-    r = relay(sandbox, &call, request->is_use, err);
+    r = relay(sandbox, &call, request, err);
     if (r < 0)
         free(held);
     return r;

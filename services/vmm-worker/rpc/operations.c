@@ -6,6 +6,7 @@
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
 
@@ -90,7 +91,8 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
     int r = capacity_check_size(worker->capacity, size, err) < 0 ? 0 : sandbox_reserve(sandbox, size->memory_mib, err);
     if (r < 0)
         return r;
-    if (registry_add(worker->registry, sandbox) < 0)
+    CLEANUP(message_freep) Bus__StoredNetwork *network = network_succeed(NULL, request->network);
+    if (!network || registry_add(worker->registry, sandbox) < 0)
         return error_no_memory(err);
 
     Bus__StoredEnvironment environment = BUS__STORED_ENVIRONMENT__INIT;
@@ -100,7 +102,9 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
     template.template_name = request->template_name;
     template.template_tag = request->template_tag;
     template.template_digest = request->template_digest;
-    struct db_change change = { .record = sandbox->record, .environment = &environment, .request = &template.base };
+    struct db_change change = {
+        .record = sandbox->record, .environment = &environment, .network = network, .request = &template.base
+    };
     r = operation_accept(sandbox, ids->operation, BUS__OPERATION__ACTION__CREATE, change, err);
     if (r < 0)
         registry_remove(worker->registry, sandbox);

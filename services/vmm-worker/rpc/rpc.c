@@ -1,9 +1,12 @@
 #include "services/vmm-worker/rpc/rpc.h"
 
 #include "lib/cleanup.h"
+#include "proto/audit.pb-c.h"
+#include "proto/gateway.pb-c.h"
 #include "proto/worker.pb-c.h"
 
-#define THREADS_MAX 32
+/* Some wait for the gateway, which needs others of them to answer. */
+#define THREADS_MAX 128
 
 static const struct bus_method methods[] = {
     { "guest", &bus__guest_request__descriptor, rpc_guest, .is_inline = true },
@@ -19,6 +22,10 @@ static const struct bus_method methods[] = {
     { "session_close", &bus__session_request__descriptor, rpc_session_close },
     { "session_revoke", &bus__session_request__descriptor, rpc_session_revoke },
     { "session_list", &bus__session_list_request__descriptor, rpc_session_list },
+    { "policy_get", &bus__target__descriptor, rpc_policy_get },
+    { "binding", &bus__slot_request__descriptor, rpc_binding },
+    { "audit", &bus__audit_request__descriptor, rpc_audit },
+    { "audit_add", &bus__audit_add_request__descriptor, rpc_audit_add },
     { "slots", &bus__empty__descriptor, rpc_slots },
     { "evacuate", &bus__empty__descriptor, rpc_evacuate },
 };

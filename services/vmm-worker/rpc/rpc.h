@@ -12,6 +12,7 @@ rpc_handler rpc_create, rpc_act, rpc_await, rpc_events;
 rpc_handler rpc_configure, rpc_guest, rpc_stats;
 rpc_handler rpc_session_create, rpc_session_get, rpc_session_attach, rpc_session_close, rpc_session_revoke,
     rpc_session_list;
+rpc_handler rpc_policy_get, rpc_binding, rpc_audit, rpc_audit_add;
 rpc_handler rpc_slots, rpc_evacuate;
 
 /* ERROR_FORBIDDEN or ERROR_CONFLICT, with the reason that clients look for. */

@@ -1,11 +1,11 @@
 /* A sandbox's figures, from its cgroup, its guest and the gateway. */
 #include "lib/cleanup.h"
-#include "proto/gateway.pb-c.h"
 #include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/rpc/rpc.h"
 
-/* For the guest and for the gateway. The figures of one that does not answer are left out. */
-#define SOURCE_TIMEOUT_MS 2000
+/* The figures of a guest that does not answer are left out. */
+#define GUEST_TIMEOUT_MS 2000
 
 static int add_host(struct sandbox *sandbox, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err)
 {
@@ -23,26 +23,23 @@ static void add_guest(struct sandbox *sandbox, Bus__Stats *stats)
 {
     CLEANUP(message_freep) Guest__Reply *reply = NULL;
     struct error err = { 0 };
-    if (sandbox_ask_usage(sandbox, deadline_in(SOURCE_TIMEOUT_MS), &reply, &err) < 0)
+    if (sandbox_ask_usage(sandbox, deadline_in(GUEST_TIMEOUT_MS), &reply, &err) < 0)
         return;
     stats->memory_current = reply->usage->memory_used_bytes;
     stats->pids_current = reply->usage->pids_current;
     stats->pids_max = reply->usage->pids_max;
-    stats->tcp_active = reply->usage->tcp_active;
-    stats->tcp_total = reply->usage->tcp_opened;
 }
 
-static void add_gateway(struct worker *worker, unsigned slot, Bus__Stats *stats)
+static void add_gateway(struct sandbox *sandbox, Bus__Stats *stats)
 {
-    Bus__SlotRequest request = BUS__SLOT_REQUEST__INIT;
-    request.slot = slot;
-    CLEANUP(message_freep) Bus__Counters *counters = NULL;
-    struct error err = { 0 };
-    if (bus_call(worker->bus, subject_of_gateway(worker->host_name, "counters").text, &request.base,
-                 &bus__counters__descriptor, &counters, deadline_in(SOURCE_TIMEOUT_MS), &err) < 0)
+    Bus__Counters counters;
+    stats->gateway_reachable = peers_count(sandbox, &counters);
+    if (!stats->gateway_reachable)
         return;
-    stats->gateway_reachable = true;
-    stats->tcp_denied = counters->tcp_denied;
+    stats->tcp_active = counters.tcp_active;
+    stats->tcp_total = counters.tcp_total;
+    stats->tcp_denied = counters.tcp_denied;
+    stats->bytes_forwarded = counters.bytes_forwarded;
 }
 
 int rpc_stats(void *context, const struct bus_caller *caller, const void *target, struct error *err)
@@ -59,9 +56,7 @@ int rpc_stats(void *context, const struct bus_caller *caller, const void *target
 
     if (sandbox_state(sandbox) == BUS__SANDBOX__STATE__RUNNING)
         add_guest(sandbox, &stats);
-    int slot = sandbox->slot;
-    if (slot >= 0)
-        add_gateway(worker, (unsigned)slot, &stats);
+    add_gateway(sandbox, &stats);
     if (stats.memory_current > stats.memory_max)
         stats.memory_current = stats.memory_max;
     bus_reply(caller, &stats.base);

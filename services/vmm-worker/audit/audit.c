@@ -1,0 +1,136 @@
+#include "services/vmm-worker/audit/audit.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/workqueue.h"
+#include "services/vmm-worker/audit/key.h"
+#include "services/vmm-worker/audit/ledger.h"
+#include "services/vmm-worker/lifecycle/janitor.h"
+#include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/publish/polls.h"
+
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#define QUEUED_MAX 4096
+
+struct queued_exec {
+    STAILQ_ENTRY(queued_exec) link;
+    struct sandbox_id id;
+    json_t *records;
+};
+
+struct audit {
+    struct worker *worker;
+    struct ledger ledger;
+    struct workqueue *writer;
+
+    pthread_mutex_t drain_lock; /* Keeps the order, and holds a reader until what was taken is committed. */
+    pthread_mutex_t queue_lock;
+    STAILQ_HEAD(, queued_exec) queue;
+    size_t queued_count;
+};
+
+int audit_start(struct worker *worker, struct audit **out, struct error *err)
+{
+    CLEANUP(audit_key_freep) EVP_PKEY *key = NULL;
+    int r = audit_key_open(worker->settings->state_dir, &key, err);
+    if (r < 0)
+        return r;
+    CLEANUP(freep) struct audit *audit = malloc(sizeof(*audit));
+    struct workqueue *writer = audit ? workqueue_new(1, 1) : NULL;
+    if (!writer)
+        return error_no_memory(err);
+    *audit = (struct audit){ worker,
+                             { worker->db, TAKE(key), worker->settings->audit_records },
+                             writer,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_MUTEX_INITIALIZER };
+    STAILQ_INIT(&audit->queue);
+    *out = TAKE(audit);
+    return 0;
+}
+
+static int commit(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err)
+{
+    struct worker *worker = audit->worker;
+    int r = ledger_append(&audit->ledger, id.text, records, once, err);
+    if (r < 0)
+        return r;
+    polls_notify(worker->polls, id);
+    janitor_expect(worker->janitor, clock_unix_ms() + worker->settings->audit_retention_ms);
+    return 0;
+}
+
+static struct queued_exec *dequeue(struct audit *audit)
+{
+    LOCK_SCOPE(&audit->queue_lock);
+    struct queued_exec *first = STAILQ_FIRST(&audit->queue);
+    if (first) {
+        STAILQ_REMOVE_HEAD(&audit->queue, link);
+        audit->queued_count--;
+    }
+    return first;
+}
+
+void audit_drain(struct audit *audit)
+{
+    LOCK_SCOPE(&audit->drain_lock);
+    for (struct queued_exec *exec; (exec = dequeue(audit)); free(exec)) {
+        const char *stream = json_string_value(json_object_get(json_array_get(exec->records, 0), "process_id"));
+        struct error err = { 0 };
+        if (commit(audit, exec->id, exec->records, stream, &err) < 0)
+            log_error("%s: cannot audit a command: %s", exec->id.text, err.message);
+        json_decref(exec->records);
+    }
+}
+
+static void drain_and_sync(void *argument)
+{
+    struct audit *audit = argument;
+    audit_drain(audit);
+    outbox_kick(audit->worker->outbox);
+}
+
+int audit_queue_exec(struct audit *audit, struct sandbox_id id, const Bus__ExecEvent *event, struct error *err)
+{
+    json_auto_t *records = json_pack("[o]", audit_record_of_exec(event, clock_unix_ms()));
+    CLEANUP(freep) struct queued_exec *exec = malloc(sizeof(*exec));
+    if (!records || !exec)
+        return error_no_memory(err);
+
+    LOCK_SCOPE(&audit->queue_lock);
+    if (audit->queued_count >= QUEUED_MAX)
+        return error_refuse(err, ERROR_RATE, "commands are starting faster than they can be audited");
+    *exec = (struct queued_exec){ .id = id, .records = TAKE(records) };
+    STAILQ_INSERT_TAIL(&audit->queue, exec, link);
+    exec = NULL;
+    audit->queued_count++;
+    /* If this is refused, a drain is waiting already. */
+    workqueue_submit(audit->writer, drain_and_sync, audit);
+    return 0;
+}
+
+int audit_append(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err)
+{
+    audit_drain(audit);
+    return commit(audit, id, records, once, err);
+}
+
+void audit_note(struct audit *audit, struct sandbox_id id, json_t *record)
+{
+    json_auto_t *records = json_pack("[o]", record);
+    struct error err = { 0 };
+    if ((records ? audit_append(audit, id, records, NULL, &err) : error_no_memory(&err)) < 0)
+        log_error("%s: cannot write an audit record: %s", id.text, err.message);
+}
+
+int audit_prune(struct audit *audit, uint64_t *next_ms, struct error *err)
+{
+    uint64_t retention_ms = audit->worker->settings->audit_retention_ms;
+    uint64_t now_ms = clock_unix_ms();
+    uint64_t oldest_ms = 0;
+    int r = ledger_prune(&audit->ledger, now_ms - MIN(retention_ms, now_ms), &oldest_ms, err);
+    *next_ms = oldest_ms ? oldest_ms + retention_ms : 0;
+    return r;
+}

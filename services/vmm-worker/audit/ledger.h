@@ -1,0 +1,20 @@
+/* Numbers, chains and seals audit records (lib/audit_chain.h). The seal is signed as records are written, never as they
+ * are read, so an edit of the database is not vouched for. */
+#pragma once
+
+#include "lib/audit_chain.h"
+#include "services/vmm-worker/db/db.h"
+
+struct ledger {
+    struct db *db;
+    EVP_PKEY *key;
+    uint64_t records_max; /* Of one sandbox. */
+};
+
+/* Adds an array of records, which gain their place in the chain. If an earlier call had the same `once`, this does
+ * nothing; it may be NULL. -ENOENT if the sandbox has no log. */
+int ledger_append(const struct ledger *ledger, const char *sandbox_id, json_t *records, const char *once,
+                  struct error *err);
+
+/* Removes what was stored by then. `oldest_ms` gets the time of the oldest that is left, or 0. */
+int ledger_prune(const struct ledger *ledger, uint64_t stored_by_ms, uint64_t *oldest_ms, struct error *err);

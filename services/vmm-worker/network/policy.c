@@ -1,0 +1,133 @@
+#include "services/vmm-worker/network/policy.h"
+
+#include "lib/cleanup.h"
+#include "lib/message.h"
+#include "lib/random.h"
+#include "lib/text.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#define PLACEHOLDER_PREFIX "berth-placeholder-"
+#define PLACEHOLDER_RANDOM_BYTES 16
+
+/* Of the first `count` grants. NULL if none has that variable. */
+static const char *find_placeholder(const Bus__Policy *policy, size_t count, const char *variable)
+{
+    for (size_t i = 0; i < count; i++)
+        if (variable[0] && strcmp(policy->grants[i]->env, variable) == 0)
+            return policy->grants[i]->placeholder;
+    return NULL;
+}
+
+/* For a field of an unpacked message. It takes `text`, which is from malloc or NULL. */
+static int replace_text(const char **field, char *text)
+{
+    if (!text)
+        return -ENOMEM;
+    if (*field != protobuf_c_empty_string)
+        free((char *)*field);
+    *field = text;
+    return 0;
+}
+
+static int fill_placeholders(Bus__Policy *policy, const Bus__Policy *before)
+{
+    for (size_t i = 0; i < policy->n_grants; i++) {
+        Bus__Grant *grant = policy->grants[i];
+        uint8_t bytes[PLACEHOLDER_RANDOM_BYTES];
+        char fresh[sizeof(PLACEHOLDER_PREFIX) + 2 * sizeof(bytes)] = PLACEHOLDER_PREFIX;
+        random_fill(bytes, sizeof(bytes));
+        text_hex(bytes, sizeof(bytes), fresh + strlen(PLACEHOLDER_PREFIX));
+
+        const char *placeholder = grant->env[0] ? find_placeholder(policy, i, grant->env) : "";
+        if (!placeholder && before)
+            placeholder = find_placeholder(before, before->n_grants, grant->env);
+        if (replace_text(&grant->placeholder, strdup(placeholder ? placeholder : fresh)) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+Bus__StoredNetwork *network_succeed(const Bus__StoredNetwork *stored, const Bus__NetworkPolicy *wanted)
+{
+    Bus__Policy closed = BUS__POLICY__INIT;
+    Bus__NetworkPolicy network = wanted ? *wanted : (Bus__NetworkPolicy)BUS__NETWORK_POLICY__INIT;
+    if (!network.policy)
+        network.policy = &closed;
+    network.revision = stored ? stored->network->revision + 1 : 1;
+    Bus__StoredNetwork draft = stored ? *stored : (Bus__StoredNetwork)BUS__STORED_NETWORK__INIT;
+    draft.network = &network;
+    draft.had_grants = draft.had_grants || network.policy->n_grants > 0;
+
+    CLEANUP(message_freep) Bus__StoredNetwork *next = message_copy(&draft.base);
+    if (!next || fill_placeholders(next->network->policy, stored ? stored->network->policy : NULL) < 0)
+        return NULL;
+    return TAKE(next);
+}
+
+static void remove_matching(json_t *array, const char *member, const Bus__Grant *grant)
+{
+    for (size_t i = json_array_size(array); i-- > 0;) {
+        const char *reference = json_string_value(json_object_get(json_array_get(array, i), member));
+        if (reference && (strcmp(reference, grant->secret) == 0 || strcasecmp(reference, grant->secret_id) == 0))
+            json_array_remove(array, i);
+    }
+}
+
+static void remove_from_document(json_t *document, const Bus__Grant *grant)
+{
+    remove_matching(json_object_get(document, "credentials"), "secret", grant);
+    json_t *rules = json_object_get(document, "network_credential_rules");
+    for (size_t i = json_array_size(rules); i-- > 0;) {
+        json_t *bindings = json_object_get(json_array_get(rules, i), "credential_header_bindings");
+        remove_matching(bindings, "credential_reference_id", grant);
+        if (json_array_size(bindings) == 0)
+            json_array_remove(rules, i);
+    }
+}
+
+int network_revoke(Bus__StoredNetwork *stored, const char *secret, struct error *err)
+{
+    Bus__Policy *policy = stored->network->policy;
+    json_auto_t *document = json_loads(stored->network->document, 0, NULL);
+    size_t count = policy->n_grants;
+    policy->n_grants = 0;
+    for (size_t i = 0; i < count; i++) {
+        Bus__Grant *grant = policy->grants[i];
+        if (strcmp(grant->secret, secret) == 0 || strcasecmp(grant->secret_id, secret) == 0) {
+            remove_from_document(document, grant);
+            message_free(grant);
+        } else {
+            policy->grants[policy->n_grants++] = grant;
+        }
+    }
+    if (policy->n_grants < count && replace_text(&stored->network->document, json_dumps(document, JSON_COMPACT)) < 0)
+        return error_no_memory(err);
+    return 0;
+}
+
+Bus__StoredEnvironment *network_environment(const Bus__StoredNetwork *stored, const Bus__StoredEnvironment *own)
+{
+    const Bus__Policy *policy = stored->network->policy;
+    CLEANUP(freep) Guest__Variable *added = calloc(policy->n_grants + 1, sizeof(*added));
+    CLEANUP(freep) Guest__Variable **all = calloc(own->n_variables + policy->n_grants + 1, sizeof(Guest__Variable *));
+    if (!added || !all)
+        return NULL;
+
+    Bus__StoredEnvironment merged = BUS__STORED_ENVIRONMENT__INIT;
+    merged.variables = all;
+    for (size_t i = 0; i < own->n_variables; i++)
+        if (!find_placeholder(policy, policy->n_grants, own->variables[i]->name))
+            all[merged.n_variables++] = own->variables[i];
+    for (size_t i = 0; i < policy->n_grants; i++) {
+        const Bus__Grant *grant = policy->grants[i];
+        if (!grant->env[0] || find_placeholder(policy, i, grant->env))
+            continue;
+        guest__variable__init(&added[i]);
+        added[i].name = grant->env;
+        added[i].value = grant->placeholder;
+        all[merged.n_variables++] = &added[i];
+    }
+    return message_copy(&merged.base);
+}

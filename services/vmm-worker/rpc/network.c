@@ -1,0 +1,85 @@
+/* The methods for a sandbox's policy and its audit log. */
+#include "lib/cleanup.h"
+#include "lib/text.h"
+#include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/db/audit.h"
+#include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/network/peers.h"
+#include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/publish/polls.h"
+#include "services/vmm-worker/rpc/rpc.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int rpc_policy_get(void *context, const struct bus_caller *caller, const void *target, struct error *err)
+{
+    struct worker *worker = context;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = NULL;
+    CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
+    int r = registry_find_target(worker->registry, target, &sandbox, err);
+    if (r >= 0)
+        r = db_get_network(worker->db, sandbox->id.text, &stored, err);
+    if (r >= 0)
+        bus_reply(caller, &stored->network->base);
+    return r;
+}
+
+int rpc_binding(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    struct worker *worker = context;
+    const Bus__SlotRequest *request = message;
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find_slot(worker->registry, request->slot);
+    CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
+    int r = sandbox ? db_get_network(worker->db, sandbox->id.text, &stored, err) : 0;
+    if (r < 0)
+        return r;
+    if (!stored || !stored->ca_key.len)
+        return error_refuse(err, ERROR_NOT_FOUND, "slot %" PRIu32 " holds no sandbox", request->slot);
+    Bus__Binding binding = peers_binding(sandbox, stored);
+    binding.slot = request->slot;
+    bus_reply(caller, &binding.base);
+    return 0;
+}
+
+int rpc_audit_add(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    struct worker *worker = context;
+    const Bus__AuditAddRequest *request = message;
+    struct sandbox_id id;
+    if (sandbox_id_parse(request->sandbox_id, &id) < 0)
+        return error_refuse(err, ERROR_INVALID, "malformed sandbox ID");
+
+    json_auto_t *records = json_array();
+    for (size_t i = 0; i < request->n_events; i++)
+        if (json_array_append_new(records, audit_record_of_traffic(request->events[i])) < 0)
+            return error_refuse(err, ERROR_INVALID, "event %zu is not of a kind that a gateway may add", i);
+    char once[ID_SIZE];
+    text_format(once, sizeof(once), "%" PRIx64, request->batch);
+    int r = audit_append(worker->audit, id, records, once, err);
+    return r < 0 ? r : outbox_reply(worker->outbox, caller, &((Bus__Empty)BUS__EMPTY__INIT).base, err);
+}
+
+static int read_audit(struct db *db, const void *request, void *reply, struct error *err)
+{
+    Bus__AuditPage **page = reply;
+    int r = db_list_audit(db, request, page, err);
+    return r < 0 ? r : (*page)->n_records > 0 || (*page)->finished;
+}
+
+int rpc_audit(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    struct worker *worker = context;
+    const Bus__AuditRequest *request = message;
+    struct sandbox_id id;
+    if (sandbox_id_parse(request->sandbox_id, &id) < 0)
+        return error_refuse(err, ERROR_INVALID, "malformed sandbox ID");
+
+    /* Whatever happened before the request is in its answer. */
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, id.text);
+    Bus__Counters unused;
+    if (sandbox && strcmp(sandbox->tenant.text, request->tenant) == 0)
+        peers_count(sandbox, &unused);
+    audit_drain(worker->audit);
+    return polls_add(worker->polls, caller, id, read_audit, &request->base, request->wait_ms, err);
+}
