@@ -16,7 +16,7 @@ def parse_arguments():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"all by default, or some of: {' '.join(ROWS)}")
     parser.add_argument("--bin-dir", required=True)
     parser.add_argument("--floor", required=True)
-    parser.add_argument("--samples", type=int, default=15, help="of each slow figure; quick ones take more")
+    parser.add_argument("--samples", type=int, default=10, help="of each slow figure; quick ones take more")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.rows if name not in ROWS]:
         parser.error(f"there is no row {unknown[0]!r}; the rows are {' '.join(ROWS)}")

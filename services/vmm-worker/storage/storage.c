@@ -18,6 +18,7 @@
 #define MARGIN_BYTES ((uint64_t)32 << 20)
 #define RECLAIM_WAIT_MS 5000
 #define RECLAIM_RETRY_MS 20
+#define RECLAIM_COMMITS 4
 
 struct storage {
     char volumes_dir[PATH_MAX / 2];
@@ -91,27 +92,28 @@ static bool has_room(const struct storage *storage, uint64_t size_bytes)
     return missing == 0 || fallocate(storage->reserve, 0, 0, (off_t)storage->reserve_bytes) == 0;
 }
 
-/* btrfs frees a deleted subvolume in the background, starting at a commit, and gives no event when it is done. */
-static void reclaim_deleted(const struct storage *storage)
+static bool is_still_deleting(const struct storage *storage)
 {
-    struct deadline deadline = deadline_in(RECLAIM_WAIT_MS);
-    for (;;) {
-        CLEANUP(freep) uint64_t *pending = NULL;
-        size_t count = 0;
-        (void)btrfs_util_deleted_subvolumes_fd(storage->reserve, &pending, &count);
-        (void)btrfs_util_sync_fd(storage->reserve);
-        if (count == 0 || deadline_passed(deadline))
-            return;
-        deadline_sleep(deadline_in(RECLAIM_RETRY_MS));
-    }
+    CLEANUP(freep) uint64_t *pending = NULL;
+    size_t count = 0;
+    (void)btrfs_util_deleted_subvolumes_fd(storage->reserve, &pending, &count);
+    return count > 0;
 }
 
+/* btrfs frees deleted subvolumes, and then their empty block groups, in the background. A commit starts each of those
+ * and another makes the space usable, and there is no event to wait for. */
 int storage_check_room(struct storage *storage, uint64_t size_bytes, struct error *err)
 {
-    if (has_room(storage, size_bytes))
-        return 0;
-    reclaim_deleted(storage);
-    return has_room(storage, size_bytes) ? 0 : storage_explain(storage, -ENOSPC, err);
+    struct deadline deadline = deadline_in(RECLAIM_WAIT_MS);
+    for (int commits = 0; !has_room(storage, size_bytes); commits++) {
+        if (is_still_deleting(storage))
+            commits = 0;
+        if (commits == RECLAIM_COMMITS || deadline_passed(deadline))
+            return storage_explain(storage, -ENOSPC, err);
+        (void)btrfs_util_sync_fd(storage->reserve);
+        deadline_sleep(deadline_in(RECLAIM_RETRY_MS));
+    }
+    return 0;
 }
 
 int storage_explain(struct storage *storage, int result, struct error *err)
