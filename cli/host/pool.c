@@ -21,7 +21,11 @@
 #define POOL "state/pool"
 
 /* Discards give a deleted sandbox's space back to the file system that holds the image. */
-#define IMAGE_MOUNT_OPTIONS "discard=async"
+#define IMAGE_MOUNT_OPTIONS "discard=async,metadata_ratio=8"
+
+/* Once data has taken all unallocated space, metadata cannot grow, and the pool stays "full" even after deletions.
+ * The ratio above sets metadata aside in time. A pool too small for that keeps both kinds in the same block groups. */
+#define MIXED_BELOW_MIB 8192
 
 #define ATTACH_TRIES 100
 #define RELEASE_TIMEOUT_MS 60000
@@ -52,7 +56,8 @@ static int image_format(const char *path, uint64_t size_mib, struct error *err)
     CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || ftruncate(fd, (off_t)(size_mib << 20)) < 0)
         return error_errno(err, -errno, "cannot make %s", path);
-    const char *argv[] = { "mkfs.btrfs", "--quiet", "--nodiscard", "--metadata", "single", path, NULL };
+    const char *layout = size_mib < MIXED_BELOW_MIB ? "--mixed" : "--metadata=single";
+    const char *argv[] = { "mkfs.btrfs", "--quiet", "--nodiscard", layout, path, NULL };
     return subprocess_run(argv, NULL, err);
 }
 
