@@ -106,6 +106,18 @@ def test_a_client_resumes_after_a_restart_of_the_api(stack, shared_sandbox):
     counter.finish()
 
 
+def test_a_named_reader_takes_over_its_own_hold(api, shared_sandbox):
+    flood = start(shared_sandbox, FLOOD, stdin=True)
+    path = f"{flood}/events?reader_id=00000000000000ab"
+    with api.events(path) as abandoned:
+        api.post(f"{flood}/stdin", data=b"\n", expect=204)
+        first = abandoned.until("stdout")
+        rest = api.events(path, last_event_id=first.id).output()
+    assert (len(first.bytes) + len(rest.stdout), rest.exit["exit_code"]) == (FLOOD_BYTES, 0)
+    for malformed in ("ab", "0" * 16, "g" * 16):
+        assert api.get(f"{flood}/events?reader_id={malformed}", expect=400).details == {"field": "reader_id"}
+
+
 def test_a_client_may_drop_and_resume_after_every_event(shared_sandbox):
     counter = Counter(shared_sandbox)
     counter.ask()

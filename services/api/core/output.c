@@ -47,7 +47,7 @@ int output_reader_new(const struct guest_ref *guest, const struct output_options
         return error_no_memory(err);
     *reader = (struct output_reader){
         .guest = *guest,
-        .id = random_u64(),
+        .id = options->reader_id ? options->reader_id : random_u64(),
         .position = options->from,
         .collects = options->collects,
         .is_snapshot = options->is_snapshot,

@@ -20,6 +20,7 @@ struct output_position {
 struct output_options {
     const char *stream;
     struct output_position from;
+    uint64_t reader_id;          /* To take over the hold of an earlier reader, whose API may have died; or 0. */
     const Guest__Command *spawn; /* If set, the first read also starts this command. It is copied. */
     bool collects;               /* As Read.collect. Even the first read then waits. */
     bool is_snapshot;            /* No read waits: one that gives nothing has reached the present end. */

@@ -25,17 +25,14 @@ static json_t *command_to_json(const struct session_grant *grant)
 }
 
 static int reply_with_stream(struct request *request, const struct session_grant *grant, bool has_started,
-                             int64_t last_event_id, struct error *err)
+                             struct feed_options options, struct error *err)
 {
     CLEANUP(json_decrefp) json_t *command = command_to_json(grant);
     if (!command)
         return error_no_memory(err);
     replay_settle(request, 201, command);
-    const struct feed_options options = {
-        .process_id = grant->session->id,
-        .session = has_started ? NULL : grant->session,
-        .last_event_id = last_event_id,
-    };
+    options.process_id = grant->session->id;
+    options.session = has_started ? NULL : grant->session;
     return events_reply(request, 201, &grant->guest, &options, command, err);
 }
 
@@ -43,10 +40,10 @@ int handle_command_create(struct request *request, struct error *err)
 {
     Guest__Command command;
     bool starts = false, streams = sse_is_wanted(request->http);
-    int64_t last_event_id = SSE_NO_ID;
+    struct feed_options resume = { 0 };
     if (command_spec_parse(request->body, &request->arena, &command, err) < 0 ||
         field_flag(request->body, "start", &starts, err) < 0 ||
-        (streams && request_last_event_id(request, &last_event_id, err) < 0))
+        (streams && events_parse_resume(request, &resume, err) < 0))
         return error_kind_code(err->kind);
     if (streams && command.pty && !starts)
         return events_refuse_pty(err);
@@ -65,6 +62,6 @@ int handle_command_create(struct request *request, struct error *err)
     if (r < 0)
         return r;
     if (streams)
-        return reply_with_stream(request, &grant, starts, last_event_id, err);
+        return reply_with_stream(request, &grant, starts, resume, err);
     return request_reply(request, 201, command_to_json(&grant), err);
 }

@@ -28,6 +28,12 @@ static int stream_process(void *context, struct buffer *out)
     return r == -EINPROGRESS ? sse_keep_alive(out) : r;
 }
 
+int events_parse_resume(const struct request *request, struct feed_options *options, struct error *err)
+{
+    int r = request_last_event_id(request, &options->last_event_id, err);
+    return r < 0 ? r : request_query_id(request, "reader_id", &options->reader_id, err);
+}
+
 int events_reply(struct request *request, unsigned status, const struct guest_ref *guest,
                  const struct feed_options *options, json_t *command, struct error *err)
 {
@@ -51,8 +57,8 @@ int events_refuse_pty(struct error *err)
 
 int handle_session_events(struct request *request, struct error *err)
 {
-    int64_t last_event_id;
-    if (request_refuse_query_token(request, err) < 0 || request_last_event_id(request, &last_event_id, err) < 0)
+    struct feed_options options = { 0 };
+    if (request_refuse_query_token(request, err) < 0 || events_parse_resume(request, &options, err) < 0)
         return -EINVAL;
     CLEANUP(attachment_clear) struct attachment attachment = { 0 };
     int r = request_attach(request, request_bearer(request), &attachment, err);
@@ -61,14 +67,13 @@ int handle_session_events(struct request *request, struct error *err)
 
     const Bus__Session *session = attachment.session;
     if (session->kind == BUS__SESSION__KIND__FILE_WATCH)
-        return watch_reply_events(request, &attachment, last_event_id, err);
+        return watch_reply_events(request, &attachment, options.last_event_id, err);
     if (session->kind != BUS__SESSION__KIND__PROCESS)
         return error_refuse(err, ERROR_INVALID, "this kind of session has no event stream: use its attach.url");
     if (session->state == BUS__SESSION__STATE__PENDING && session->command && session->command->pty)
         return events_refuse_pty(err);
-    const struct feed_options options = { .process_id = session->id,
-                                          .session = session,
-                                          .last_event_id = last_event_id };
+    options.process_id = session->id;
+    options.session = session;
     return events_reply(request, 200, &attachment.guest, &options, NULL, err);
 }
 
@@ -77,8 +82,7 @@ int handle_process_events(struct request *request, struct error *err)
     struct session_id id;
     struct feed_options options = { .process_id = id.text };
     bool follows = true;
-    if (request_query_flag(request, "follow", &follows, err) < 0 ||
-        request_last_event_id(request, &options.last_event_id, err) < 0)
+    if (request_query_flag(request, "follow", &follows, err) < 0 || events_parse_resume(request, &options, err) < 0)
         return -EINVAL;
     options.is_snapshot = !follows;
     struct guest_ref guest;

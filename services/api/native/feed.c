@@ -140,6 +140,7 @@ int feed_open(const struct guest_ref *guest, const struct feed_options *options,
         .stream = options->process_id,
         .from = position_after(options->last_event_id),
         .spawn = session && session->state == BUS__SESSION__STATE__PENDING ? session->command : NULL,
+        .reader_id = options->reader_id,
         .is_snapshot = options->is_snapshot,
     };
     CLEANUP(feed_freep) struct feed *feed = malloc(sizeof(*feed));

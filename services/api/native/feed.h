@@ -15,6 +15,7 @@ struct feed_options {
     const char *process_id;
     const Bus__Session *session; /* The session that was attached to, or NULL. A PENDING one is started. */
     int64_t last_event_id;       /* SSE_NO_ID to start at the beginning. */
+    uint64_t reader_id;          /* As in core/output.h. */
     bool is_snapshot;            /* End at the present end of the output. */
 };
 

@@ -69,6 +69,18 @@ int request_query_number(const struct request *request, const char *name, uint64
     return parse_number(http_query(request->http, name), name, max, out, err);
 }
 
+int request_query_id(const struct request *request, const char *name, uint64_t *out, struct error *err)
+{
+    const size_t digits = 2 * sizeof(*out);
+    const char *text = http_query(request->http, name);
+    if (!text)
+        return 0;
+    if (strspn(text, "0123456789abcdefABCDEF") != digits || text[digits] || strspn(text, "0") == digits)
+        return field_refuse(err, name, "must be %zu hex digits, not all 0", digits);
+    *out = strtoull(text, NULL, 16);
+    return 0;
+}
+
 int request_last_event_id(const struct request *request, int64_t *out, struct error *err)
 {
     const char *text = http_header(request->http, "Last-Event-ID");

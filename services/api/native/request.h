@@ -35,6 +35,9 @@ int request_query_flag(const struct request *request, const char *name, bool *ou
 int request_query_number(const struct request *request, const char *name, uint64_t max, uint64_t *out,
                          struct error *err);
 
+/* An ID that the client chose: 16 hex digits, not all 0. */
+int request_query_id(const struct request *request, const char *name, uint64_t *out, struct error *err);
+
 /* SSE_NO_ID without the header. */
 int request_last_event_id(const struct request *request, int64_t *out, struct error *err);
 
