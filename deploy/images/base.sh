@@ -19,6 +19,8 @@ bootstrap "$root" --variant=apt --include="$PACKAGES" \
     --dpkgopt='path-exclude=/usr/share/locale/*/*' --dpkgopt='path-exclude=/usr/share/man/*/*'
 
 cp "$root/usr/share/doc/apt/examples/debian.sources" "$root/etc/apt/sources.list.d/"
+# For the host to tell where a guest gets its packages.
+cp "$root/etc/apt/sources.list.d/debian.sources" "$out/apt.sources"
 
 chroot "$root" useradd --create-home --uid 1000 --user-group --groups sudo --shell /bin/bash user
 printf 'Defaults !fqdn\nuser ALL=(ALL:ALL) NOPASSWD: ALL\n' >"$root/etc/sudoers.d/user"
