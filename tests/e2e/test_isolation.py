@@ -14,7 +14,7 @@ from harness import wait_until
 pytestmark = pytest.mark.nested
 
 TAP_ADDRESS = "169.254.0.1"
-HOST_ADDRESS = "198.51.100.1"
+HOST_ADDRESS = "203.0.113.1"
 MIB = 1 << 20
 
 
@@ -83,8 +83,9 @@ def host_server():
 def test_a_guest_reaches_no_host_port(one, host_server):
     port = host_server.getsockname()[1]
     for address in (TAP_ADDRESS, HOST_ADDRESS):
-        attempt = one.exec(["bash", "-c", f": </dev/tcp/{address}/{port}"], user="root", timeout="60s")
-        assert b"Connection refused" in attempt.stderr
+        talk = f"exec 3<>/dev/tcp/{address}/{port} && printf '\\0\\n' >&3 && cat <&3"
+        attempt = one.exec(["bash", "-c", talk], user="root", timeout="60s")
+        assert re.search(b"Connection (refused|reset)", attempt.stderr), attempt
 
     with socket.create_connection((HOST_ADDRESS, port)) as from_host:
         first_to_arrive, peer = host_server.accept()

@@ -209,17 +209,14 @@ def test_a_full_pool_says_no_space_loses_nothing_and_recovers(lone, victim):
 
 @pytest.mark.nested
 def test_a_hung_vmm_fails_the_operation_and_can_be_deleted(lone):
+    """The last on this stack, whose steps it leaves short of time."""
     lone.down()
-    lone.up(env={"BERTH_WORKER_STEP_TIMEOUT": f"{scaled(4)}s"})
-    try:
-        with lone.api.create() as sandbox:
-            sandbox.act("pause")
-            os.kill(the_vmm(lone), signal.SIGSTOP)
-            assert "did not answer" in failure_of(sandbox.act("resume", check=False))
-        lone.assert_no_leaks()
-    finally:
-        lone.down()
-        lone.up()
+    lone.up(env={"BERTH_WORKER_STEP_TIMEOUT": f"{scaled(5)}s"})
+    with lone.api.create() as sandbox:
+        sandbox.act("pause")
+        os.kill(the_vmm(lone), signal.SIGSTOP)
+        assert "did not answer" in failure_of(sandbox.act("resume", check=False))
+    lone.assert_no_leaks()
 
 
 def test_an_upgrade_remakes_the_template_and_older_sandboxes_carry_on(make_stack, pytestconfig):
