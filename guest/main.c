@@ -34,7 +34,7 @@ static int prepare_process(struct error *err)
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     int r = event_loop_init();
-    if (r == 0)
+    if (r >= 0)
         r = chores_init();
     return r < 0 ? error_errno(err, r, "cannot make the event loop") : 0;
 }
@@ -45,7 +45,7 @@ static int serve(struct error *err)
     int r = uplink_open(dispatch_frame, err);
     if (r < 0)
         return r;
-    while (r == 0)
+    while (r >= 0)
         r = event_loop_turn();
     return error_errno(err, r, "the event loop failed");
 }

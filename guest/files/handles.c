@@ -162,7 +162,7 @@ int serve_file_read(struct call *call, struct error *err)
 {
     struct file_operation *operation = NULL;
     int r = use_handle(call, call->request->file_read->handle, true, &operation, err);
-    if (r == 0)
+    if (r >= 0)
         file_operation_start(operation, read_file);
     return r;
 }
@@ -178,9 +178,9 @@ int serve_file_write(struct call *call, struct error *err)
 {
     struct file_operation *operation = NULL;
     int r = call_keep_data(call, err);
-    if (r == 0)
+    if (r >= 0)
         r = use_handle(call, call->request->file_write->handle, false, &operation, err);
-    if (r == 0)
+    if (r >= 0)
         file_operation_start(operation, write_file);
     return r;
 }

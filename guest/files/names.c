@@ -130,7 +130,7 @@ int serve_file_rename(struct call *call, struct error *err)
     struct place to;
     struct file_operation *operation = NULL;
     int r = place_find(request->new_path, request->user, &to, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_operation_new(call, request->old_path, request->user, &operation, err);
     if (r < 0)
         return r;

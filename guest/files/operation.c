@@ -11,7 +11,7 @@ int file_operation_new(struct call *call, const char *path, const char *user, st
         return error_no_memory(err);
     operation->call = call;
     int r = path ? place_find(path, user, &operation->place, err) : 0;
-    if (r == 0)
+    if (r >= 0)
         *out = TAKE(operation);
     return r;
 }
@@ -62,7 +62,7 @@ int file_operation_run(struct call *call, const char *path, const char *user, fi
 {
     struct file_operation *operation = NULL;
     int r = file_operation_new(call, path, user, &operation, err);
-    if (r == 0)
+    if (r >= 0)
         file_operation_start(operation, work);
     return r;
 }

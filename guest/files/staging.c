@@ -31,7 +31,7 @@ int regular_file_open(const char *path, int flags, int *fd, struct stat *status,
     if (opened < 0 || fstat(opened, status) < 0)
         return error_errno(err, -errno, "cannot open %s", path);
     r = expect_regular(path, status, err);
-    if (r == 0)
+    if (r >= 0)
         *fd = take_fd(&opened);
     return r;
 }
@@ -76,7 +76,7 @@ static int check_space(int fd, uint64_t size_bytes)
 int staging_write(const struct staging *staging, int fd, uint64_t offset, struct span bytes, struct error *err)
 {
     int r = check_space(fd, bytes.size);
-    for (size_t done = 0; r == 0 && done < bytes.size;) {
+    for (size_t done = 0; r >= 0 && done < bytes.size;) {
         ssize_t size = pwrite(fd, bytes.data + done, bytes.size - done, (off_t)(offset + done));
         if (size < 0)
             r = -errno;
@@ -147,9 +147,9 @@ static int replace_target(const char *path, int fd)
     (void)text_copy(directory, sizeof(directory), path);
     path_cut_to_parent(directory);
     int r = text_format(temporary, sizeof(temporary), "%s/" STAGING_NAME_PREFIX "%" PRIx64, directory, random_u64());
-    if (r == 0)
+    if (r >= 0)
         r = give_name(fd, temporary);
-    if (r == 0 && rename(temporary, path) < 0) {
+    if (r >= 0 && rename(temporary, path) < 0) {
         r = -errno;
         (void)unlink(temporary);
     }
@@ -160,7 +160,7 @@ int staging_commit(const struct staging *staging, int fd, struct error *err)
 {
     const char *path = staging->place.path;
     int r = set_attributes(staging, fd);
-    if (r == 0)
+    if (r >= 0)
         r = give_name(fd, path);
     if (r == -ENOENT && staging->makes_parents) {
         r = place_make_parents(&staging->place, err);

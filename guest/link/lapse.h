@@ -8,6 +8,7 @@
 struct lapse {
     void (*expired)(struct lapse *lapse);
     struct alarm alarm;
+    uint64_t steady_min_ms; /* For how long the link must have been up. */
     bool is_overdue;
 };
 

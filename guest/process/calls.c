@@ -13,7 +13,7 @@
 static int as_task(struct stream *stream, struct task **out, struct error *err)
 {
     int r = stream_expect_kind(stream, &task_kind, err);
-    if (r == 0)
+    if (r >= 0)
         *out = OWNER_OF(stream, struct task, stream);
     return r;
 }

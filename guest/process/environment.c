@@ -79,7 +79,7 @@ int environment_build(const struct account *account, const Guest__Identity *iden
         if (defaults[i].value)
             all[settings.count++] = defaults[i];
     int r = set_all(&settings, identity->env, identity->n_env, err);
-    if (r == 0)
+    if (r >= 0)
         r = set_all(&settings, command->env, command->n_env, err);
     if (r < 0)
         return r;

@@ -69,13 +69,13 @@ int command_groups_init(struct error *err)
     command_processes_max = MIN(MAX(total_bytes / MIB * PROCESSES_PER_MIB, PROCESSES_MIN), PROCESSES_MAX);
 
     int r = fs_write_existing(CGROUP_ROOT "/cgroup.subtree_control", CONTROLLERS);
-    if (r == 0)
+    if (r >= 0)
         r = fs_make_directories(COMMANDS, 0755);
-    if (r == 0)
+    if (r >= 0)
         r = fs_write_existing(COMMANDS "/cgroup.subtree_control", CONTROLLERS);
-    if (r == 0)
+    if (r >= 0)
         r = set_limit(COMMANDS, "memory.max", available_bytes - reserve_bytes);
-    if (r == 0)
+    if (r >= 0)
         r = set_limit(COMMANDS, "pids.max", command_groups_processes_max());
     return r < 0 ? error_errno(err, r, "cannot set up " COMMANDS) : 0;
 }
@@ -134,7 +134,7 @@ static int group_new(struct command_group **out)
     if (group->memory_events_fd < 0 || group->pids_events_fd < 0 || group->events.fd < 0)
         return -errno;
     int r = set_limit(group->path, "pids.max", command_processes_max);
-    if (r == 0)
+    if (r >= 0)
         *out = TAKE(group);
     return r;
 }

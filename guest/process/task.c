@@ -18,6 +18,8 @@
 
 #define QUIET_MS 250
 #define LINGER_MAX_MS 2000
+/* A fork bomb makes orphans as fast as they are reaped, and calls must be served in between. */
+#define REAP_BATCH 256
 #define EXIT_TIMED_OUT 124
 #define EXIT_SIGNAL_BASE 128
 #define COMMAND_MAX_BYTES (CALL_LIST_MAX_BYTES - 2 * PATH_MAX)
@@ -200,9 +202,6 @@ static struct task *find_running(pid_t pid)
     return NULL;
 }
 
-/* Bounded, because a fork bomb makes orphans as fast as they are reaped. */
-#define REAP_BATCH 256
-
 static void on_child_signal(struct watcher *watcher, uint32_t events)
 {
     (void)events;
@@ -251,7 +250,7 @@ static int task_new(const char *id, uint32_t epoch, struct task **out, struct er
     intake_init(&task->intake);
     TAILQ_INSERT_TAIL(&live, task, entry);
     int r = stream_table_add(&task->stream, id, err);
-    if (r == 0)
+    if (r >= 0)
         *out = task;
     return r;
 }
@@ -305,13 +304,13 @@ static int run(struct task *task, const Guest__Command *command, struct error *e
     CLEANUP(freep) char **environment = NULL;
     CLEANUP(wiring_clear) struct wiring wiring = WIRING_INIT;
     int r = account_find(command->user, &account, err);
-    if (r == 0)
+    if (r >= 0)
         r = path_from_home(*command->cwd ? command->cwd : "~", account.home, cwd, err);
-    if (r == 0)
+    if (r >= 0)
         r = environment_build(&account, identity_current(), command, &environment, err);
-    if (r == 0)
+    if (r >= 0)
         r = wiring_open(&wiring, command, &account, err);
-    if (r == 0)
+    if (r >= 0)
         r = command_group_take(&task->group, err);
     if (r < 0)
         return r;
@@ -319,7 +318,7 @@ static int run(struct task *task, const Guest__Command *command, struct error *e
     struct launch launch = { command, &account, cwd, environment, &wiring, command_group_fd(task->group) };
     pid_t pid = 0;
     r = describe(task, &launch, err);
-    if (r == 0)
+    if (r >= 0)
         r = launch_process(&launch, &pid, err);
     if (r < 0) {
         /* Killed, so that it is not used again: its counters may hold the cause. */

@@ -35,7 +35,7 @@ static int open_pipes(struct wiring *wiring, bool has_input, const struct accoun
     if (null_fd < 0)
         null_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
     int r = null_fd < 0 ? -errno : 0;
-    for (int number = has_input ? STDIN_FILENO : STDOUT_FILENO; r == 0 && number <= STDERR_FILENO; number++)
+    for (int number = has_input ? STDIN_FILENO : STDOUT_FILENO; r >= 0 && number <= STDERR_FILENO; number++)
         r = open_pipe(wiring, number, account);
     return r;
 }

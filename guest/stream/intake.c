@@ -73,7 +73,7 @@ static int pass_on(struct intake *intake, struct writer *writer, const struct ca
     if (!request->close || writer->has_closed)
         return 0;
     int r = end_input(intake);
-    writer->has_closed = r == 0;
+    writer->has_closed = r >= 0;
     return r;
 }
 

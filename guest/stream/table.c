@@ -87,7 +87,7 @@ int stream_expect_kind(const struct stream *stream, const struct stream_kind *ki
 static int use_stream(const char *id, const struct call *call, struct stream **out, struct error *err)
 {
     int r = stream_table_find(id, out, err);
-    if (r == 0 && (*out)->unused_max_ms)
+    if (r >= 0 && (*out)->unused_max_ms)
         lapse_renew(&(*out)->unused, (*out)->unused_max_ms + call->request->wait_ms);
     return r;
 }

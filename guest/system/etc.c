@@ -24,7 +24,7 @@ static int overwrite(const char *path, const char *text)
         return -errno;
     size_t size = strlen(text);
     int r = fd_write_all(fd, text, size, deadline_in(0));
-    if (r == 0 && old.st_size > (off_t)size && ftruncate(fd, (off_t)size) < 0)
+    if (r >= 0 && old.st_size > (off_t)size && ftruncate(fd, (off_t)size) < 0)
         return -errno;
     return r;
 }

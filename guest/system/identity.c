@@ -102,9 +102,9 @@ int serve_refresh(struct call *call, struct error *err)
     Guest__Refresh *refresh = call->request->refresh;
     uplink_note_break();
     int r = refresh->now_ns ? set_clock(refresh->now_ns, err) : 0;
-    if (r == 0 && refresh->entropy.len)
+    if (r >= 0 && refresh->entropy.len)
         r = reseed(refresh->entropy, true, err);
-    if (r == 0 && refresh->identity)
+    if (r >= 0 && refresh->identity)
         r = adopt(&refresh->identity, err);
     call_finish(call, r, err);
     return 0;

@@ -115,7 +115,7 @@ static int tunnel_new(const Guest__Dial *request, struct tunnel **out, struct er
     tunnel->feed.stirred = on_received;
     intake_init(&tunnel->intake);
     int r = stream_table_add(&tunnel->stream, request->stream, err);
-    if (r == 0)
+    if (r >= 0)
         *out = tunnel;
     return r;
 }

@@ -202,7 +202,7 @@ static void on_opened(struct chore *chore)
     struct opening *opening = OWNER_OF(chore, struct opening, chore);
     struct call *call = opening->call;
     int r = chore->result;
-    if (r == 0)
+    if (r >= 0)
         r = watch_add(call->request->watch->stream, &opening->notifier, &chore->error);
     call_finish(call, r, &chore->error);
     notifier_freep(&opening->notifier);

@@ -117,6 +117,16 @@ def test_a_slow_reader_slows_the_command_and_loses_nothing(box):
     assert "resync_required" not in output.types
 
 
+def test_with_no_reader_the_oldest_output_goes_and_a_late_reader_is_told(box):
+    process = start(box, "head -c 20M /dev/zero; echo end")
+    wait_until(lambda: "exit_code" in box.api.get(process, expect=200).json)
+    output = watch(box, process).output()
+    assert output.types.index("resync_required") < output.types.index("stdout")
+    assert output.stdout.endswith(b"\0end\n")
+    assert 7 * MIB < len(output.stdout) < 20 * MIB
+    assert output.exit["output_truncated"]
+
+
 def test_a_signal_reaches_the_process_group(box):
     process = start(box, "trap 'wait; exit 7' USR1; sh -c 'echo ready; exec sleep 604' & wait")
     with watch(box, process) as events:

@@ -17,6 +17,7 @@ static struct {
     Guest__Reply *reply;
     size_t data_bytes;
 } sent;
+static uint64_t steady_ms;
 static struct error err;
 
 void uplink_reply(uint64_t link, uint64_t call, struct span message, const struct span *data, size_t data_count)
@@ -32,7 +33,7 @@ void uplink_reply(uint64_t link, uint64_t call, struct span message, const struc
 
 uint64_t uplink_steady_ms(void)
 {
-    return 0;
+    return steady_ms;
 }
 
 static struct call *receive(const Guest__Request *request, const char *data)
@@ -100,6 +101,30 @@ static void input_is_taken_once_and_in_order(void **state)
     assert_string_equal(taken, "abc-de");
     assert_int_equal(read(ends[0], taken, sizeof(taken)), 0);
     close(ends[0]);
+}
+
+static bool has_expired;
+
+static void note_expiry(struct lapse *lapse)
+{
+    (void)lapse;
+    has_expired = true;
+}
+
+static void nothing_lapses_until_the_link_has_been_up_for_as_long(void **state)
+{
+    (void)state;
+    struct lapse lapse = { .expired = note_expiry };
+    lapse_renew(&lapse, 1);
+    for (int i = 0; i < 5; i++)
+        assert_int_equal(event_loop_turn(), 0);
+    assert_false(has_expired);
+
+    steady_ms = 1;
+    for (int i = 0; i < 5 && !has_expired; i++)
+        assert_int_equal(event_loop_turn(), 0);
+    assert_true(has_expired);
+    steady_ms = 0;
 }
 
 struct source {
@@ -226,6 +251,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_once_call_acts_once_however_it_is_repeated),
         cmocka_unit_test(input_is_taken_once_and_in_order),
+        cmocka_unit_test(nothing_lapses_until_the_link_has_been_up_for_as_long),
         cmocka_unit_test(the_slowest_reader_holds_the_source_even_just_after_leaving),
         cmocka_unit_test(history_is_kept_and_what_is_older_is_a_gap),
         cmocka_unit_test(a_flood_evicts_large_ended_output_before_small),
