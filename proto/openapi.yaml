@@ -17,7 +17,7 @@ paths:
     servers: &root [{url: /}]
     get:
       operationId: getHealth
-      summary: Say whether a sandbox can be created
+      summary: Say whether this instance of the API can serve
       security: []
       responses:
         "200":
@@ -268,7 +268,9 @@ paths:
       operationId: createCommand
       x-stable: true
       summary: Create a command, which its first attach starts
-      parameters: [*key]
+      parameters:
+        - *key
+        - &reader_id {$ref: "#/components/parameters/ReaderId"}
       requestBody: &command_body
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/CreateCommandRequest"}}}
@@ -362,6 +364,7 @@ paths:
       summary: Follow a process by API key, with no live session
       parameters:
         - *last_event_id
+        - *reader_id
         - {name: follow, in: query, description: "`false` ends at the output so far.", schema: {type: boolean}}
       responses:
         "200": &stream_events
@@ -446,7 +449,7 @@ paths:
       x-stable: true
       summary: Follow a process or a watch
       description: The bearer is the session's token, or the tenant's key.
-      parameters: [*last_event_id]
+      parameters: [*last_event_id, *reader_id]
       responses:
         "200": *stream_events
         default: &session_error {$ref: "#/components/responses/SessionError"}
@@ -693,6 +696,11 @@ components:
       in: header
       description: Resume just after this event.
       schema: {type: integer, format: int64, minimum: 0}
+    ReaderId:
+      name: reader_id
+      in: query
+      description: 16 random hex digits, the same on each of a reader's connections to one process's events.
+      schema: {type: string}
 
   responses:
     Error:

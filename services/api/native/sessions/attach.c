@@ -5,7 +5,6 @@
 #include "services/api/http/handshake.h"
 #include "services/api/http/peer.h"
 #include "services/api/http/sse.h"
-#include "services/api/native/field.h"
 #include "services/api/native/sessions/answer.h"
 #include "services/api/native/sessions/seat.h"
 #include "services/api/native/sessions/sessions.h"
@@ -27,8 +26,6 @@
 
 /* How long queued input may hold up the end of the socket. */
 #define SETTLE_MS 5000
-
-#define INPUT_ID_DIGITS 16
 
 static atomic_uint strangers;
 
@@ -67,9 +64,12 @@ static int admit(struct attach *attach, const char *credential, struct error *er
         return error_refuse(err, ERROR_INVALID, "a port session is reached at /proxy");
     if (session->kind == BUS__SESSION__KIND__FILE_WATCH)
         return watch_feed_open(&attach->attachment, attach->last_event_id, &attach->watch, err);
-    struct feed_options options = { .process_id = session->id,
-                                    .session = session,
-                                    .last_event_id = attach->last_event_id };
+    struct feed_options options = {
+        .process_id = session->id,
+        .session = session,
+        .last_event_id = attach->last_event_id,
+        .reader_id = attach->seat.input_id,
+    };
     return feed_open(&attach->attachment.guest, &options, &attach->process, err);
 }
 
@@ -301,18 +301,10 @@ static void attach_clear(void *context)
     attachment_clear(&attach->attachment);
 }
 
-static int parse_input_id(const struct request *request, uint64_t *out, struct error *err)
-{
-    const char *text = http_query(request->http, "input_id");
-    *out = text ? strtoull(text, NULL, 16) : random_u64();
-    if (text && (strspn(text, "0123456789abcdefABCDEF") != INPUT_ID_DIGITS || text[INPUT_ID_DIGITS] || *out == 0))
-        return field_refuse(err, "input_id", "must be %d hex digits, not all 0", INPUT_ID_DIGITS);
-    return 0;
-}
-
 static int parse_request(struct request *request, struct attach *attach, struct error *err)
 {
     uint64_t queried_id = UINT64_MAX;
+    attach->seat.input_id = random_u64();
     int r = request_refuse_query_token(request, err);
     if (r >= 0)
         r = request_session_id(request, "session_id", &attach->id, err);
@@ -321,7 +313,7 @@ static int parse_request(struct request *request, struct attach *attach, struct 
     if (r >= 0)
         r = request_query_number(request, "last_event_id", INT64_MAX, &queried_id, err);
     if (r >= 0)
-        r = parse_input_id(request, &attach->seat.input_id, err);
+        r = request_query_id(request, "input_id", &attach->seat.input_id, err);
     if (r >= 0)
         r = request_query_number(request, "input_offset", INT64_MAX, &attach->input_offset, err);
     if (r < 0)

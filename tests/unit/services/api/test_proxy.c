@@ -54,7 +54,7 @@ static void replies_are_decoded_however_they_are_split(void **state)
             upstream_each_header(&reply, list_header, &parsed);
             buffer_append(&parsed, reply.body.data, reply.body.size);
             buffer_append(&parsed, "", 1);
-            assert_string_equal(parsed.data, cases[i].parsed);
+            assert_string_equal((const char *)parsed.data, cases[i].parsed);
         }
     }
 }
