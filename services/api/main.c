@@ -13,12 +13,14 @@
 
 struct settings {
     const char *listen;
+    const char *profiles_dir;
     uint64_t max_connections;
     uint64_t client_timeout_ms;
 };
 
 static const struct config_key keys[] = {
     { "listen", CONFIG_TEXT, offsetof(struct settings, listen), "127.0.0.1:8080", .check = http_address_check },
+    { "profiles_dir", CONFIG_TEXT, offsetof(struct settings, profiles_dir), "/etc/berth/profiles" },
     { "max_connections", CONFIG_NUMBER, offsetof(struct settings, max_connections), "4096", .min = 1, .max = 100000 },
     { "client_timeout", CONFIG_DURATION, offsetof(struct settings, client_timeout_ms), "75s" },
 };
@@ -42,6 +44,7 @@ static void fit_process(const struct settings *settings)
 static int serve(struct service *service, const struct settings *settings, struct error *err)
 {
     static struct core core;
+    core.profiles_dir = settings->profiles_dir;
     fit_process(settings);
     int listen_fd = http_listen(settings->listen, err);
     if (listen_fd < 0)

@@ -34,7 +34,6 @@ OVER_THE_LIMIT = [
     ("idle_action", {"idle_action": "delete"}),
 ]
 UNSUPPORTED = [
-    ("network_policy", {"network_policy": {"egress": {"default_action": "allow"}}}),
     ("snapshot_id", {"snapshot_id": unknown("snap")}),
     ("auto_lifecycle", {"auto_lifecycle": {}}),
     ("runtime", {"runtime": "gvisor"}),
@@ -187,7 +186,7 @@ def test_patch_replaces_metadata_and_refuses_what_cannot_change(api, shared_sand
         ("resources.disk_mib", {"resources": {"disk_mib": 20000}}),
         ("resources.memory_mib", {"resources": {"memory_mib": 8193}}),
         ("metadata", {"metadata": entries(65)}),
-        ("network_policy", {"network_policy": {"mode": "inherit_template_default"}}),
+        ("auto_lifecycle", {"auto_lifecycle": {}}),
     ]:
         assert_refused(api.patch(shared_sandbox.path, body), 400, "invalid_request", field=field)
     resize = api.operate("PATCH", shared_sandbox.path, {"resources": {"vcpu": 2}}, check=False)

@@ -9,6 +9,7 @@
 
 struct core {
     struct bus *bus;
+    const char *profiles_dir; /* Where the operator keeps named network policies. */
     struct mirror *keys, *directory, *fleet;
     struct alarm_clock *holds; /* Renews the holds of readers whose clients are slow. */
 };

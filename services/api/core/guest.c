@@ -23,6 +23,7 @@
 struct guest_pending {
     struct guest_ref *guest;
     ProtobufCBinaryData message, data;
+    Bus__ExecEvent *exec; /* For a Spawn. */
     bool is_use;
     struct deadline deadline;
 
@@ -76,12 +77,25 @@ static int send_attempt(struct guest_pending *pending, struct error *err)
     envelope.target = &target;
     envelope.is_use = pending->is_use;
     envelope.data = pending->data;
+    envelope.exec = pending->exec;
 
     int r = bus_send(sandbox->core->bus, subject_of_worker(sandbox->host, "guest").text, &envelope.base,
                      &pending->attempt, err);
     if (r < 0)
         return err->kind == ERROR_UNAVAILABLE ? retry_later(pending, r) : r;
     return -EINPROGRESS;
+}
+
+/* The worker relays calls unread, so it is told beside a Spawn what to put in the audit log. */
+static Bus__ExecEvent *exec_event_new(const Guest__Spawn *spawn)
+{
+    Bus__ExecEvent event = BUS__EXEC_EVENT__INIT;
+    event.stream = spawn->stream;
+    event.n_argv = spawn->command->n_argv;
+    event.argv = spawn->command->argv;
+    event.user = spawn->command->user;
+    event.cwd = spawn->command->cwd;
+    return message_copy(&event.base);
 }
 
 int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, struct span data,
@@ -92,6 +106,8 @@ int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, 
         return error_no_memory(err);
     *pending = (struct guest_pending){ .guest = guest, .is_use = !guest->is_passive, .deadline = deadline };
     if (message_pack(&request->base, &pending->message) < 0)
+        return error_no_memory(err);
+    if (request->call_case == GUEST__REQUEST__CALL_SPAWN && !(pending->exec = exec_event_new(request->spawn)))
         return error_no_memory(err);
     if (data.size > 0) {
         pending->data = (ProtobufCBinaryData){ data.size, malloc(data.size) };
@@ -174,6 +190,7 @@ void guest_pending_freep(struct guest_pending **pending)
     if (!*pending)
         return;
     bus_pending_freep(&(*pending)->attempt);
+    message_free((*pending)->exec);
     free((*pending)->message.data);
     free((*pending)->data.data);
     free(TAKE(*pending));

@@ -37,6 +37,13 @@ static int find_replayed(const struct operation_caller *caller, Bus__Operation *
     return operation_read(caller->core, caller->tenant, claim_operation_id(caller->claim), out, err);
 }
 
+bool operation_was_started(struct core *core, struct tenant_id tenant, const struct claim *claim)
+{
+    CLEANUP(message_freep) Bus__Operation *operation = NULL;
+    struct error ignored = { 0 };
+    return find_replayed(&(struct operation_caller){ core, tenant, claim }, &operation, &ignored) == 0;
+}
+
 /* A call that failed with `code` may have been accepted first: its worker went away while it waited, or a duplicate
  * has deleted the sandbox. The client must hear of that operation, or it would start another. */
 static int find_despite(const struct operation_caller *caller, int code, Bus__Operation **out, const struct error *err)
@@ -101,8 +108,7 @@ static int call_host(struct core *core, const char *host, const char *method, co
 int operation_await(struct core *core, Bus__Operation **operation, int client_fd, struct error *err)
 {
     struct deadline deadline = deadline_in(OPERATION_AWAIT_MS);
-    while (!operation_has_ended(*operation) && !deadline_passed(deadline) &&
-           wakeup_wait(WAKEUP_NEVER, client_fd, deadline_in(0)) == -ETIMEDOUT) {
+    while (!operation_has_ended(*operation) && !deadline_passed(deadline) && !wakeup_client_has_left(client_fd)) {
         Bus__AwaitRequest request = BUS__AWAIT_REQUEST__INIT;
         request.tenant = (*operation)->tenant;
         request.operation_id = (*operation)->id;

@@ -17,6 +17,9 @@ struct operation_caller {
     bool waits; /* The call may linger, which saves operation_await() its round trip. */
 };
 
+/* Whether the claim is a replay whose operation exists. */
+bool operation_was_started(struct core *core, struct tenant_id tenant, const struct claim *claim);
+
 /* These fill in the request's target, IDs and wait. */
 int operation_create(const struct operation_caller *caller, const Bus__CreateRequest *request, Bus__Operation **out,
                      struct error *err);

@@ -25,6 +25,11 @@ int wakeup_wait(struct wakeup wakeup, int client_fd, struct deadline until)
     return wakeup_wait_either(wakeup, WAKEUP_NEVER, client_fd, until);
 }
 
+bool wakeup_client_has_left(int client_fd)
+{
+    return wakeup_wait(WAKEUP_NEVER, client_fd, deadline_in(0)) != -ETIMEDOUT;
+}
+
 int wakeup_failed(struct error *err, int code)
 {
     if (code != -ECONNRESET)

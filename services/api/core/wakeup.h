@@ -20,5 +20,7 @@ int wakeup_wait_either(struct wakeup first, struct wakeup second, int client_fd,
 #define DEADLINE_NEVER ((struct deadline){ UINT64_MAX })
 #define WAKEUP_NEVER ((struct wakeup){ .fd = -1, .at = DEADLINE_NEVER })
 
+bool wakeup_client_has_left(int client_fd);
+
 /* The error for a wait that failed with `code`, as it does when the client has hung up. */
 int wakeup_failed(struct error *err, int code);

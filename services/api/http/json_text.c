@@ -2,6 +2,8 @@
 
 #include "lib/cleanup.h"
 
+#include <string.h>
+
 /* The library recurses, on a small stack, and takes some forty bytes for a value of one. So measure first. */
 static int check_size(struct span text, struct error *err)
 {
@@ -35,8 +37,12 @@ int json_text_parse(struct span text, json_t **out, struct error *err)
     CLEANUP(json_decrefp) json_t *value = json_loadb(bytes, text.size, flags, &fault);
     if (!value && json_error_code(&fault) == json_error_null_character)
         return error_refuse(err, ERROR_INVALID, "a string in the JSON holds a NUL, at byte %d", fault.position);
-    if (!value)
-        return error_refuse(err, ERROR_INVALID, "malformed JSON at byte %d: %s", fault.position, fault.text);
+    if (!value) {
+        /* The library goes on to quote the text, which may be a secret. */
+        const char *quote = strstr(fault.text, " near '");
+        int size = (int)(quote ? (size_t)(quote - fault.text) : strlen(fault.text));
+        return error_refuse(err, ERROR_INVALID, "malformed JSON at byte %d: %.*s", fault.position, size, fault.text);
+    }
     if (!json_is_object(value))
         return error_refuse(err, ERROR_WRONG_SHAPE, "the JSON must be an object");
     *out = TAKE(value);

@@ -34,7 +34,7 @@ int command_spec_argv(const json_t *body, struct arena *arena, Guest__Command *c
     return 0;
 }
 
-static bool is_variable_name(const char *name)
+bool command_spec_is_variable(const char *name)
 {
     static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789";
     return !name[strspn(name, allowed)] && !(name[0] >= '0' && name[0] <= '9');
@@ -77,7 +77,7 @@ int command_spec_env(const json_t *body, struct arena *arena, size_t *count, Gue
     if (r < 0)
         return r;
     for (size_t i = 0; i < *count; i++)
-        if (!is_variable_name((*env)[i]->name))
+        if (!command_spec_is_variable((*env)[i]->name))
             return field_refuse(err, "env", "has the name '%s', which is not [A-Za-z_][A-Za-z0-9_]*", (*env)[i]->name);
     return 0;
 }

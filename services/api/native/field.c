@@ -124,9 +124,11 @@ int field_choice(const json_t *object, const char *name, const char *const *choi
 {
     const char *text = NULL;
     int r = field_text(object, name, SIZE_MAX, &text, err);
-    if (r < 0 || !text)
-        return r;
+    return r < 0 || !text ? r : field_choose(text, name, choices, out, err);
+}
 
+int field_choose(const char *text, const char *name, const char *const *choices, unsigned *out, struct error *err)
+{
     char list[256] = "";
     for (unsigned i = 0; choices[i]; i++) {
         if (strcmp(text, choices[i]) == 0) {

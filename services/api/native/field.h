@@ -24,6 +24,9 @@ int field_array(const json_t *object, const char *name, size_t max_count, json_t
 /* Gives the index in `choices`, which ends with NULL. */
 int field_choice(const json_t *object, const char *name, const char *const *choices, unsigned *out, struct error *err);
 
+/* The same for text from elsewhere, such as the query. */
+int field_choose(const char *text, const char *name, const char *const *choices, unsigned *out, struct error *err);
+
 /* Appends the decoded bytes, at most `max_bytes` of them. */
 int field_base64(const json_t *object, const char *name, size_t max_bytes, struct buffer *out, struct error *err);
 

@@ -37,7 +37,7 @@ struct event_stream {
 static int stream_events(void *context, struct buffer *out)
 {
     struct event_stream *stream = context;
-    if (wakeup_wait(WAKEUP_NEVER, stream->client_fd, deadline_in(0)) != -ETIMEDOUT)
+    if (wakeup_client_has_left(stream->client_fd))
         return -ECONNRESET;
 
     struct error err = { 0 };

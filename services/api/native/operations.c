@@ -5,6 +5,7 @@
 #include "services/api/core/fleet.h"
 #include "services/api/core/operation.h"
 #include "services/api/native/handlers.h"
+#include "services/api/native/network/network.h"
 #include "services/api/native/record_json.h"
 #include "services/api/native/replay.h"
 #include "services/api/native/sandbox_spec.h"
@@ -41,7 +42,8 @@ int handle_sandbox_create(struct request *request, struct error *err)
     struct operation_caller caller;
     Bus__CreateRequest create;
     if (caller_of(request, &caller, err) < 0 || sandbox_spec_parse(request->body, &request->arena, &create, err) < 0 ||
-        check_size(request, create.resources, err) < 0 || replay_stake(request, &create.base, err) < 0)
+        check_size(request, create.resources, err) < 0 || network_policy_of_create(request, &create.network, err) < 0 ||
+        replay_stake(request, &create.base, err) < 0 || network_policy_bind(request, create.network, err) < 0)
         return error_kind_code(err->kind);
 
     CLEANUP(message_freep) Bus__Operation *operation = NULL;
@@ -72,7 +74,8 @@ int handle_sandbox_update(struct request *request, struct error *err)
 {
     Bus__Update update;
     if (sandbox_spec_parse_update(request->body, &request->arena, &update, err) < 0 ||
-        check_size(request, update.resources, err) < 0)
+        check_size(request, update.resources, err) < 0 || network_policy_of_update(request, &update.network, err) < 0 ||
+        network_policy_bind(request, update.network, err) < 0)
         return error_kind_code(err->kind);
     return start_action(request, BUS__OPERATION__ACTION__UPDATE, &update, err);
 }

@@ -26,7 +26,7 @@ int page_cursor_parse(const char *list, const char *text, struct page_position *
 {
     struct page_position position = { 0 };
     char number[24] = "", id_hex[PAGE_CURSOR_SIZE] = "";
-    if (sscanf(text, CURSOR_PREFIX "%23[0-9]-%255[0-9a-f]", number, id_hex) < 1 ||
+    if (sscanf(text, CURSOR_PREFIX "%23[0-9]-%319[0-9a-f]", number, id_hex) < 1 ||
         text_to_u64(number, INT64_MAX, &position.number) < 0)
         return -EINVAL;
     if (strlen(id_hex) % 2 != 0 || strlen(id_hex) / 2 >= sizeof(position.id) ||
@@ -55,11 +55,16 @@ int page_parse(const struct request *request, const char *list, struct page *out
     return 0;
 }
 
-int page_reply(struct request *request, const struct page *page, json_t *data, const struct page_position *next,
-               struct error *err)
+json_t *page_to_json(const struct page *page, json_t *data, const struct page_position *next)
 {
     char cursor[PAGE_CURSOR_SIZE];
     if (next)
         page_cursor_format(page->list, next, cursor);
-    return request_reply(request, 200, json_pack("{so ss?}", "data", data, "next_cursor", next ? cursor : NULL), err);
+    return json_pack("{so ss?}", "data", data, "next_cursor", next ? cursor : NULL);
+}
+
+int page_reply(struct request *request, const struct page *page, json_t *data, const struct page_position *next,
+               struct error *err)
+{
+    return request_reply(request, 200, page_to_json(page, data, next), err);
 }

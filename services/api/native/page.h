@@ -9,7 +9,7 @@
 /* Where a page ended: the sort keys of its last item. A list uses either or both. */
 struct page_position {
     uint64_t number;
-    char id[NAME_SIZE]; /* Of A-Za-z0-9._- */
+    char id[129]; /* An ID, or a secret's name. */
 };
 
 struct page {
@@ -25,7 +25,10 @@ int page_parse(const struct request *request, const char *list, struct page *out
 int page_reply(struct request *request, const struct page *page, json_t *data, const struct page_position *next,
                struct error *err);
 
-#define PAGE_CURSOR_SIZE 256
+/* That reply's body, for a list that adds to it. */
+json_t *page_to_json(const struct page *page, json_t *data, const struct page_position *next);
+
+#define PAGE_CURSOR_SIZE 320
 
 void page_cursor_format(const char *list, const struct page_position *position, char out[PAGE_CURSOR_SIZE]);
 

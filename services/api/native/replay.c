@@ -39,11 +39,13 @@ static int append_body(struct buffer *out, json_t *body)
     return json_text_append_sorted(out, body);
 }
 
-static int fingerprint_request(const struct request *request, const ProtobufCMessage *parsed, struct digest *out)
+/* The key, which is stored nowhere, salts it: a body may hold a secret that could be guessed. */
+static int fingerprint_request(const struct request *request, const char *key, const ProtobufCMessage *parsed,
+                               struct digest *out)
 {
     CLEANUP(buffer_clear) struct buffer text = { 0 };
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
-    if (buffer_printf(&text, "%s\n", route_plain_path(http_path(request->http))) < 0)
+    if (buffer_printf(&text, "%s\n%s\n", key, route_plain_path(http_path(request->http))) < 0)
         return -ENOMEM;
     if (parsed && (message_pack(parsed, &packed) < 0 || buffer_append(&text, packed.data, packed.len) < 0))
         return -ENOMEM;
@@ -64,7 +66,7 @@ int replay_stake(struct request *request, const ProtobufCMessage *parsed, struct
     CLEANUP(buffer_clear) struct buffer scope = { 0 };
     struct digest fingerprint;
     if (buffer_printf(&scope, "%s\n%s\n%s\n%s", request->tenant.text, route->method, route->path, key) < 0 ||
-        fingerprint_request(request, parsed, &fingerprint) < 0)
+        fingerprint_request(request, key, parsed, &fingerprint) < 0)
         return error_no_memory(err);
     return claim_stake(request->core, &request->claim, digest_of(scope.data, scope.size), fingerprint,
                        route->replay == REPLAY_FILE ? REPLAY_FILE_MS : REPLAY_MS, err);

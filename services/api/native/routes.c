@@ -2,6 +2,7 @@
 #include "lib/cleanup.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/handlers.h"
+#include "services/api/native/network/network.h"
 #include "services/api/native/openapi.h"
 #include "services/api/native/ports/ports.h"
 #include "services/api/native/sessions/sessions.h"
@@ -39,6 +40,17 @@ const struct route native_routes[] = {
 
     { "GET", "/v1/templates", handle_template_list },
     { "GET", "/v1/templates/{name}", handle_template_get },
+
+    { "GET", SANDBOX "/network-policy", handle_policy_get },
+    { "PUT", SANDBOX "/network-policy", handle_policy_put, .replay = REPLAY_OPERATION, JSON_BODY },
+    { "DELETE", SANDBOX "/credentials/{secret}", handle_credential_revoke, .replay = REPLAY_OPERATION },
+    { "GET", SANDBOX "/audit", handle_audit_log },
+
+    { "POST", "/v1/secrets", handle_secret_add, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", "/v1/secrets", handle_secret_page },
+    { "GET", "/v1/secrets/{secret}", handle_secret_read },
+    { "PUT", "/v1/secrets/{secret}", handle_secret_replace, .replay = REPLAY_RESULT, JSON_BODY },
+    { "DELETE", "/v1/secrets/{secret}", handle_secret_remove },
 
     { "POST", SANDBOX "/exec", handle_exec, .replay = REPLAY_RESULT, JSON_BODY },
     { "POST", SANDBOX "/commands", handle_command_create, .replay = REPLAY_SESSION, JSON_BODY, .stakes_itself = true },

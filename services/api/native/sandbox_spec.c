@@ -22,7 +22,6 @@
 static const struct {
     const char *name, *why;
 } unsupported_fields[] = {
-    { "network_policy", "a sandbox has no network access" },
     { "snapshot_id", "a sandbox starts from a template" },
     { "auto_lifecycle", "use idle_timeout and idle_action" },
 };

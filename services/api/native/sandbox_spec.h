@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* Leaves the target, the operation and the wait empty. */
+/* Neither reads the network policy. This leaves the target, the operation and the wait empty. */
 int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateRequest *out, struct error *err);
 int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Update *out, struct error *err);
 

@@ -27,9 +27,9 @@ static int read_stats(struct sandbox_ref *sandbox, json_t **out, struct error *e
         { "tcp_active_connections", value_u64(stats->tcp_active) },
         { "tcp_total_connections", value_u64(stats->tcp_total) },
         { "tcp_denied_connections", value_u64(stats->tcp_denied) },
-        /* The gateway maps no UDP and forwards nothing. */
+        /* No UDP leaves a sandbox. */
         { "udp_active_mappings", value_u64(0) },
-        { "bytes_forwarded", value_u64(0) },
+        { "bytes_forwarded", value_u64(stats->bytes_forwarded) },
     };
     *out = value_object(members, ARRAY_SIZE(members));
     return *out ? 0 : error_no_memory(err);
