@@ -95,7 +95,7 @@ paths:
         default: *error
     patch:
       operationId: updateSandbox
-      summary: Replace the metadata, or resize a stopped sandbox
+      summary: Replace the metadata or the network policy, or resize a stopped sandbox
       parameters: *action_parameters
       requestBody:
         required: true
@@ -662,6 +662,97 @@ paths:
         content: {application/json: {schema: {$ref: "#/components/schemas/FileRenameRequest"}}}
       responses: *ok
 
+  /sandboxes/{sandbox_id}/network-policy:
+    parameters: *in_sandbox
+    get:
+      operationId: getNetworkPolicy
+      summary: Read the policy in force; 404 if there is none
+      responses: &policy
+        "200":
+          description: The policy in force, with its profiles merged in
+          headers: {ETag: {schema: {type: string}}}
+          content: &policy_content {application/json: {schema: {$ref: "#/components/schemas/NetworkPolicy"}}}
+        default: *error
+    put:
+      operationId: setNetworkPolicy
+      summary: Replace the policy, for open connections too, without waking the sandbox
+      parameters: [*key]
+      requestBody: {required: true, content: *policy_content}
+      responses: *policy
+  /sandboxes/{sandbox_id}/credentials/{secret}:
+    parameters:
+      - *sandbox_id
+      - &secret {name: secret, in: path, required: true, description: Its name or ID., schema: {type: string}}
+    delete:
+      operationId: revokeCredential
+      summary: Take a secret's grants out of the policy
+      responses:
+        "204": {description: The sandbox can no longer use the secret}
+        default: *error
+  /sandboxes/{sandbox_id}/audit:
+    parameters: *in_sandbox
+    get:
+      operationId: listAuditRecords
+      summary: List the audit log, oldest first, or follow it. It outlives the sandbox
+      parameters:
+        - *limit
+        - *cursor
+        - *last_event_id
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/AuditKind"}}
+        - {name: verdict, in: query, schema: {$ref: "#/components/schemas/Verdict"}}
+      responses:
+        "200":
+          description: "A page, or with `Accept: text/event-stream` an `audit` event for each AuditRecord"
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}
+            text/event-stream: {schema: {type: string}}
+        default: *error
+
+  /secrets:
+    post:
+      operationId: createSecret
+      summary: Store a secret, which no route returns
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateSecretRequest"}}}
+      responses:
+        "201":
+          description: It is durable
+          content: &secret_content {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}
+        default: *error
+    get:
+      operationId: listSecrets
+      summary: List secrets
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/SecretPage"}}}
+        default: *error
+  /secrets/{secret}:
+    parameters: [*secret]
+    get:
+      operationId: getSecret
+      summary: Describe a secret
+      responses: &secret_read
+        "200": {description: "The secret, without its value", content: *secret_content}
+        default: *error
+    put:
+      operationId: rotateSecret
+      summary: Replace a secret's value, for every request from now on
+      parameters: [*key]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretValue"}}}
+      responses: *secret_read
+    delete:
+      operationId: deleteSecret
+      summary: Delete a secret, which ends its grants
+      responses:
+        "204": {description: It is gone}
+        default: *error
+
 components:
   securitySchemes:
     bearerAuth: {type: http, scheme: bearer}
@@ -776,6 +867,7 @@ components:
         env: {$ref: "#/components/schemas/Environment"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         resources: {$ref: "#/components/schemas/ResourcesRequest"}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
         idle_timeout: {$ref: "#/components/schemas/Duration"}
         idle_action: {type: string, enum: [suspend, delete]}
     ResourcesRequest:
@@ -790,6 +882,12 @@ components:
       properties:
         metadata: {$ref: "#/components/schemas/Metadata"}
         resources: {$ref: "#/components/schemas/ResourcesRequest"}
+        network_policy:
+          type: object
+          required: [mode]
+          properties:
+            mode: {type: string, enum: [set, inherit_template_default], description: The second means no policy.}
+            policy: {$ref: "#/components/schemas/NetworkPolicy"}
     SetTimeoutRequest:
       type: object
       required: [timeout]
@@ -1346,3 +1444,182 @@ components:
         old_path: {$ref: "#/components/schemas/Path"}
         new_path: {$ref: "#/components/schemas/Path"}
         user: {$ref: "#/components/schemas/User"}
+
+    NetworkPolicy:
+      type: object
+      description: At most 128 KiB. `egress` is required unless a profile gives it.
+      properties:
+        version: {type: string, enum: [v1]}
+        profile: {description: "The name of a policy that the operator wrote, or a list of up to 8."}
+        egress: {$ref: "#/components/schemas/Egress"}
+        tls_interception: {type: string, enum: ["on", "off"], description: By default `on`.}
+        tls_interception_exemptions: &destinations
+          type: array
+          maxItems: 256
+          items: {$ref: "#/components/schemas/Destination"}
+        credentials: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/Grant"}}
+        network_credential_rules: {type: array, maxItems: 32, items: {$ref: "#/components/schemas/CredentialRule"}}
+    Egress:
+      type: object
+      description: A denial wins over an allowance, and both over the default.
+      additionalProperties: false
+      required: [default_action]
+      properties:
+        default_action: {$ref: "#/components/schemas/Verdict"}
+        allow: *destinations
+        deny: *destinations
+    Verdict: {type: string, enum: [allow, deny]}
+    Destination:
+      type: object
+      description: Has one of the first four. A name that is allowed with no `ports` gets 80 and 443.
+      additionalProperties: false
+      properties:
+        domain: {type: string}
+        wildcard_domain: {type: string, description: "Such as `*.example.org`: any depth, but not the bare name."}
+        cidr: {type: string}
+        ip: {type: string}
+        ports: {type: array, maxItems: 32, items: &port_number {type: integer, minimum: 1, maximum: 65535}}
+        methods: &methods {type: array, maxItems: 16, items: {type: string}}
+        path_prefix: &path_prefix {type: string, maxLength: 1024, description: Matches whole segments.}
+    Grant:
+      type: object
+      description: Leave to use a secret in some requests. It does not allow the host.
+      additionalProperties: false
+      required: [secret, host]
+      properties:
+        secret: {type: string, description: Its name or ID.}
+        host: {type: string}
+        port: *port_number
+        methods: *methods
+        path_prefix: *path_prefix
+        header: {type: string}
+        format: {type: string, description: "The header's value, with `{secret}` in it."}
+        env: {type: string, description: The guest's variable that gets a placeholder.}
+        form_field: {type: string, description: The one field of a form or JSON body where the placeholder is swapped.}
+        rate_limit: {$ref: "#/components/schemas/RateLimit"}
+        ttl: {$ref: "#/components/schemas/Duration"}
+        allow_plaintext: {type: boolean}
+    RateLimit:
+      type: object
+      additionalProperties: false
+      required: [requests, per]
+      properties:
+        requests: {type: integer, minimum: 1}
+        per: {$ref: "#/components/schemas/Duration"}
+    CredentialRule:
+      type: object
+      description: SPACE's form of a Grant.
+      additionalProperties: false
+      required: [destination, credential_header_bindings]
+      properties:
+        rule_id: {type: string}
+        destination:
+          type: object
+          required: [exact_host]
+          properties:
+            exact_host: {type: string}
+            port: *port_number
+            path_prefix: *path_prefix
+        credential_header_bindings:
+          type: array
+          items:
+            type: object
+            required: [header_name, credential_reference_id]
+            properties:
+              header_name: {type: string}
+              credential_reference_id: {type: string, description: A secret's name or ID.}
+        supported_http_methods: *methods
+
+    SecretValue:
+      type: object
+      description: Has one of the two.
+      properties:
+        value: {type: string, writeOnly: true}
+        oauth2:
+          type: object
+          description: Client credentials, from which the broker gets short-lived tokens.
+          required: [token_url, client_id, client_secret]
+          properties:
+            token_url: {type: string}
+            client_id: {type: string}
+            client_secret: {type: string, writeOnly: true}
+            scope: {type: string}
+    CreateSecretRequest:
+      allOf:
+        - $ref: "#/components/schemas/SecretValue"
+        - type: object
+          required: [name]
+          properties:
+            name: {type: string}
+    Secret:
+      type: object
+      additionalProperties: false
+      required: [id, name, type, version, created_at, updated_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        type: {type: string, enum: [value, oauth2]}
+        version: *integer
+        created_at: *time
+        updated_at: *time
+    SecretPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+        next_cursor: *optional_text
+
+    AuditKind: {type: string, enum: [lifecycle, exec, dns, egress, credential]}
+    AuditRecord:
+      type: object
+      description: docs/audit.md gives each kind's fields, and how a record is hashed.
+      additionalProperties: false
+      required: [seq, time, kind, sandbox_id, prev_hash, hash]
+      properties:
+        seq: *integer
+        time: *time
+        kind: {$ref: "#/components/schemas/AuditKind"}
+        sandbox_id: {type: string}
+        prev_hash: {type: string}
+        hash: {type: string}
+        operation_id: *optional_text
+        action: {type: string}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        automatic: {type: boolean}
+        error: *optional_text
+        process_id: {type: string}
+        command: {type: array, items: {type: string}}
+        user: *optional_text
+        cwd: *optional_text
+        truncated: {type: boolean}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        reason: *optional_text
+        host: *optional_text
+        port: *optional_integer
+        method: *optional_text
+        path: *optional_text
+        secret: *optional_text
+        count: *integer
+        summary: {type: boolean, description: It stands for `count` events that were not recorded singly.}
+    AuditSeal:
+      type: object
+      description: The host's signature over both ends of the log.
+      additionalProperties: false
+      required: [sandbox_id, first_seq, last_seq, last_hash, intact, public_key, signature]
+      properties:
+        sandbox_id: {type: string}
+        first_seq: *integer
+        last_seq: *integer
+        last_hash: {type: string}
+        intact: {type: boolean}
+        public_key: {type: string}
+        signature: {type: string}
+    AuditPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor, seal]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/AuditRecord"}}
+        next_cursor: *optional_text
+        seal: {$ref: "#/components/schemas/AuditSeal"}
