@@ -23,10 +23,11 @@ def open_socket(api, path, bearer=None, *, headers=None, **options):
 class Attached:
     """A session's WebSocket. Every frame is validated. `output` gathers stdout, and `last_id` is where to resume."""
 
-    def __init__(self, api, path, bearer=None, **options):
+    def __init__(self, api, path, bearer=None, *, patience_s=60, **options):
         self.socket = open_socket(api, path, bearer, **options)
         self.output = bytearray()
         self.last_id = None
+        self._patience_s = patience_s
         self._contract = api.contract
         self._seq = itertools.count(1)
 
@@ -44,7 +45,7 @@ class Attached:
 
     def __next__(self):
         try:
-            frame = json.loads(self.socket.recv(timeout=scaled(60)))
+            frame = json.loads(self.socket.recv(timeout=scaled(self._patience_s)))
         except ConnectionClosed:
             raise StopIteration from None
         self._contract.check(frame, "StreamEvent")
