@@ -63,7 +63,8 @@ int environment_prepare(const struct site *site, const struct host_settings *set
                   set("BERTH_WORKER_POOL_DIR", "%s/state/pool", site->run_dir) &&
                   set("BERTH_WORKER_CGROUP", "%s", site->cgroup) &&
                   set("BERTH_WORKER_UID_BASE", "%u", site->vm_uid_base) &&
-                  set("BERTH_WORKER_ALLOW_EMULATION", "%s", settings->allow_emulation ? "yes" : "no");
+                  set("BERTH_WORKER_ALLOW_EMULATION", "%s", settings->allow_emulation ? "yes" : "no") &&
+                  set("BERTH_WORKER_ALLOW_UNFILTERED_VMM", "%s", settings->allow_unfiltered_vmm ? "yes" : "no");
     return is_set ? 0 : error_no_memory(err);
 }
 

@@ -49,6 +49,7 @@ static const struct config_key worker_keys[] = {
     { "firecracker", CONFIG_TEXT, FIELD(firecracker), .fallback = "firecracker" },
     { "jailer", CONFIG_TEXT, FIELD(jailer), .fallback = "jailer" },
     { "allow_emulation", CONFIG_FLAG, FIELD(allow_emulation), .fallback = "yes" },
+    { "allow_unfiltered_vmm", CONFIG_FLAG, FIELD(allow_unfiltered_vmm), .fallback = "yes" },
     RESERVED("state_dir"),
     RESERVED("pool_dir"),
     RESERVED("cgroup"),

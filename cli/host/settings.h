@@ -17,6 +17,7 @@ struct host_settings {
     const char *firecracker;
     const char *jailer;
     bool allow_emulation;
+    bool allow_unfiltered_vmm;
 
     const char *reserved; /* Stays empty: the keys that `berth up` sets itself are refused. */
     struct config *config;
