@@ -63,7 +63,7 @@ $(FUZZERS:%=$(BUILD)/tests/fuzz/fuzz_%): $(BUILD)/tests/fuzz/fuzz_%: $(FUZZED)/t
 		$$(call archives_of,$(FUZZED),tests/fuzz/fuzz_$$*.c)
 	$(call link_test,$(FUZZ_CC) -fsanitize=fuzzer,tests/fuzz/fuzz_$*.c)
 
-.PHONY: test test-programs test-unit test-seeds test-e2e fuzz $(FUZZERS:%=replay-%) $(FUZZERS:%=fuzz-%)
+.PHONY: test test-programs test-unit test-seeds test-e2e test-slow fuzz $(FUZZERS:%=replay-%) $(FUZZERS:%=fuzz-%)
 
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
@@ -87,8 +87,13 @@ test-seeds: $(FUZZERS:%=replay-%)
 $(FUZZERS:%=replay-%): replay-%: $(BUILD)/tests/fuzz/replay_%
 	@timeout 300 $< tests/fuzz/seeds/$*/*
 
+PYTEST = $(AS_ROOT) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN))
+
 test-e2e: all
-	$(AS_ROOT) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN)) $(PYTEST_ARGS)
+	$(PYTEST) -m 'not slow' $(PYTEST_ARGS)
+
+test-slow: all
+	$(PYTEST) -m slow $(PYTEST_ARGS)
 
 fuzz: $(FUZZERS:%=fuzz-%)
 

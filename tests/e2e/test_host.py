@@ -208,6 +208,7 @@ def test_an_up_that_fails_names_the_cause_and_leaves_nothing(make_stack):
     assert started and not any(map(is_running, started))
 
 
+@pytest.mark.slow
 def test_an_interrupted_up_leaves_nothing(make_stack):
     stack = make_stack(LIGHT, up=False)
     command, footprint = start_up_command(stack)
@@ -342,6 +343,7 @@ def test_down_after_the_supervisor_was_killed_still_saves_the_sandboxes(own, job
     assert_job_lives(job)
 
 
+@pytest.mark.slow
 def test_down_works_from_another_network(own, job):
     assert_job_lives(job)
     subprocess.run(["unshare", "--net", "--mount", own.berth, "down"], env=own.env, check=True)
@@ -350,6 +352,7 @@ def test_down_works_from_another_network(own, job):
     assert_job_lives(job)
 
 
+@pytest.mark.slow
 def test_up_works_where_the_cgroups_are_hidden(own, job):
     """As they are under `ip netns exec`, in a mount namespace that `down` does not share."""
     own.down()
@@ -362,6 +365,7 @@ def test_up_works_where_the_cgroups_are_hidden(own, job):
     own.up()
 
 
+@pytest.mark.slow
 def test_a_moved_directory_keeps_its_sandboxes(own, job, make_stack):
     moved = make_stack(LIGHT, up=False)
     own.dir.rename(moved.dir)
@@ -379,6 +383,7 @@ def test_a_moved_directory_keeps_its_sandboxes(own, job, make_stack):
     own.up()
 
 
+@pytest.mark.slow
 def test_up_revives_a_worker_that_was_left_evacuated(own, job):
     """That is what a `down` leaves which is killed half way."""
     with bus_connection(own) as (connection, lines):
@@ -388,6 +393,7 @@ def test_up_revives_a_worker_that_was_left_evacuated(own, job):
     assert_job_lives(job)
 
 
+@pytest.mark.slow
 def test_down_loses_no_sandbox_to_a_full_pool_unless_forced(own, job):
     job.sh("sync")
     filler = own.footprint.pool / "filler"

@@ -1,7 +1,5 @@
 """What only holds of a complete run."""
 
-from pathlib import Path
-
 import pytest
 from harness import contract
 
@@ -9,8 +7,8 @@ from harness import contract
 @pytest.mark.last
 def test_every_route_has_been_exercised(api, request):
     options = request.config.option
-    files = set(Path(__file__).parent.glob("test_*.py"))
-    if options.keyword or options.markexpr or options.deselect or files != {i.path for i in request.session.items}:
+    names_tests = request.config.args_source == pytest.Config.ArgsSource.ARGS
+    if names_tests or options.keyword or options.markexpr not in ("", "not slow") or options.deselect:
         pytest.skip("only some of the tests were selected")
 
     described = {(route.method, route.template) for route in api.contract.routes}
