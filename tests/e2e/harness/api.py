@@ -126,6 +126,8 @@ class Api:
     def _check_event(self, event):
         if event.type == "metrics":
             self.contract.check(event.data, "Stats")
+        elif event.type == "audit":
+            self.contract.check(event.data, "AuditRecord")
         elif event.type.startswith("operation."):
             self.contract.check(event.data, "OperationEvent")
         else:
