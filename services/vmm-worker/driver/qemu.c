@@ -67,16 +67,19 @@ static int qemu_boot(const struct driver *driver, const struct vm_spec *spec, st
     return r < 0 ? r : vm_new(driver, spec, &process, out, err);
 }
 
-static int load_state(const struct slot *slot, struct deadline deadline, struct error *err)
+static int load_state(const struct qemu_driver *qemu, const struct slot *slot, struct deadline deadline,
+                      struct error *err)
 {
     CLEANUP(qmp_clear) struct qmp qmp = { .fd = -1 };
     int r = monitor_open(&qmp, slot, deadline, err);
     if (r == 0)
         r = qmp_call(&qmp, "migrate-set-capabilities",
                      json_pack("{s:[{s:s, s:b}]}", "capabilities", "capability", "events", "state", true), NULL, err);
-    if (r == 0)
-        r = qmp_call(&qmp, "migrate-incoming", json_pack("{s:o}", "uri", json_sprintf("fd:%d", QEMU_STATE_FD)), NULL,
-                     err);
+    if (r < 0)
+        return r;
+
+    json_t *source = qemu->opens_image ? json_string("file:" QEMU_JAIL_STATE) : json_sprintf("fd:%d", QEMU_STATE_FD);
+    r = qmp_call(&qmp, "migrate-incoming", json_pack("{s:o}", "uri", source), NULL, err);
     return r < 0 ? r : qmp_await_migration(&qmp, err);
 }
 
@@ -86,7 +89,7 @@ static int qemu_restore(const struct driver *driver, const struct vm_spec *spec,
     CLEANUP(process_kill) struct process process = { .pidfd = -1 };
     int r = qemu_launch((const struct qemu_driver *)driver, spec, image_dir, deadline, &process, err);
     if (r == 0)
-        r = load_state(spec->slot, deadline, err);
+        r = load_state((const struct qemu_driver *)driver, spec->slot, deadline, err);
     return r < 0 ? r : vm_new(driver, spec, &process, out, err);
 }
 
@@ -195,7 +198,7 @@ static int read_version(struct qemu_driver *qemu, struct error *err)
 
     text_format(qemu->driver.version, sizeof qemu->driver.version, "%.*s", (int)strspn(version, "0123456789."),
                 version);
-    qemu->maps_read_only = strverscmp(qemu->driver.version, "8.2") >= 0;
+    qemu->opens_image = strverscmp(qemu->driver.version, "8.2") >= 0;
     return 0;
 }
 

@@ -133,7 +133,7 @@ static void add_boot(struct qemu_command *command, const struct qemu_driver *qem
 static void add_restore(struct qemu_command *command, const struct qemu_driver *qemu, const struct vm_spec *spec)
 {
     add(command, "-object", "memory-backend-file,id=ram,size=%uM,merge=off,mem-path=" QEMU_JAIL_MEMORY ",share=off%s",
-        spec->memory_mib, qemu->maps_read_only ? ",readonly=on,rom=off" : "");
+        spec->memory_mib, qemu->opens_image ? ",readonly=on,rom=off" : "");
     /* A save of the devices alone has no configuration section. */
     add(command, "-global", "migration.send-configuration=off");
     add(command, "-incoming", "defer");

@@ -92,12 +92,19 @@ static int stage_outputs(struct staging *staging, struct error *err)
     return stage(staging, path, QEMU_JAIL_SAVED_STATE, JAIL_WRITE, err);
 }
 
-static int stage_guest(struct staging *staging, const struct vm_spec *spec, const char *memory, struct error *err)
+struct image_files {
+    char memory[PATH_MAX];
+    char state[PATH_MAX];
+};
+
+static int stage_guest(struct staging *staging, const struct vm_spec *spec, const struct image_files *image,
+                       struct error *err)
 {
-    int r = memory ? stage(staging, memory, QEMU_JAIL_MEMORY, JAIL_READ, err)
-                   : stage(staging, spec->kernel, QEMU_JAIL_KERNEL, JAIL_READ, err);
-    if (r == 0 && !memory)
-        r = stage(staging, spec->initramfs, QEMU_JAIL_INITRAMFS, JAIL_READ, err);
+    int r = image ? stage(staging, image->memory, QEMU_JAIL_MEMORY, JAIL_READ, err)
+                  : stage(staging, spec->kernel, QEMU_JAIL_KERNEL, JAIL_READ, err);
+    if (r == 0)
+        r = image ? stage(staging, image->state, QEMU_JAIL_STATE, JAIL_READ, err)
+                  : stage(staging, spec->initramfs, QEMU_JAIL_INITRAMFS, JAIL_READ, err);
 
     for (size_t i = 0; r == 0 && i < spec->drive_count; i++) {
         char inside[32];
@@ -148,48 +155,49 @@ static int hand_over(struct process_spec *process, int fd, const char *what, str
 }
 
 /* In the order of their numbers. */
-static int open_descriptors(struct process_spec *process, const struct slot *slot, const char *image_dir,
-                            struct error *err)
+static int open_descriptors(struct process_spec *process, const struct slot *slot, struct error *err)
 {
     int r = hand_over(process, jail_listen(slot, QEMU_MONITOR_SOCKET), "the monitor's socket", err);
     if (r == 0)
         r = hand_over(process, jail_listen(slot, QEMU_CHANNEL_SOCKET), "the channel's socket", err);
     if (r == 0)
         r = hand_over(process, netns_open_tap(slot->netns), "the tap", err);
-    if (r < 0 || !image_dir)
-        return r;
+    return r;
+}
 
-    char path[PATH_MAX];
-    text_format(path, sizeof path, "%s/" IMAGE_STATE_FILE, image_dir);
-    int state = open(path, O_RDONLY | O_CLOEXEC);
-    return hand_over(process, state < 0 ? -errno : state, path, err);
+static int open_image(struct process_spec *process, const struct image_files *image, const struct sock_fprog *filter,
+                      struct error *err)
+{
+    int state = open(image->state, O_RDONLY | O_CLOEXEC);
+    process->input = image->memory;
+    process->filter = filter;
+    return hand_over(process, state < 0 ? -errno : state, image->state, err);
 }
 
 int qemu_launch(const struct qemu_driver *qemu, const struct vm_spec *spec, const char *image_dir,
                 struct deadline deadline, struct process *out, struct error *err)
 {
     char root[PATH_MAX];
-    char memory[PATH_MAX];
+    struct image_files image;
     struct qemu_command command;
     text_format(root, sizeof root, "%s/" JAIL_ROOT, spec->slot->dir);
     qemu_command_init(&command, qemu, spec, image_dir);
-
-    CLEANUP(process_spec_clear) struct process_spec process = { .argv = command.argv, .root = root };
-    struct sock_fprog filter = { qemu->filter_length, (struct sock_filter *)qemu->filter };
-    if (image_dir)
-        text_format(memory, sizeof memory, "%s/" IMAGE_MEMORY_FILE, image_dir);
-    if (image_dir && !qemu->maps_read_only) {
-        process.input = memory;
-        process.filter = &filter;
+    if (image_dir) {
+        text_format(image.memory, sizeof image.memory, "%s/" IMAGE_MEMORY_FILE, image_dir);
+        text_format(image.state, sizeof image.state, "%s/" IMAGE_STATE_FILE, image_dir);
     }
 
+    struct sock_fprog filter = { qemu->filter_length, (struct sock_filter *)qemu->filter };
+    CLEANUP(process_spec_clear) struct process_spec process = { .argv = command.argv, .root = root };
     CLEANUP(staging_clear) struct staging staging = { .slot = spec->slot };
     int r = stage_program(&staging, qemu, err);
     if (r == 0)
         r = stage_outputs(&staging, err);
     if (r == 0)
-        r = stage_guest(&staging, spec, image_dir ? memory : NULL, err);
+        r = stage_guest(&staging, spec, image_dir ? &image : NULL, err);
     if (r == 0)
-        r = open_descriptors(&process, spec->slot, image_dir, err);
+        r = open_descriptors(&process, spec->slot, err);
+    if (r == 0 && image_dir && !qemu->opens_image)
+        r = open_image(&process, &image, &filter, err);
     return r < 0 ? r : process_start(spec->slot, &process, deadline, out, err);
 }

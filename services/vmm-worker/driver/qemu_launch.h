@@ -13,6 +13,7 @@
 #define QEMU_JAIL_KERNEL "/kernel"
 #define QEMU_JAIL_INITRAMFS "/initramfs"
 #define QEMU_JAIL_MEMORY "/memory"
+#define QEMU_JAIL_STATE "/state"
 #define QEMU_JAIL_SAVED_STATE "/saved-state"
 #define QEMU_JAIL_DRIVE_FORMAT "/drive%zu"
 
@@ -27,14 +28,15 @@ struct qemu_driver {
     struct driver driver;
     char program[PATH_MAX];
     bool uses_kvm;
-    /* From 8.2 QEMU can map a memory file that it may not write. Before, it needs the filter. */
-    bool maps_read_only;
+    /* From 8.2 QEMU opens both files of an image itself, read-only. Before, it needs the filter for the memory and
+     * QEMU_STATE_FD for the state. */
+    bool opens_image;
     struct sock_filter filter[QEMU_FILTER_MAX];
     unsigned short filter_length;
 };
 
 int qemu_compile_filter(struct qemu_driver *qemu, struct error *err);
 
-/* Boots, or with an image waits to be told to load its state from QEMU_STATE_FD. */
+/* Boots, or with an image waits to be told to load its state. */
 int qemu_launch(const struct qemu_driver *qemu, const struct vm_spec *spec, const char *image_dir,
                 struct deadline deadline, struct process *out, struct error *err);

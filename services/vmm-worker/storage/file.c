@@ -50,7 +50,8 @@ int file_import(const char *source, const char *directory, const char *name, boo
     if (to < 0 || fchmod(to, 0644) < 0 || (will_be_written && ioctl(to, FS_IOC_SETFLAGS, &flags) < 0))
         return error_errno(err, -errno, "cannot make %s", path);
 
-    int r = copy_sparse(from, to);
+    /* A clone needs both on one btrfs, and equal in their copy-on-write flag. */
+    int r = ioctl(to, FICLONE, from) == 0 ? 0 : copy_sparse(from, to);
     return r < 0 ? error_errno(err, r, "cannot copy %s into the storage pool", source) : 0;
 }
 
