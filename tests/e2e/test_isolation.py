@@ -47,6 +47,12 @@ def test_siblings_have_their_own_identity(siblings):
     assert first_name != second_name
 
 
+def test_siblings_trust_their_own_authority_and_hold_no_key(siblings):
+    first, second = (sandbox.sh("cat /usr/local/share/ca-certificates/*") for sandbox in siblings)
+    assert re.findall("BEGIN (.*)-----", first) == re.findall("BEGIN (.*)-----", second) == ["CERTIFICATE"]
+    assert first != second
+
+
 def test_siblings_share_no_written_file(siblings):
     writer, other = siblings
     writer.sh("echo mine > ~/private; echo mine > /dev/shm/private; sync")

@@ -219,6 +219,7 @@ def test_a_hung_vmm_fails_the_operation_and_can_be_deleted(lone):
     lone.assert_no_leaks()
 
 
+@pytest.mark.slow
 def test_an_upgrade_remakes_the_template_and_older_sandboxes_carry_on(make_stack, pytestconfig):
     stack = make_stack(SETTINGS | {"BERTH_WORKER_WARM_POOL": "1"}, up=False)
     stack.bin_dir = Path(shutil.copytree(pytestconfig.option.bin_dir, stack.scratch / "bin"))
