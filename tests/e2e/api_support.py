@@ -41,10 +41,15 @@ def start(sandbox, script, **fields):
     return f"{sandbox.path}/processes/{process_id}"
 
 
+def service_settings(stack):
+    """The variables that `berth up` gave the stack's services."""
+    entries = Path(stack.footprint.run_dir, "environment").read_text().split("\0")
+    return dict(entry.split("=", 1) for entry in entries if entry)
+
+
 def add_tenant(stack):
     """A client with a new tenant's key. No route makes one, so this asks the stack's broker as `berth up` does."""
-    entries = Path(stack.footprint.run_dir, "environment").read_text().split("\0")
-    settings = dict(entry.split("=", 1) for entry in entries if entry)
+    settings = service_settings(stack)
     key = "e2b_" + secrets.token_hex(20)
     name = secrets.token_hex(4).encode()
     key_add_request = b"\x0a\x08" + name + b"\x12\x20" + hashlib.sha256(key.encode()).digest()

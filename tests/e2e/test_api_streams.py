@@ -129,6 +129,7 @@ def test_a_client_may_drop_and_resume_after_every_event(shared_sandbox):
     counter.finish()
 
 
+@pytest.mark.slow
 def test_a_stalled_reader_loses_nothing_and_a_waiting_one_wakes_nothing(api, shared_sandbox, make_sandbox):
     """Both take longer than a guest keeps a hold that is not renewed, so they share the wait."""
     flood = start(shared_sandbox, FLOOD, stdin=True)
@@ -151,6 +152,7 @@ def test_a_stalled_reader_loses_nothing_and_a_waiting_one_wakes_nothing(api, sha
     assert (len(output.stdout), output.exit["exit_code"], "resync_required" in output.types) == (FLOOD_BYTES, 0, False)
 
 
+@pytest.mark.slow
 def test_a_reader_that_hangs_up_lets_the_command_finish(api, shared_sandbox):
     flood = start(shared_sandbox, FLOOD, stdin=True)
     with api.events(f"{flood}/events") as events:
