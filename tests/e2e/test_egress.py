@@ -288,7 +288,7 @@ def test_a_server_may_speak_first_and_either_side_may_finish(guest):
 
 
 def test_address_rules(guest, shared, forbidden):
-    guest.set_policy({"cidr": "198.51.100.0/24"}, "b.test", deny=[{"ip": forbidden.address}])
+    guest.set_policy("b.test", {"cidr": "198.51.100.0/24"}, deny=[{"ip": forbidden.address}])
     assert guest.receive(guest.connect(shared.address, 2222), len(GREETING)) == GREETING
     assert_denied(guest.fetch(forbidden.address, tls=False), "deny[0]")
     assert_denied(guest.fetch("b.test", address=shared.address), "deny[0]")
