@@ -287,6 +287,26 @@ def test_a_server_may_speak_first_and_either_side_may_finish(guest):
     assert_denied(guest.fetch("a.test", tls=False))
 
 
+def test_tls_and_http_cannot_pose_as_another_protocol(guest):
+    guest.set_policy({"domain": "a.test", "ports": [2222]})
+    slow = guest.connect("a.test", 2222)
+    guest.send(slow, b"GET / H")
+    assert guest.receive(slow, len(GREETING) + 7) == GREETING + b"GET / H"
+    guest.send(slow, b"TTP/1.1\r\nHost: neighbour.test\r\n\r\n")
+    with pytest.raises(OSError, match="reset"):
+        guest.receive(slow)
+
+    warning_first = guest.connect("a.test", 2222)
+    assert guest.receive(warning_first, len(GREETING)) == GREETING
+    guest.send(warning_first, b"\x15\x03\x03\x00\x02\x01\x5a")
+    with pytest.raises(OSError, match="reset"):
+        guest.receive(warning_first)
+
+    plain = guest.connect("a.test", 2222)
+    guest.send(plain, b"x" * 20000)
+    assert guest.receive(plain, len(GREETING) + 20000) == GREETING + b"x" * 20000
+
+
 def test_address_rules(guest, shared, forbidden):
     guest.set_policy("b.test", {"cidr": "198.51.100.0/24"}, deny=[{"ip": forbidden.address}])
     assert guest.receive(guest.connect(shared.address, 2222), len(GREETING)) == GREETING

@@ -58,6 +58,7 @@ static struct verdict nameless_judge(struct flow *flow)
 static bool nameless_admit(struct flow *flow)
 {
     struct verdict verdict = nameless_judge(flow);
+    flow->is_unclear = verdict_names_host(verdict);
     return verdict.allows ? relay_start(flow, verdict)
                           : refuse(flow, verdict_explain(verdict, "the client named no host").text);
 }

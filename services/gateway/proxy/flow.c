@@ -40,6 +40,7 @@ static void flow_free(struct flow *flow)
     LIST_REMOVE(flow, entry);
     flow->proxy->flow_count--;
     dns_forget(flow);
+    buffer_clear(&flow->opening);
     exchange_free(flow->exchange);
     upstream_close(flow, true);
     peer_close(&flow->guest, true);

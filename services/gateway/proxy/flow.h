@@ -43,6 +43,8 @@ struct flow {
     bool is_denied;
 
     bool has_waited;           /* STAGE_ADMIT: for the client to speak first. */
+    bool is_unclear;           /* STAGE_RELAY: let in for a name that it did not say, and may yet be TLS or HTTP. */
+    struct buffer opening;     /* What it has sent so far. */
     struct exchange *exchange; /* STAGE_HTTP, and after a WebSocket's upgrade. */
     struct lookup *lookup;     /* STAGE_DNS */
 };

@@ -1,6 +1,19 @@
 /* Bytes pass both ways unread, and an end or a reset on either side reaches the other. */
 #include "services/gateway/proxy/exchange.h"
 #include "services/gateway/proxy/flow.h"
+#include "services/gateway/proxy/sniff.h"
+
+/* TLS or HTTP that starts slowly enough to be taken for something else could name another owner of the address. */
+static bool opening_is_nameless(struct flow *flow)
+{
+    if (buffer_append(&flow->opening, flow->guest.in.data, flow->guest.in.size) < 0)
+        return false;
+    enum protocol protocol = sniff((struct span){ flow->opening.data, flow->opening.size }).protocol;
+    flow->is_unclear = protocol != PROTOCOL_OTHER;
+    if (!flow->is_unclear)
+        buffer_clear(&flow->opening);
+    return protocol == PROTOCOL_OTHER || protocol == PROTOCOL_UNCLEAR;
+}
 
 static bool bytes_pass(struct flow *flow, struct peer *from, struct peer *to)
 {
@@ -11,6 +24,10 @@ static bool bytes_pass(struct flow *flow, struct peer *from, struct peer *to)
     if (from->in.size == 0)
         return moved | (from->has_ended && !from->has_failed && peer_shut(to));
 
+    if (from == &flow->guest && flow->is_unclear && !opening_is_nameless(flow)) {
+        flow_record(flow, false, "it began as another protocol, and went on as TLS or HTTP");
+        return flow_abort(flow);
+    }
     /* A WebSocket's frames cannot wait for the next, so a secret is masked only where one read holds it. */
     if (to == &flow->guest && flow->exchange && flow->exchange->is_masked)
         mask_apply(&flow->proxy->secrets, from->in.data, from->in.size);
@@ -34,7 +51,7 @@ bool relay_step(struct flow *flow)
         return flow->upstream.state == UPSTREAM_FAILED && flow_abort(flow);
 
     bool moved = bytes_pass(flow, guest, server) | bytes_pass(flow, server, guest);
-    if (is_spent(guest, server) || is_spent(server, guest))
+    if (flow->stage == STAGE_ENDED || is_spent(guest, server) || is_spent(server, guest))
         return flow_abort(flow);
     if (guest->has_ended && server->has_ended && guest->is_shut && server->is_shut)
         return flow_linger(flow);

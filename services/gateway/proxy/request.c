@@ -103,7 +103,7 @@ static bool request_admit(struct flow *flow)
     if (!verdict.allows)
         return request_refuse(flow, HTTP_STATUS_FORBIDDEN, verdict_explain(verdict, NULL).text);
 
-    exchange->is_masked = flow->proxy->secrets.count > 0 && policy_has_grant_for(flow->proxy->policy, flow->name);
+    exchange->is_masked = policy_has_grant_for(flow->proxy->policy, flow->name);
     flow->is_denied = false;
     flow_set_timer(flow, 0);
     upstream_open(flow, verdict);
@@ -215,7 +215,6 @@ static void on_lease(void *context, const Proxy__Answer *answer, struct fd_list 
 
     struct error err = { 0 };
     if (answer->lease) {
-        exchange->is_masked = true;
         int r =
             inject_apply(grant, answer->lease->value, &exchange->request, whole_body(exchange), &flow->proxy->secrets);
         if (r < 0)

@@ -6,7 +6,10 @@
 #include <ctype.h>
 #include <string.h>
 
+#define RECORD_FIRST 20
 #define RECORD_HANDSHAKE 22
+#define RECORD_LAST 23
+#define METHOD_MAX_BYTES 64
 #define MESSAGE_CLIENT_HELLO 1
 #define EXTENSION_SERVER_NAME 0
 #define EXTENSION_ALPN 16
@@ -106,7 +109,9 @@ static enum protocol text_sniff(struct span bytes)
 {
     static const char version[] = "HTTP/";
     struct reader in = reader_of(bytes.data, bytes.size);
+    size_t method_size = 0;
     bool has_text = false;
+    bool has_method = false;
     bool follows_blank = false;
     for (uint32_t c; reader_big_endian(&in, 1, &c); follows_blank = isspace((int)c)) {
         struct reader ahead = in;
@@ -115,17 +120,34 @@ static enum protocol text_sniff(struct span bytes)
             reader_span(&ahead, strlen(version) - 1, &rest) &&
             strncasecmp((const char *)rest.data, version + 1, rest.size) == 0)
             return PROTOCOL_HTTP;
-        if ((c == '\n' && has_text) || (iscntrl((int)c) && !isspace((int)c)) || (!has_text && !isascii((int)c)))
+        has_method |= has_text && isspace((int)c);
+        method_size += !has_method && !isspace((int)c);
+        if ((c == '\n' && has_text) || method_size > METHOD_MAX_BYTES || (iscntrl((int)c) && !isspace((int)c)) ||
+            (!has_text && !isascii((int)c)))
             return PROTOCOL_OTHER;
         has_text |= !isspace((int)c);
     }
     return bytes.size >= SNIFF_MAX_BYTES ? PROTOCOL_HTTP : PROTOCOL_UNCLEAR;
 }
 
+/* SSL 2's form of the hello has no name, and some servers still take it. */
+static enum protocol old_hello_sniff(struct span bytes)
+{
+    struct reader in = reader_of(bytes.data, bytes.size);
+    uint32_t type_and_major;
+    if (!reader_skip(&in, 2) || !reader_big_endian(&in, 2, &type_and_major))
+        return PROTOCOL_UNCLEAR;
+    return type_and_major == (MESSAGE_CLIENT_HELLO << 8 | 3) ? PROTOCOL_TLS_BROKEN : PROTOCOL_OTHER;
+}
+
 struct sniffed sniff(struct span bytes)
 {
     struct sniffed out = { PROTOCOL_UNCLEAR };
-    bool is_tls = bytes.size > 0 && bytes.data[0] == RECORD_HANDSHAKE && (bytes.size == 1 || bytes.data[1] == 3);
-    out.protocol = is_tls ? tls_sniff(bytes, &out) : text_sniff(bytes);
+    uint8_t first = bytes.size > 0 ? bytes.data[0] : 0;
+    /* Records of any type, since servers pass over an alert that comes before the hello. */
+    if (first >= RECORD_FIRST && first <= RECORD_LAST && (bytes.size == 1 || bytes.data[1] == 3))
+        out.protocol = tls_sniff(bytes, &out);
+    else
+        out.protocol = isascii(first) ? text_sniff(bytes) : old_hello_sniff(bytes);
     return out;
 }
