@@ -31,7 +31,7 @@ static void events_are_the_same_however_they_are_split(void **state)
     for (size_t step = 1; step <= strlen(text); step++) {
         CLEANUP(buffer_clear) struct buffer seen = { 0 };
         assert_int_equal(events_describe(text, step, &seen), -EAGAIN);
-        assert_string_equal(seen.data, "7<a: b>0<one\n two>0<>");
+        assert_string_equal((const char *)seen.data, "7<a: b>0<one\n two>0<>");
     }
 }
 
