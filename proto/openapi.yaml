@@ -689,6 +689,7 @@ paths:
     delete:
       operationId: revokeCredential
       summary: Take a secret's grants out of the policy
+      parameters: [*key]
       responses:
         "204": {description: The sandbox can no longer use the secret}
         default: *error
