@@ -1,5 +1,6 @@
 #include "lib/cleanup.h"
 #include "lib/fs.h"
+#include "lib/message.h"
 #include "lib/text.h"
 #include "services/vmm-worker/audit/key.h"
 #include "services/vmm-worker/audit/ledger.h"
