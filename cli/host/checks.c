@@ -1,5 +1,6 @@
 #include "cli/host/checks.h"
 
+#include "cli/host/kernel_config.h"
 #include "cli/host/pool.h"
 #include "cli/host/subprocess.h"
 #include "cli/host/unit.h"
@@ -249,6 +250,13 @@ static struct finding check_network(const struct check_subject *subject)
     CLEANUP(closep) int netfilter = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_NETFILTER);
     if (netfilter < 0)
         return problem("sudo modprobe nf_tables", "netfilter does not answer: %s", strerror(errno));
+
+    static const char *const for_rules[] = { "NF_TABLES_INET", "NF_CONNTRACK",    "NFT_NAT", "NFT_REDIR",
+                                             "NFT_LIMIT",      "NFT_REJECT_INET", NULL };
+    const char *missing = kernel_config_find_missing(for_rules);
+    if (missing)
+        return problem("Boot the distribution's own kernel.", "the firewall needs CONFIG_%s, which this kernel lacks",
+                       missing);
     return fine("tun and netfilter");
 }
 

@@ -54,13 +54,13 @@ __attribute__((format(printf, 2, 3))) static bool set(const char *name, const ch
 int environment_prepare(const struct site *site, const struct host_settings *settings, uint16_t api_port,
                         struct error *err)
 {
-    CLEANUP(buffer_clear) struct buffer kept = { 0 };
-    bool is_set = entries_pack(&kept) == 0 && entries_install((char *)kept.data, kept.size) == 0 &&
-                  set("BERTH_HOST_NAME", "%s", settings->host_name) && set("BERTH_HOST_RUN_DIR", "%s", site->run_dir) &&
+    bool is_set = set("BERTH_HOST_NAME", "%s", settings->host_name) && set("BERTH_HOST_RUN_DIR", "%s", site->run_dir) &&
                   set("BERTH_API_LISTEN", "127.0.0.1:%u", api_port) &&
                   set("BERTH_BROKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_BROKER].state) &&
                   set("BERTH_WORKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_WORKER].state) &&
                   set("BERTH_WORKER_POOL_DIR", "%s/state/pool", site->run_dir) &&
+                  set("BERTH_API_PROFILES_DIR", "%s/profiles", site->run_dir) &&
+                  set("BERTH_GATEWAY_UID_BASE", "%u", site->proxy_uid_base) &&
                   set("BERTH_WORKER_CGROUP", "%s", site->cgroup) &&
                   set("BERTH_WORKER_UID_BASE", "%u", site->vm_uid_base) &&
                   set("BERTH_WORKER_ALLOW_EMULATION", "%s", settings->allow_emulation ? "yes" : "no");

@@ -55,7 +55,8 @@ static const struct config_key worker_keys[] = {
     RESERVED("uid_base"),
 };
 
-static const struct config_key api_keys[] = { RESERVED("listen") };
+static const struct config_key api_keys[] = { RESERVED("listen"), RESERVED("profiles_dir") };
+static const struct config_key gateway_keys[] = { RESERVED("uid_base") };
 static const struct config_key broker_keys[] = { RESERVED("state_dir") };
 static const struct config_key bus_keys[] = { RESERVED("url"), RESERVED("password") };
 static const struct config_key host_keys[] = { { "name", CONFIG_TEXT, FIELD(host_name), .fallback = "local" },
@@ -74,6 +75,7 @@ int host_settings_load(const struct site *site, struct host_settings *settings, 
         { "up", up_keys, ARRAY_SIZE(up_keys), settings },
         { "worker", worker_keys, ARRAY_SIZE(worker_keys), settings, .is_partial = true },
         { "api", api_keys, ARRAY_SIZE(api_keys), settings, .is_partial = true },
+        { "gateway", gateway_keys, ARRAY_SIZE(gateway_keys), settings, .is_partial = true },
         { "broker", broker_keys, ARRAY_SIZE(broker_keys), settings, .is_partial = true },
         { "bus", bus_keys, ARRAY_SIZE(bus_keys), settings, .is_partial = true },
         { "host", host_keys, ARRAY_SIZE(host_keys), settings, .is_partial = true },

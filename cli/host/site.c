@@ -16,10 +16,11 @@
 #define RUN_ROOT "/run/berth"
 
 /* All ranges lie between 2^31 - 2^28 and 2^31, which systemd and the distributions leave unused. */
-#define SITES_MAX 8000
+#define SITES_MAX 4000
 #define UID_FIRST 1879048192U
-#define UIDS_PER_SITE 32768U
+#define UIDS_PER_SITE 65536U
 #define UIDS_FOR_SERVICES 768U
+#define UIDS_FOR_VMS 32768U
 
 #define LOCK_TIMEOUT_MS (30 * 60 * 1000)
 #define LOCK_RETRY_MS 50
@@ -57,6 +58,7 @@ static void site_number(struct site *site, unsigned number)
     site->number = number;
     site->service_uid_base = UID_FIRST + number * UIDS_PER_SITE;
     site->vm_uid_base = site->service_uid_base + UIDS_FOR_SERVICES;
+    site->proxy_uid_base = site->vm_uid_base + UIDS_FOR_VMS;
     (void)text_format(site->run_dir, sizeof site->run_dir, RUN_ROOT "/%u", number);
     (void)text_format(site->cgroup, sizeof site->cgroup, "berth-%u", number);
 }

@@ -21,6 +21,7 @@ struct site {
     char cgroup[32];
     uid_t service_uid_base;
     uid_t vm_uid_base;
+    uid_t proxy_uid_base;
 };
 
 struct path {

@@ -6,6 +6,7 @@
 #include "cli/host/mounts.h"
 #include "cli/host/pool.h"
 #include "cli/host/port.h"
+#include "cli/host/profiles.h"
 #include "cli/host/roster.h"
 #include "cli/host/state.h"
 #include "cli/host/supervisor.h"
@@ -69,6 +70,8 @@ int stack_start(const struct site *site, const struct host_settings *settings, s
         r = directory_make(site_run_path(site, "services"), 0755, err);
     if (r == 0)
         r = state_mount(site, settings->pool_mib, err);
+    if (r == 0)
+        r = profiles_mount(site, err);
     if (r == 0)
         r = bus_configure(site, &bus_port, err);
     return r < 0 ? r : supervisor_start(site, bus_port, settings->log_mib << 20, err);

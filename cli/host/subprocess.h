@@ -5,7 +5,7 @@
 
 /* The start of what a program wrote to stdout and stderr. */
 struct printed {
-    char text[512];
+    char text[4096];
 };
 
 /* argv[0] is looked up by fs_find_program(), and `out` may be NULL. If the program fails, the error is what it

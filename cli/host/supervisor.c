@@ -1,5 +1,6 @@
 #include "cli/host/supervisor.h"
 
+#include "cli/host/environment.h"
 #include "cli/host/logfile.h"
 #include "cli/host/port.h"
 #include "cli/host/roster.h"
@@ -278,6 +279,8 @@ static int supervisor_init(struct supervisor *self, int report_fd, uint64_t log_
 
     int state_lock_fd;
     r = detach(self, report_fd, err);
+    if (r == 0)
+        r = environment_load(self->site, err);
     if (r == 0)
         r = state_lock(self->site, &state_lock_fd, err);
     if (r == 0)

@@ -10,5 +10,5 @@
 #define SUPERVISOR_GRACE_MS 30000
 
 /* Forks the supervisor, which keeps none of the caller's descriptors, and returns once it is on the roster.
- * The units inherit the caller's environment. No thread may have been started. */
+ * The units get the saved environment. No thread may have been started. */
 int supervisor_start(const struct site *site, uint16_t bus_port, uint64_t log_max_bytes, struct error *err);

@@ -4,9 +4,11 @@
 #include "cli/host/environment.h"
 #include "cli/host/host.h"
 #include "cli/host/port.h"
+#include "cli/host/profiles.h"
 #include "cli/host/stack.h"
 #include "cli/host/state.h"
 #include "cli/report.h"
+#include "lib/audit_chain.h"
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/digest.h"
@@ -22,6 +24,7 @@
 #define DEFAULT_PORT 8080
 #define DEFAULT_TENANT "default"
 #define PORT_NOT_GIVEN (-1)
+#define AUDIT_KEY_FILE_MAX_BYTES 4096
 
 struct up {
     struct site site;
@@ -75,7 +78,10 @@ static int start(struct up *up, struct error *err)
         r = host_settings_freeze(site, err);
     if (r == 0)
         r = environment_prepare(site, &up->settings, up->access.port, err);
-    return r < 0 ? r : stack_start(site, &up->settings, err);
+    if (r == 0)
+        r = stack_start(site, &up->settings, err);
+    /* Last, so that the tools are asked while the services start. */
+    return r < 0 ? r : profiles_write(site, &up->settings, err);
 }
 
 static int key_register(struct bus *bus, const char *key, struct deadline deadline, struct error *err)
@@ -99,6 +105,18 @@ static int worker_revive(const struct up *up, struct deadline deadline, struct e
 {
     int r = stack_end_unit(&up->site, UNIT_WORKER, err);
     return r < 0 ? r : stack_await(&up->site, UNIT_WORKER, false, deadline, err);
+}
+
+/* The worker's own copy is in a directory that only root can enter. */
+static int audit_key_publish(const struct site *site, struct error *err)
+{
+    struct path source = site_path(site, "state/%s/" AUDIT_PUBLIC_KEY_FILE, units[UNIT_WORKER].state);
+    CLEANUP(freep) char *key = NULL;
+    size_t size = 0;
+    int r = fs_read(source.text, AUDIT_KEY_FILE_MAX_BYTES, &key, &size);
+    if (r == 0)
+        r = fs_replace(site_path(site, AUDIT_PUBLIC_KEY_FILE).text, key, size, 0644);
+    return r < 0 ? error_errno(err, r, "cannot copy %s", source.text) : 0;
 }
 
 static void summary_print(const struct up *up, const Bus__Host *host)
@@ -132,6 +150,8 @@ static int finish(const struct up *up, struct error *err)
         r = host_read(bus, &host, err);
     if (r == 0 && !host->accepting)
         r = worker_revive(up, deadline, err);
+    if (r == 0)
+        r = audit_key_publish(&up->site, err);
     if (r == 0)
         summary_print(up, host);
     return r;

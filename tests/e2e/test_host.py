@@ -276,6 +276,41 @@ def job(own):
     return sandbox
 
 
+def test_profiles_follow_the_hosts_tools_and_spare_the_operators_files(own):
+    profiles = own.dir / "profiles"
+    tools = own.scratch / "tools"
+    tools.mkdir()
+    # A fake, since a host need not have npm.
+    (tools / "npm").write_text("#!/bin/sh\necho https://name:password@NPM.test/path\n")
+    (tools / "npm").chmod(0o755)
+    mirrors = {
+        "PATH": f"{tools}:{own.env['PATH']}",
+        "PIP_INDEX_URL": "https://pip.test:8443/simple",
+        "PIP_EXTRA_INDEX_URL": "http://198.51.100.7/a http://198.51.100.7/b file:///wheels",
+    }
+
+    def allowed(name):
+        return json.loads((profiles / f"{name}.json").read_text())["egress"]["allow"]
+
+    assert allowed("apt")
+    by_default = allowed("pip")[:2]
+    own.down()
+    for path in profiles.iterdir():
+        path.unlink()
+    (profiles / "apt.json").write_text('{"egress": {"default_action": "deny", "allow": [{"domain": "own.test"}]}}')
+    own.up(env=mirrors)
+
+    assert allowed("apt") == [{"domain": "own.test"}]
+    assert allowed("npm") == [{"domain": "npm.test"}]
+    assert allowed("pip")[:4] == [
+        *by_default,
+        {"domain": "pip.test", "ports": [8443]},
+        {"ip": "198.51.100.7", "ports": [80]},
+    ]
+    with own.api.create(network_policy={"profile": ["apt", "pip", "npm"]}) as sandbox:
+        assert sandbox.state == "running"
+
+
 def test_the_supervisor_holds_nothing_of_its_caller(own):
     supervisor = own.pid("supervisor")
     assert os.getsid(supervisor) == supervisor

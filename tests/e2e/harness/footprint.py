@@ -7,8 +7,9 @@ from pathlib import Path
 
 # These mirror cli/host/site.c.
 UID_FIRST = 1879048192
-UIDS_PER_SITE = 32768
+UIDS_PER_SITE = 65536
 UIDS_FOR_SERVICES = 768
+UIDS_FOR_VMS = 32768
 
 
 @dataclass
@@ -67,7 +68,10 @@ class Footprint:
         return found
 
     def vms(self):
-        return [p for p in self.processes() if p.uid >= self._uid_base + UIDS_FOR_SERVICES]
+        return [p for p in self.processes() if 0 <= p.uid - self._uid_base - UIDS_FOR_SERVICES < UIDS_FOR_VMS]
+
+    def proxies(self):
+        return [p for p in self.processes() if p.uid >= self._uid_base + UIDS_FOR_SERVICES + UIDS_FOR_VMS]
 
     def mounts(self):
         return [point for point, _ in _mounts() if point.startswith(f"{self.run_dir}/")]

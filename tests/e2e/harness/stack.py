@@ -137,6 +137,7 @@ class Stack:
         def is_clean():
             held = {
                 "VMs": self.footprint.vms(),
+                "proxies": self.footprint.proxies(),
                 "namespaces": self.footprint.namespaces(),
                 "cgroups": self.footprint.cgroups(),
                 "subvolumes": [path for path in self.footprint.subvolumes() if not path.startswith(SHARED_SUBVOLUMES)],
