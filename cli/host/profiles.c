@@ -2,6 +2,7 @@
 
 #include "cli/host/mounts.h"
 #include "cli/host/subprocess.h"
+#include "cli/report.h"
 #include "lib/cidr.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"
@@ -12,7 +13,8 @@
 #include <jansson.h>
 #include <string.h>
 
-/* Each script prints URLs, among any other words, and uses no network. $1 is the images' directory. */
+/* Each script prints URLs, among any other words, and neither writes nor uses the network. $1 is the images' directory.
+ */
 static const struct source {
     const char *name;
     const char *script;
@@ -21,7 +23,7 @@ static const struct source {
              "apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' | sort -u" },
 
     /* The default index keeps its files on a second host, which only pip's own module names. */
-    { "pip", "python3 -c '\n"
+    { "pip", "python3 -B -c '\n"
              "import glob, sys\n"
              "sys.path += glob.glob(\"/usr/share/python-wheels/pip-*.whl\")\n"
              "from pip._internal.models.index import PyPI\n"
@@ -34,7 +36,7 @@ static const struct source {
              "        try: print(settings.get_value(section + \".\" + key))\n"
              "        except Exception: pass'" },
 
-    { "npm", "npm config get registry" },
+    { "npm", "npm config get registry --no-update-notifier --logs-max=0 --cache=/dev/null" },
 };
 
 static void url_freep(CURLU **url)
@@ -105,15 +107,14 @@ static int profile_write(const struct source *source, const char *images_dir, co
     return r < 0 ? error_errno(err, r, "cannot write %s", path) : 0;
 }
 
-int profiles_write(const struct site *site, const struct host_settings *settings, struct error *err)
+void profiles_write(const struct site *site, const struct host_settings *settings)
 {
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
         struct path path = site_path(site, "profiles/%s.json", sources[i].name);
-        int r = access(path.text, F_OK) == 0 ? 0 : profile_write(&sources[i], settings->images_dir, path.text, err);
-        if (r < 0)
-            return error_wrap(err, r, "the profile %s", sources[i].name);
+        struct error err = { 0 };
+        if (access(path.text, F_OK) < 0 && profile_write(&sources[i], settings->images_dir, path.text, &err) < 0)
+            report("there will be no profile %s: %s", sources[i].name, err.message);
     }
-    return 0;
 }
 
 int profiles_mount(const struct site *site, struct error *err)

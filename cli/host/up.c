@@ -81,7 +81,9 @@ static int start(struct up *up, struct error *err)
     if (r == 0)
         r = stack_start(site, &up->settings, err);
     /* Last, so that the tools are asked while the services start. */
-    return r < 0 ? r : profiles_write(site, &up->settings, err);
+    if (r == 0)
+        profiles_write(site, &up->settings);
+    return r;
 }
 
 static int key_register(struct bus *bus, const char *key, struct deadline deadline, struct error *err)
