@@ -2,7 +2,7 @@
 
 import subprocess
 
-SCRIPT = 'read -r _; "$1" down --force --dir "$2" && rm -rf --one-file-system "$3"'
+SCRIPT = 'read -r _; "$1" down --force --dir "$2" && rm -rf "$3"'
 
 
 class Janitor:
