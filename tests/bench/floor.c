@@ -64,14 +64,11 @@ static int start_vm(struct floor *floor, struct deadline deadline, struct error 
     vm_plan_init(&plan, floor->storage, &floor->settings, &place, &floor->slot);
     volume_path(floor->storage, place.image, NULL, image);
 
-    int fd = -1;
     int r = floor->driver->restore(floor->driver, &plan.spec, image, deadline, &floor->vm, err);
     if (r == 0)
         r = floor->driver->resume(floor->vm, deadline, err);
     if (r == 0)
-        r = floor->driver->open_channel(floor->vm, deadline, &fd, err);
-    if (r == 0)
-        r = channel_connect(floor->channel, fd, deadline, err);
+        r = vm_connect(floor->vm, floor->channel, deadline, err);
     channel_set_gate(floor->channel, true);
     return r;
 }

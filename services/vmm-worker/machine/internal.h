@@ -51,6 +51,7 @@ void machine_scrapp(struct machine **machine);
 
 struct cgroup_limits machine_limits(struct machine_size size);
 struct deadline machines_step_deadline(const struct machines *machines);
+int vm_connect(struct vm *vm, struct channel *channel, struct deadline deadline, struct error *err);
 int machine_connect(struct machine *machine, struct deadline deadline, struct error *err);
 
 /* From now on the caller's `ended` hook is told about it. */

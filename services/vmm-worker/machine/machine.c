@@ -10,6 +10,7 @@
 #include <string.h>
 #include <time.h>
 
+#define CONNECT_TRIES 3
 #define ENTROPY_BYTES 64
 #define VMM_MEMORY_MIB 256
 #define VMM_THREADS 160
@@ -57,14 +58,23 @@ int machine_hand_over(struct machine *machine, struct error *err)
                        machine, err);
 }
 
+/* After a snapshot a guest resets all its vsock connections, and may do so just after it has accepted the new one. */
+int vm_connect(struct vm *vm, struct channel *channel, struct deadline deadline, struct error *err)
+{
+    int r = -ECONNRESET;
+    for (unsigned tries = 0; r == -ECONNRESET && tries < CONNECT_TRIES; tries++) {
+        int fd = -1;
+        channel_disconnect(channel);
+        r = vm->driver->open_channel(vm, deadline, &fd, err);
+        if (r == 0)
+            r = channel_connect(channel, fd, deadline, err);
+    }
+    return r;
+}
+
 int machine_connect(struct machine *machine, struct deadline deadline, struct error *err)
 {
-    int fd = -1;
-    channel_disconnect(machine->channel);
-    int r = machine->driver->open_channel(machine->vm, deadline, &fd, err);
-    if (r == 0)
-        r = channel_connect(machine->channel, fd, deadline, err);
-    return machine_explain(machine, r, err);
+    return machine_explain(machine, vm_connect(machine->vm, machine->channel, deadline, err), err);
 }
 
 int machine_pause(struct machine *machine, struct deadline deadline, struct error *err)
