@@ -33,6 +33,11 @@ berth exec "$sandbox" -- sh -c 'echo still here >/dev/shm/note'
 berth suspend "$sandbox"
 berth wake "$sandbox"
 berth exec "$sandbox" -- cat /dev/shm/note
+
+echo
+step "It reaches only the hosts that you --allow, and each attempt is on record"
+berth exec "$sandbox" -- curl --silent http://somewhere.test/
+berth audit --verdict deny "$sandbox"
 berth rm "$sandbox"
 trap - EXIT
 
