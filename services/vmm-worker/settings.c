@@ -17,6 +17,7 @@ static const struct config_key keys[] = {
     { "qemu", CONFIG_TEXT, FIELD(qemu), .fallback = "qemu-system-x86_64" },
     { "firecracker", CONFIG_TEXT, FIELD(firecracker), .fallback = "firecracker" },
     { "jailer", CONFIG_TEXT, FIELD(jailer), .fallback = "jailer" },
+    { "kernel_arguments", CONFIG_TEXT, FIELD(kernel_arguments), .fallback = "" },
     { "allow_emulation", CONFIG_FLAG, FIELD(allow_emulation), .fallback = "no" },
     { "allow_unfiltered_vmm", CONFIG_FLAG, FIELD(allow_unfiltered_vmm), .fallback = "no" },
 

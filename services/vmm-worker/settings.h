@@ -16,6 +16,7 @@ struct worker_settings {
     const char *qemu;
     const char *firecracker;
     const char *jailer;
+    const char *kernel_arguments; /* For guests, after the driver's own. */
     bool allow_emulation;
     bool allow_unfiltered_vmm;
 

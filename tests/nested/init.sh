@@ -43,14 +43,16 @@ mount -t tmpfs -o mode=0755 run /run
 provide_modules
 enter_overlay
 
-export TMPDIR=/scratch
+export TMPDIR=/scratch BERTH_WORKER_IMAGES_DIR=/scratch/images
+# With XSAVE, a nested guest's vector registers are corrupted now and then. Mitigations only slow it down.
+export BERTH_WORKER_KERNEL_ARGUMENTS="noxsave mitigations=off cryptomgr.notests"
 mkdir -p /dev/{pts,shm} $TMPDIR
 ln -s /proc/self/fd /dev/fd
 mount -t devpts -o ptmxmode=0666 pts /dev/pts
 mount -t tmpfs shm /dev/shm
 mount -t sysfs sys /sys
 mount -t cgroup2 cgroup /sys/fs/cgroup
-mount -t btrfs /dev/vda $TMPDIR
+mount -t btrfs -o noatime,nodiscard /dev/vda $TMPDIR
 chmod 1777 $TMPDIR
 ip link set lo up
 stty -onlcr cols 120

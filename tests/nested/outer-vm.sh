@@ -12,7 +12,8 @@ TIMEOUT_S=${OUTER_VM_TIMEOUT_S:-3600}
 # QEMU's emulation of SVM is unreliable with a second CPU. Firecracker needs XSAVE; AVX would only slow the emulator.
 CPU=EPYC,+svm,+npt,-avx,-avx2,-fma,-f16c,check=off
 
-kernel=$(realpath "${BERTH_WORKER_IMAGES_DIR:-/var/cache/berth/images}/kernel")
+images=${BERTH_WORKER_IMAGES_DIR:-/var/cache/berth/images}
+kernel=$(realpath "$images/kernel")
 
 write_job() {
     printf 'kernel=%q\ncd %q\n' "$kernel" "$PWD"
@@ -20,6 +21,21 @@ write_job() {
         printf 'export %s=%q\n' "$name" "${!name}"
     done
     printf 'command=(%s)\n' "$(printf '%q ' "$@")"
+}
+
+# With the images already on the btrfs, each stack clones them. Copying them under emulation takes a minute.
+make_disk() {
+    local copy=$work/mount/images
+    truncate --size=${DISK_GIB}G "$work/disk"
+    mkfs.btrfs --quiet --metadata single "$work/disk" >/dev/null
+    mkdir "$work/mount"
+    mount -o loop "$work/disk" "$work/mount"
+    mkdir -p "$copy/templates"
+    # As the worker's own copies are, or btrfs would refuse the clone.
+    chattr +C "$copy/templates"
+    cp --recursive --dereference "$kernel/." "$copy/kernel"
+    cp --recursive --dereference "$images/templates/." "$copy/templates"
+    umount "$work/mount"
 }
 
 # Up to QEMU 7.2 it is QEMU's own program; the later one has other options.
@@ -34,7 +50,8 @@ share_files() {
 clean_up() {
     kill $(jobs -p) 2>/dev/null || true
     wait
-    rm -rf "$work"
+    umount --quiet "$work/mount" || true
+    rm -rf --one-file-system "$work"
 }
 
 (($# > 0)) || die "usage: $0 COMMAND..."
@@ -43,8 +60,7 @@ work=$(mktemp --directory /var/tmp/berth-outer.XXXXXX)
 trap clean_up EXIT
 write_job "$@" >"$work/job"
 cp "$here/init.sh" "$work/init"
-truncate --size=${DISK_GIB}G "$work/disk"
-mkfs.btrfs --quiet --metadata single "$work/disk" >/dev/null
+make_disk
 
 share_files "$work/files.sock" 2>"$work/files.log" &
 for ((tries = 0; tries < 300; tries++)); do
@@ -61,7 +77,7 @@ timeout --foreground "$TIMEOUT_S" qemu-system-x86_64 -nodefaults -no-user-config
     -drive file="$work/disk",format=raw,if=virtio,cache=unsafe,discard=unmap \
     -drive file="$kernel/modules.img",format=raw,if=virtio,readonly=on -device virtio-rng-pci \
     -serial stdio -serial file:"$work/status" -kernel "$kernel/vmlinux" \
-    -append "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable root=host rootfstype=virtiofs ro init=$work/init" \
+    -append "console=ttyS0 loglevel=3 panic=-1 mitigations=off no_timer_check tsc=reliable root=host rootfstype=virtiofs ro init=$work/init" \
     </dev/null &
 wait $! || die "the outer VM failed, or did not end within $TIMEOUT_S s"
 

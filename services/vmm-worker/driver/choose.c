@@ -17,7 +17,7 @@
 
 #define MEMO_FORMAT 1
 #define MEMO_FILE "driver.json"
-#define FACTS_SIZE 2048
+#define FACTS_SIZE 4096
 #define KVM_DEVICE "/dev/kvm"
 #define ASKED_BY(choice) (1U << (choice))
 
@@ -96,8 +96,8 @@ static void survey(struct choice *choice)
     struct utsname host = { 0 };
     (void)uname(&host);
     choice->has_kvm = check_kvm(&cpu, &choice->no_kvm) == 0;
-    append(choice->facts, FACTS_SIZE, "%s; %s; unfiltered %d", cpu.model, host.release,
-           choice->settings->allow_unfiltered_vmm);
+    append(choice->facts, FACTS_SIZE, "%s; %s; %s; unfiltered %d", cpu.model, host.release,
+           choice->settings->kernel_arguments, choice->settings->allow_unfiltered_vmm);
 
     for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
         __auto_type option = &choice->options[rank];
@@ -187,6 +187,9 @@ static void explain(const struct choice *choice, enum rank chosen, char reason[D
 int driver_choose(const struct worker_settings *settings, const struct driver_trial *trial, struct driver **out,
                   char reason[DRIVER_REASON_SIZE], struct error *err)
 {
+    if (strlen(settings->kernel_arguments) > VM_KERNEL_ARGUMENTS_MAX)
+        return error_set(err, -EINVAL, "worker.kernel_arguments is longer than %d bytes", VM_KERNEL_ARGUMENTS_MAX);
+
     CLEANUP(choice_clear) struct choice choice = { .settings = settings };
     text_format(choice.memo_path, sizeof choice.memo_path, "%s/" MEMO_FILE, settings->state_dir);
     survey(&choice);

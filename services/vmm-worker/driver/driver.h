@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #define VM_DRIVES_MAX 4
+#define VM_KERNEL_ARGUMENTS_MAX 512
 
 /* An image is a directory that holds these two files. */
 #define IMAGE_MEMORY_FILE "memory"
@@ -26,6 +27,7 @@ struct vm_spec {
     unsigned memory_mib;
     const char *kernel; /* An ELF file. */
     const char *initramfs;
+    const char *kernel_arguments; /* Added to the driver's own. */
     struct vm_drive drives[VM_DRIVES_MAX];
     size_t drive_count;
     /* Bytes a second; 0 is no limit. */

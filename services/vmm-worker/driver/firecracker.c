@@ -161,8 +161,8 @@ static int configure(const struct firecracker *fc, const struct vm_spec *spec, s
                 deadline, err);
     if (r == 0)
         r = put(fc, "/boot-source",
-                json_pack("{s:s, s:s, s:s}", "kernel_image_path", KERNEL_FILE, "initrd_path", INITRAMFS_FILE,
-                          "boot_args", KERNEL_ARGUMENTS),
+                json_pack("{s:s, s:s, s:s+}", "kernel_image_path", KERNEL_FILE, "initrd_path", INITRAMFS_FILE,
+                          "boot_args", KERNEL_ARGUMENTS " ", spec->kernel_arguments),
                 deadline, err);
     if (r == 0)
         r = add_drives(fc, spec, deadline, err);

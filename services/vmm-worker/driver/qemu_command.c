@@ -123,11 +123,11 @@ static void add_boot(struct qemu_command *command, const struct qemu_driver *qem
 
     /* An emulated guest reads the host's TSC, and hangs now and then when it calibrates that under load. */
     if (qemu->uses_kvm)
-        add(command, "-append", KERNEL_ARGUMENTS);
+        add(command, "-append", KERNEL_ARGUMENTS " %s", spec->kernel_arguments);
     else
         add(command, "-append",
-            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check " EMULATED_ARGUMENTS,
-            tsc_measure_khz());
+            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check " EMULATED_ARGUMENTS " %s",
+            tsc_measure_khz(), spec->kernel_arguments);
 }
 
 static void add_restore(struct qemu_command *command, const struct qemu_driver *qemu, const struct vm_spec *spec)

@@ -47,6 +47,7 @@ static int open_templates(struct machines *machines, struct error *err)
         .storage = machines->storage,
         .catalog = machines->catalog,
         .host = manifest_of_host(machines->driver, &machines->cpu, (struct machine_size){ 0 }),
+        .kernel_arguments = machines->settings->kernel_arguments,
         .count_max = machines->settings->template_sizes,
         .bake = machines_bake,
         .changed = report_change,

@@ -32,10 +32,10 @@ static struct template template_describe(const struct template_source *source, c
                                          struct machine_size size)
 {
     const struct manifest *host = &source->host;
-    char facts[512];
-    text_format(facts, sizeof facts, "%s\n%s\n%s\n%s\n%s\n%s\n%u %u %u", root->digest, source->catalog->kernel.text,
-                host->driver, host->accel, host->vmm_version, host->cpu_model, size.vcpus, size.memory_mib,
-                size.disk_mib);
+    char facts[512 + VM_KERNEL_ARGUMENTS_MAX];
+    text_format(facts, sizeof facts, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%u %u %u", root->digest, source->catalog->kernel.text,
+                source->kernel_arguments, host->driver, host->accel, host->vmm_version, host->cpu_model, size.vcpus,
+                size.memory_mib, size.disk_mib);
 
     struct template template = { .root = root, .size = size };
     text_copy(template.key, sizeof template.key, digest_of(facts, strlen(facts)).hex);

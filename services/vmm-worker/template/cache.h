@@ -18,6 +18,7 @@ struct template_source {
     struct storage *storage;
     const struct catalog *catalog;
     struct manifest host;
+    const char *kernel_arguments;
     size_t count_max; /* Above it the least recently used go, once nothing holds them. */
     /* Makes both volumes, or neither. The image's manifest comes last and carries the key. */
     int (*bake)(void *context, const struct template *template, struct deadline deadline, struct error *err);

@@ -64,6 +64,7 @@ static int set_up(void **state)
         .qemu = SCRATCH "/qemu",
         .firecracker = SCRATCH "/firecracker",
         .jailer = SCRATCH "/jailer",
+        .kernel_arguments = "",
         .allow_emulation = true,
         .step_timeout_ms = 60000,
     };

@@ -163,7 +163,7 @@ static struct template_cache *open_cache(const char *vmm_version)
 {
     static struct manifest host = { "qemu", "tcg", "", "A CPU" };
     text_copy(host.vmm_version, sizeof host.vmm_version, vmm_version);
-    struct template_source source = { storage, &catalog, host, 2, fake_bake, ignore_change, &host };
+    struct template_source source = { storage, &catalog, host, "", 2, fake_bake, ignore_change, &host };
     struct template_cache *cache = NULL;
     assert_int_equal(template_cache_open(&source, &cache, &err), 0);
     return cache;

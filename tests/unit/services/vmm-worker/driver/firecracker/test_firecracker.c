@@ -44,6 +44,7 @@ static const struct vm_spec spec = {
     .memory_mib = 256,
     .kernel = SCRATCH "/kernel",
     .initramfs = SCRATCH "/initramfs",
+    .kernel_arguments = "noxsave",
     .drives = { { SCRATCH "/disk", false }, { SCRATCH "/modules", true } },
     .drive_count = 2,
     .disk_rate = 5000000000,
@@ -150,7 +151,7 @@ static void boot_configures_every_device_and_then_starts(void **state)
     assert_string_equal(requests(), STARTED
         "PUT /machine-config {'vcpu_count':2,'mem_size_mib':256,'track_dirty_pages':true}\n"
         "PUT /boot-source {'kernel_image_path':'kernel','initrd_path':'initramfs',"
-            "'boot_args':'console=ttyS0 quiet reboot=k panic=-1 pci=off 8250.nr_uarts=1'}\n"
+            "'boot_args':'console=ttyS0 quiet reboot=k panic=-1 pci=off 8250.nr_uarts=1 noxsave'}\n"
         "PUT /drives/drive0 {'drive_id':'drive0','path_on_host':'drive0','is_root_device':false,"
             "'is_read_only':false,'cache_type':'Writeback','rate_limiter':" LIMIT(5000000000) "}\n"
         "PUT /drives/drive1 {'drive_id':'drive1','path_on_host':'drive1','is_root_device':false,"
