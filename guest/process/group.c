@@ -19,8 +19,9 @@
 #define MIB ((uint64_t)1024 * 1024)
 #define RESERVE_BASE_BYTES (6 * MIB)
 #define RESERVE_SHARE 64
-#define PROCESSES_PER_MIB 2
-#define PROCESSES_MIN 192
+/* Above what a forked shell takes, so that a fork bomb is refused before it makes the guest thrash. */
+#define BYTES_PER_PROCESS ((uint64_t)384 * 1024)
+#define PROCESSES_MIN 64
 #define PROCESSES_MAX 8192
 #define SPARES_MAX 4
 #define PATH_SIZE 96
@@ -66,7 +67,8 @@ int command_groups_init(struct error *err)
     uint64_t total_bytes = meminfo_bytes("MemTotal:");
     uint64_t available_bytes = meminfo_bytes("MemAvailable:");
     uint64_t reserve_bytes = MIN(RESERVE_BASE_BYTES + total_bytes / RESERVE_SHARE, available_bytes / 2);
-    command_processes_max = MIN(MAX(total_bytes / MIB * PROCESSES_PER_MIB, PROCESSES_MIN), PROCESSES_MAX);
+    uint64_t limit_bytes = available_bytes - reserve_bytes;
+    command_processes_max = MIN(MAX(limit_bytes / BYTES_PER_PROCESS, PROCESSES_MIN), PROCESSES_MAX);
 
     int r = fs_write_existing(CGROUP_ROOT "/cgroup.subtree_control", CONTROLLERS);
     if (r >= 0)
@@ -74,7 +76,7 @@ int command_groups_init(struct error *err)
     if (r >= 0)
         r = fs_write_existing(COMMANDS "/cgroup.subtree_control", CONTROLLERS);
     if (r >= 0)
-        r = set_limit(COMMANDS, "memory.max", available_bytes - reserve_bytes);
+        r = set_limit(COMMANDS, "memory.max", limit_bytes);
     if (r >= 0)
         r = set_limit(COMMANDS, "pids.max", command_groups_processes_max());
     return r < 0 ? error_errno(err, r, "cannot set up " COMMANDS) : 0;

@@ -31,7 +31,7 @@ def test_a_fork_bomb_is_stopped_and_leaves_room_for_the_next_command(api, box):
     process = start(box, f"exec perl -e '{FORK_UNTIL_REFUSED}'")
     with api.events(f"{process}/events") as events:
         assert events.until("stdout").bytes == b"refused\n"
-        assert int(box.sh("ls /proc | grep -c '^[0-9]'")) > 400
+        assert int(box.sh("ls /proc | grep -c '^[0-9]'")) > 300
         api.post(f"{process}:kill", expect=200)
         assert events.output().exit["limit_hit"] == "processes"
     wait_until(lambda: box.exec(["pgrep", "perl"]).exit_code == 1)
