@@ -90,7 +90,10 @@ class Footprint:
     def subvolumes(self):
         listing = subprocess.run(["btrfs", "subvolume", "list", "-o", self.pool], capture_output=True, text=True)
         assert listing.returncode == 0, listing.stderr
-        return [line.rpartition("/")[2] for line in listing.stdout.splitlines()]
+        # Pools that are directories of one btrfs are listed together.
+        own = f"{self.directory.parent.name}/"
+        lines = [line for line in listing.stdout.splitlines() if "state/pool/" not in line or own in line]
+        return [line.rpartition("/")[2] for line in lines]
 
     def loop_devices(self):
         files = Path("/sys/block").glob("loop*/loop/backing_file")
