@@ -54,16 +54,17 @@ static int grant_find(struct sql *store, const Bus__LeaseRequest *request, Bus__
 }
 
 /* A window opens with the first request after the last one has closed. */
-static int use_count(struct sql *store, const Bus__Grant *grant, struct error *err)
+static int use_count(struct sql *store, const char *sandbox_id, const Bus__Grant *grant, struct error *err)
 {
     uint64_t now_ms = clock_monotonic_ms();
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
     int r =
         sql_query(store,
-                  "INSERT INTO windows VALUES (?1, ?2 + ?3, 1) ON CONFLICT DO UPDATE SET"
+                  "INSERT INTO windows VALUES (?4 || ?1, ?2 + ?3, 1) ON CONFLICT DO UPDATE SET"
                   " uses = iif(ends_at_ms <= ?2, 1, uses + 1), ends_at_ms = iif(ends_at_ms <= ?2, ?2 + ?3, ends_at_ms)"
                   " RETURNING uses, ends_at_ms - ?2",
-                  SQL_ARGS(SQL_TEXT(grant->id), SQL_INT(now_ms), SQL_INT(grant->rate_period_ms)), &rows, err);
+                  SQL_ARGS(SQL_TEXT(grant->id), SQL_INT(now_ms), SQL_INT(grant->rate_period_ms), SQL_TEXT(sandbox_id)),
+                  &rows, err);
     if (r == 0)
         r = sql_next(rows, err);
     if (r < 0 || sqlite3_column_int64(rows, 0) <= grant->rate_requests)
@@ -89,7 +90,7 @@ static int lease_admit(struct broker *broker, const Bus__LeaseRequest *request, 
     if ((*grant)->expires_at_ms != 0 && (*grant)->expires_at_ms <= clock_unix_ms())
         return error_refuse(err, ERROR_FORBIDDEN, "the grant's ttl has run out");
     r = vault_reveal(broker->store, &broker->master_key, request->tenant, (*grant)->secret_id, content, version, err);
-    return r == 0 && (*grant)->rate_requests > 0 ? use_count(broker->store, *grant, err) : r;
+    return r == 0 && (*grant)->rate_requests > 0 ? use_count(broker->store, request->sandbox_id, *grant, err) : r;
 }
 
 int handle_lease(void *context, const struct bus_caller *caller, const void *message, struct error *err)

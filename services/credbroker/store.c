@@ -33,8 +33,8 @@ int store_open(const char *directory, struct sql **out, struct error *err)
     r = sql_open(path, migrations, ARRAY_SIZE(migrations), &store, err);
     /* In memory, so that a lease waits for no disk. A restart starts every count afresh. */
     if (r == 0)
-        r = sql_run(store, "CREATE TEMP TABLE windows (grant_id TEXT PRIMARY KEY, ends_at_ms INTEGER, uses INTEGER)",
-                    NULL, err);
+        r = sql_run(store, "CREATE TEMP TABLE windows (owner TEXT PRIMARY KEY, ends_at_ms INTEGER, uses INTEGER)", NULL,
+                    err);
     if (r == 0)
         *out = TAKE(store);
     return r;

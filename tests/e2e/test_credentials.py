@@ -105,7 +105,8 @@ def test_a_placeholder_is_swapped_where_clients_put_keys(guest, service, bystand
         return "Basic " + base64.b64encode(f"me:{password}".encode()).decode()
 
     assert sent(guest, service, headers={"Authorization": basic(placeholder)}) == basic(secret.value)
-    assert set(guest.fetch("api.test", "/plain", headers={"Authorization": basic(placeholder)}).body[6:]) == set(b"*")
+    echoed = guest.fetch("api.test", "/plain", headers={"Authorization": basic(placeholder)}).body
+    assert echoed.startswith(b"Basic bWU6" + b"*" * (len(secret.value) * 8 // 6))
     guest.fetch("bystander.test", headers={"Authorization": placeholder})
     assert bystander.requests[-1].headers["Authorization"] == placeholder
 
@@ -176,6 +177,8 @@ def test_a_grant_has_a_rate_and_a_life(guest, service, secret):
 
     secret.grant(header="X-Key", ttl="1s")
     wait_until(lambda: sent(guest, service, header="X-Key") is None, "the grant to end")
+    secret.grant(header="X-Key", ttl="1s")
+    assert sent(guest, service, header="X-Key") is None
 
 
 def test_without_the_broker_a_request_fails_closed(guest, service, secret, net_stack):

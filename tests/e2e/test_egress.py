@@ -72,6 +72,11 @@ def assert_denied(reply, *words):
     assert all(word.encode() in reply.body for word in words), reply
 
 
+def is_stand_in(answer):
+    code, (address,) = answer
+    return code == 0 and address.startswith("169.254.")
+
+
 def proxies(stack):
     root = stack.pid("berth-gateway")
     children = Path(f"/proc/{root}/task/{root}/children").read_text().split()
@@ -133,6 +138,7 @@ def test_an_allowed_name_opens_no_other_on_its_address(guest, shared):
         b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 0\r\nContent-Length: 40\r\n\r\n",
         b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length : 40\r\n\r\n",
         b"POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: xchunked\r\n\r\n0\r\n\r\n",
+        b"POST / HTTP/1.1\r\nHost: a.test\r\nConnection: upgrade\r\nUpgrade: x\r\nTransfer-Encoding: chunked\t\r\n\r\n",
         b"POST / HTTP/1.0\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
     ],
 )
@@ -156,6 +162,11 @@ def test_methods_and_paths(guest, shared):
         assert_denied(guest.fetch("a.test", path, tls=False))
     assert [request.path for request in shared.requests] == allowed
 
+    kept = guest.connect("a.test", 80)
+    for path in ("/open/first", "/open/second"):
+        assert guest.ask(kept, "a.test", path).status == 200
+        assert len(guest.audit(path=path, verdict="allow")) == 1
+
 
 def test_a_redirect_is_judged_like_any_request(guest):
     assert guest.sandbox.sh("curl -sL -o /dev/null -w '%{http_code} %{url_effective}' a.test/away") == (
@@ -174,7 +185,7 @@ def test_a_name_that_turns_private_is_refused(guest, internet, net_stack):
         for address, port, kind in (("127.0.0.1", api_port, "loopback"), (HOST_ADDRESS, 80, "own address")):
             internet.records["moved.test"] = [address]
             assert_denied(guest.fetch("moved.test", tls=False, port=port, address=moved.address), kind)
-            assert guest.look_up("moved.test") == (0, [TAP])
+            assert is_stand_in(guest.look_up("moved.test"))
         with pytest.raises(BlockingIOError):
             own.accept()
 
@@ -200,7 +211,7 @@ def test_dns_carries_nothing_out(guest, internet, shared):
     for tcp in (False, True):
         assert guest.look_up("a.test", tcp=tcp) == (0, [shared.address])
         assert guest.look_up("a.test", TYPE_AAAA, tcp=tcp) == (0, [])
-        assert guest.look_up("marker.b.test", tcp=tcp, server=DNS_ADDRESS) == (0, [TAP])
+        assert is_stand_in(guest.look_up("marker.b.test", tcp=tcp, server=DNS_ADDRESS))
         assert guest.look_up("marker.b.test", TYPE_TXT, tcp=tcp) == (0, [])
     assert_denied(guest.fetch("marker.b.test"))
     assert "a.test" in internet.asked
@@ -284,6 +295,7 @@ def test_a_server_may_speak_first_and_either_side_may_finish(guest):
     assert guest.receive(connection) == b"\x00\x01binarybye"
     with pytest.raises(OSError, match="reset"):
         guest.receive(guest.connect("b.test", 2222))
+    assert guest.audit(kind="egress", host="b.test", port=2222, verdict="deny")
     assert_denied(guest.fetch("a.test", tls=False))
 
 
@@ -331,10 +343,25 @@ def test_websocket(guest, shared, name, closer):
         assert guest.receive(connection) == b""
 
 
-def test_bodies_stream_both_ways(guest):
-    script = """head -c 6000000 /dev/urandom >/tmp/up
+def test_bodies_stream_both_ways(guest, shared):
+    def answer_half_way(connection):
+        heard = b""
+        while not heard.endswith(b"first"):
+            heard += connection.recv(4096)
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 10\r\n\r\nearly")
+        connection.sendall(connection.recv(5))
+
+    shared.serve(8444, answer_half_way, tls=True)
+    guest.set_policy({"domain": "a.test", "ports": [80, 8444]})
+    connection = guest.connect("a.test", 8444, "a.test")
+    guest.send(connection, b"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 10\r\n\r\nfirst")
+    assert guest.receive(connection, 44).endswith(b"\r\n\r\nearly")
+    guest.send(connection, b"later")
+    assert guest.receive(connection, 5) == b"later"
+
+    script = """head -c 2000000 /dev/urandom >/tmp/up
         for how in 'X-Sized: 1' 'Transfer-Encoding: chunked'; do
-            curl -sSf -H "$how" --data-binary @/tmp/up https://a.test/echo | cmp - /tmp/up || exit; done"""
+            curl -sSf -H "$how" --data-binary @/tmp/up http://a.test/echo | cmp - /tmp/up || exit; done"""
     guest.sandbox.sh(script)
 
 

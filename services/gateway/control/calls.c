@@ -102,7 +102,8 @@ static void on_resolved(void *context, const struct addresses *found, const stru
     struct addresses usable = { 0 };
     int r = 0;
     if (failure && *control->upstream_proxy.host) {
-        /* In many company networks only that proxy can resolve outside names. The guest is sent to us. */
+        /* In many company networks only that proxy can resolve outside names. The address of the tap tells the proxy
+         * so. */
         usable = (struct addresses){ 1, { inet_addr(TAP_ADDRESS) } };
         r = call->port ? connection_check(call, usable.list[0], &err) : 0;
     } else if (failure) {

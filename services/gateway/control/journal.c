@@ -10,10 +10,11 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#define QUEUE_MAX 1024
+#define QUEUE_MAX 4096
 #define BATCH_MAX 256
 #define KINDS (BUS__AUDIT_EVENT__KIND__CREDENTIAL + 1)
 #define SUMMARY_MS 1000
+#define BURST_US 2000000
 #define RETRY_MS 1000
 
 struct flush {
@@ -27,8 +28,8 @@ struct journal {
     struct control *control;
     char sandbox_id[ID_SIZE];
     struct event *timer;
-    uint64_t tokens_milli;
-    uint64_t refilled_at_ms;
+    /* For each kind, so that a flood of one hides no other: when its allowance will be whole again. */
+    uint64_t rested_at_us[KINDS];
     uint64_t unrecorded[KINDS][2];
 
     /* There is always room for the summaries, so that a flush can add them. */
@@ -151,22 +152,18 @@ struct journal *journal_new(struct control *control, const char *sandbox_id)
         return NULL;
     journal->control = control;
     text_copy(journal->sandbox_id, sizeof(journal->sandbox_id), sandbox_id);
-    journal->tokens_milli = 2000 * control->settings->audit_rate;
-    journal->refilled_at_ms = clock_monotonic_ms();
     STAILQ_INIT(&journal->flushes);
     return TAKE(journal);
 }
 
-static bool token_take(struct journal *journal)
+static bool allowance_take(struct journal *journal, Bus__AuditEvent__Kind kind)
 {
-    uint64_t rate = journal->control->settings->audit_rate;
-    uint64_t now_ms = clock_monotonic_ms();
-    uint64_t tokens_milli = journal->tokens_milli + (now_ms - journal->refilled_at_ms) * rate;
-    journal->tokens_milli = tokens_milli < 2000 * rate ? tokens_milli : 2000 * rate;
-    journal->refilled_at_ms = now_ms;
-    if (journal->tokens_milli < 1000)
+    uint64_t now_us = clock_monotonic_us();
+    uint64_t *rested_at_us = &journal->rested_at_us[kind];
+    if (*rested_at_us >= now_us + BURST_US)
         return false;
-    journal->tokens_milli -= 1000;
+    *rested_at_us =
+        (*rested_at_us > now_us ? *rested_at_us : now_us) + 1000000 / journal->control->settings->audit_rate;
     return true;
 }
 
@@ -184,7 +181,7 @@ void journal_add(struct journal *journal, const Bus__AuditEvent *event)
     clean.method = ESCAPED(event->method, method);
     clean.path = ESCAPED(event->path, path);
     clean.secret = event->secret;
-    if (journal->queued >= QUEUE_MAX || !token_take(journal) || !queue_push(journal, &clean)) {
+    if (journal->queued >= QUEUE_MAX || !allowance_take(journal, clean.kind) || !queue_push(journal, &clean)) {
         journal->unrecorded[clean.kind][clean.is_allowed]++;
         timer_start(journal, SUMMARY_MS);
     } else if (journal->batch_size == 0) {

@@ -46,9 +46,12 @@ static struct verdict nameless_judge(struct flow *flow)
     flow->name[0] = '\0';
     struct verdict verdict = policy_judge(flow->proxy->policy, query);
 
+    verdict.allows &= !address_is_stand_in(query->address);
+    if (verdict.allows || port_is_web(query->port))
+        return verdict;
+
     size_t position = 0;
-    for (const char *name; !verdict.allows && !port_is_web(query->port) &&
-                           (name = names_find(&flow->proxy->names, query->address, &position));) {
+    for (const char *name; !verdict.allows && (name = names_find(&flow->proxy->names, query->address, &position));) {
         text_copy(flow->name, sizeof(flow->name), name);
         verdict = policy_judge(flow->proxy->policy, query);
     }

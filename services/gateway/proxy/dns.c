@@ -57,12 +57,17 @@ static void lookup_finish(struct lookup *lookup, ldns_pkt_rcode code, const in_a
     lookup_free(lookup);
 }
 
+static void lookup_finish_with_stand_in(struct lookup *lookup)
+{
+    in_addr_t address = names_stand_in(&lookup->proxy->names, lookup->question.name);
+    lookup_finish(lookup, LDNS_RCODE_NOERROR, &address, 1);
+}
+
 static void lookup_deny(struct lookup *lookup, const char *reason)
 {
-    in_addr_t gateway = inet_addr(TAP_ADDRESS);
     lookup_record(lookup, false, reason);
     if (lookup->question.is_host_name)
-        lookup_finish(lookup, LDNS_RCODE_NOERROR, &gateway, 1);
+        lookup_finish_with_stand_in(lookup);
     else
         lookup_finish(lookup, LDNS_RCODE_NXDOMAIN, NULL, 0);
 }
@@ -82,6 +87,8 @@ static void on_addresses(void *context, const Proxy__Answer *answer, struct fd_l
         names_remember(&lookup->proxy->names, lookup->question.name, answer->addresses[i]);
     if (failure)
         lookup_finish(lookup, failure->kind == ERROR_NOT_FOUND ? LDNS_RCODE_NXDOMAIN : LDNS_RCODE_SERVFAIL, NULL, 0);
+    else if (answer->n_addresses == 1 && answer->addresses[0] == inet_addr(TAP_ADDRESS))
+        lookup_finish_with_stand_in(lookup);
     else
         lookup_finish(lookup, LDNS_RCODE_NOERROR, answer->addresses, answer->n_addresses);
 }

@@ -1,6 +1,6 @@
 /* The guest's name server. Only the address of an allowed name is ever asked of another.
  *
- * A name that is denied, or whose addresses are, is given the gateway's own address. The client then connects to
+ * A name that is denied, or whose addresses are, is given a stand-in address. The client then connects to
  * the proxy all the same and is told why it is refused, which a failed look-up cannot do. */
 #pragma once
 

@@ -41,8 +41,8 @@ static void flow_free(struct flow *flow)
     flow->proxy->flow_count--;
     dns_forget(flow);
     buffer_clear(&flow->opening);
-    exchange_free(flow->exchange);
     upstream_close(flow, true);
+    exchange_free(flow->exchange);
     peer_close(&flow->guest, true);
     if (flow->timer)
         event_free(flow->timer);

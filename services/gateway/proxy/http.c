@@ -116,7 +116,8 @@ static int framing_check(const struct message *message, struct error *err)
     if (message->parser.http_major != 1)
         return error_refuse(err, ERROR_INVALID, "it is not HTTP/1");
     if (coding && (strcasecmp(coding->value, "chunked") != 0 || message_count(message, coding->name) > 1 ||
-                   message_field(message, "Content-Length") || message->parser.http_minor == 0))
+                   !(message->parser.flags & F_CHUNKED) || message_field(message, "Content-Length") ||
+                   message->parser.http_minor == 0))
         return error_refuse(err, ERROR_INVALID, "its framing is ambiguous");
     return 0;
 }

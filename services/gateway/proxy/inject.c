@@ -71,8 +71,7 @@ static int basic_swap(const struct swap *swap, const char *value, struct buffer 
     int r = text_swap((struct span){ pair.data, pair.size }, swap->grant->placeholder, swap->secret, &swapped);
     if (r <= 0 || !swap->secret)
         return r;
-    if (buffer_printf(out, "%s", scheme) < 0 || base64_encode(swapped.data, swapped.size, out) < 0 ||
-        secrets_add(swap->sent, (char *)out->data + strlen(scheme)) < 0)
+    if (buffer_printf(out, "%s", scheme) < 0 || base64_encode(swapped.data, swapped.size, out) < 0)
         return -ENOMEM;
     return 1;
 }
@@ -228,12 +227,31 @@ static int json_forms_add(struct secrets *sent, const char *secret)
     return 0;
 }
 
+/* The part of its base64 that the secret alone decides, at each of the three places where it can start. The guest
+ * chooses the rest of a Basic login, so remembering whole ones would let it push the secret out of the list. */
+static int base64_forms_add(struct secrets *sent, const char *secret)
+{
+    for (size_t before = 0; before < 3; before++) {
+        CLEANUP(buffer_clear) struct buffer plain = { 0 };
+        CLEANUP(buffer_clear) struct buffer encoded = { 0 };
+        if (buffer_printf(&plain, "%*s%s", (int)before, "", secret) < 0 ||
+            base64_encode(plain.data, plain.size, &encoded) < 0)
+            return -ENOMEM;
+        encoded.data[plain.size * 8 / 6] = '\0';
+        if (secrets_add(sent, (char *)encoded.data + (before * 8 + 5) / 6) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 int inject_apply(const Bus__Grant *grant, const char *secret, struct message *request, struct buffer *body,
                  struct secrets *sent)
 {
     int r = secrets_add(sent, secret);
     if (r == 0)
         r = json_forms_add(sent, secret);
+    if (r == 0)
+        r = base64_forms_add(sent, secret);
     if (r == 0)
         r = swap_run(&(struct swap){ grant, secret, sent }, request, body);
     return r < 0 ? r : 0;

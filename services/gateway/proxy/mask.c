@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define SHORTEST 4
 
@@ -54,12 +55,12 @@ void mask_apply(const struct secrets *secrets, void *bytes, size_t size)
 
 size_t mask_undecided(const struct secrets *secrets, const uint8_t *bytes, size_t size)
 {
+    const uint8_t *line_end = size > 0 ? memrchr(bytes, '\n', size) : NULL;
+    size_t in_last_line = line_end ? (size_t)(bytes + size - line_end) - 1 : size;
     size_t longest = 0;
     for (size_t i = 0; i < secrets->count; i++) {
-        size_t most = strlen(secrets->texts[i]) - 1;
-        for (size_t length = most < size ? most : size; length > longest; length--)
-            if (memcmp(bytes + size - length, secrets->texts[i], length) == 0)
-                longest = length;
+        size_t room = strchr(secrets->texts[i], '\n') ? size : in_last_line;
+        longest = MAX(longest, MIN(room, strlen(secrets->texts[i]) - 1));
     }
     return longest;
 }

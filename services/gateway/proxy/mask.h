@@ -4,7 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define SECRETS_MAX 128
+/* Twice what the most grants need, at eight forms each. */
+#define SECRETS_MAX 512
 
 /* Each secret that has been sent, in each form that it was sent in. The one longest unused gives way. */
 struct secrets {
@@ -18,5 +19,6 @@ void secrets_clear(struct secrets *secrets);
 
 void mask_apply(const struct secrets *secrets, void *bytes, size_t size);
 
-/* How many of the last bytes could be the start of a secret, and so must wait for those that follow. */
+/* How many of the last bytes must wait for those that follow. That does not depend on whether they match, or a guest
+ * could try a secret's bytes one at a time. A line's end releases them, so streamed events are not held up. */
 size_t mask_undecided(const struct secrets *secrets, const uint8_t *bytes, size_t size);

@@ -215,6 +215,8 @@ static void on_lease(void *context, const Proxy__Answer *answer, struct fd_list 
 
     struct error err = { 0 };
     if (answer->lease) {
+        /* The grant may be newer than the request. */
+        exchange->is_masked = true;
         int r =
             inject_apply(grant, answer->lease->value, &exchange->request, whole_body(exchange), &flow->proxy->secrets);
         if (r < 0)

@@ -2,11 +2,8 @@
 #include "services/gateway/proxy/flow.h"
 
 #include "lib/cleanup.h"
-#include "lib/guest_link.h"
 #include "lib/message.h"
 #include "lib/text.h"
-
-#include <arpa/inet.h>
 
 #define HANDSHAKE_MS 30000
 
@@ -60,15 +57,18 @@ static bool goes_by_name(const struct flow *flow, struct verdict verdict)
 {
     const Bus__Policy *policy = flow->proxy->policy;
     return *flow->name && (verdict_names_host(verdict) || policy_has_grant_for(policy, flow->name) ||
-                           flow->query.address == inet_addr(TAP_ADDRESS));
+                           address_is_stand_in(flow->query.address));
 }
 
 void upstream_open(struct flow *flow, struct verdict verdict)
 {
     struct upstream *upstream = &flow->upstream;
     const char *name = goes_by_name(flow, verdict) ? flow->name : "";
-    if (upstream->state != UPSTREAM_NONE && strcmp(upstream->name, name) == 0)
+    if (upstream->state != UPSTREAM_NONE && strcmp(upstream->name, name) == 0) {
+        if (upstream->state == UPSTREAM_READY && flow->query.kind == QUERY_REQUEST)
+            flow_record(flow, true, verdict_explain(verdict, NULL).text);
         return;
+    }
     upstream_close(flow, false);
     upstream->state = UPSTREAM_DIALLING;
     upstream->ask = (struct ask){ .done = on_dialled, .context = flow };
@@ -101,6 +101,8 @@ bool upstream_step(struct flow *flow)
 void upstream_close(struct flow *flow, bool resets)
 {
     struct upstream *upstream = &flow->upstream;
+    if (upstream->state == UPSTREAM_DIALLING || upstream->state == UPSTREAM_HANDSHAKE)
+        flow_record(flow, true, "given up while the server was being dialled");
     ask_cancel(&upstream->ask);
     if (upstream->state == UPSTREAM_READY && !resets)
         peer_shut(&upstream->peer);

@@ -35,6 +35,10 @@ static int fill_placeholders(Bus__Policy *policy, const Bus__Policy *before)
 {
     for (size_t i = 0; i < policy->n_grants; i++) {
         Bus__Grant *grant = policy->grants[i];
+        /* A grant that is set again keeps its end, or any edit of the policy would revive it. */
+        for (size_t j = 0; before && j < before->n_grants; j++)
+            if (strcmp(before->grants[j]->id, grant->id) == 0)
+                grant->expires_at_ms = before->grants[j]->expires_at_ms;
         uint8_t bytes[PLACEHOLDER_RANDOM_BYTES];
         char fresh[sizeof(PLACEHOLDER_PREFIX) + 2 * sizeof(bytes)] = PLACEHOLDER_PREFIX;
         random_fill(bytes, sizeof(bytes));
