@@ -7,6 +7,8 @@
 
 #include <stdarg.h>
 
+/* Longer than the API takes to find that a service is away. */
+#define BRIEF_ATTEMPT_MS 10000
 #define PAGE_ITEMS "1000"
 #define OPERATION_MAX_MS ((uint64_t)30 * 60 * 1000)
 
@@ -50,9 +52,12 @@ int call_json(struct client *client, struct api_request request, json_t **reply,
     json_auto_t *unwanted = NULL;
     struct retry retry = { 0 };
     int r = 0;
-    do
+    do {
+        struct deadline brief = deadline_in(BRIEF_ATTEMPT_MS);
         r = call_once(client, &request, reply ? reply : &unwanted, err);
-    while (r < 0 && client_retries(client, &retry, err));
+        if (request.is_patient && deadline_passed(brief))
+            retry = (struct retry){ 0 };
+    } while (r < 0 && client_retries(client, &retry, err));
     return r;
 }
 

@@ -26,6 +26,7 @@ struct api_request {
     } source;
 
     uint64_t silence_max_ms; /* How long nothing may move, either way. 0 means a minute. */
+    bool is_patient;         /* It may wait for ever, so an attempt that lasted starts the retries afresh. */
     const char *doing;       /* Shown as progress if the reply is slow to come. */
 };
 

@@ -72,7 +72,11 @@ static int piece_send(struct input_feed *feed, size_t size, bool is_last)
     api_path_format(&path, "/v1/sandboxes/%s/processes/%s/stdin?close=%s", feed->sandbox.text, feed->process.text,
                     is_last ? "true" : "false");
     struct api_request request = {
-        .method = "POST", .path = path.text, .bytes = { feed->piece, size }, .silence_max_ms = UNREAD_MAX_MS
+        .method = "POST",
+        .path = path.text,
+        .bytes = { feed->piece, size },
+        .silence_max_ms = UNREAD_MAX_MS,
+        .is_patient = true,
     };
     return call_json(feed->client, request, NULL, &feed->err);
 }

@@ -8,9 +8,11 @@
 #include "guest/system/identity.h"
 #include "lib/cleanup.h"
 #include "lib/deadline.h"
+#include "lib/fs.h"
 #include "lib/message.h"
 #include "lib/text.h"
 
+#include <limits.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
@@ -376,11 +378,31 @@ void task_kill(struct task *task)
         (void)kill(-(pid_t)task->feed.pid, SIGKILL);
 }
 
+/* By what it runs now: a terminal may be given any program, or a shell with a script. */
+static bool is_interactive_shell(uint32_t pid)
+{
+    static const char *const shells[] = { "sh", "bash", "dash", "ash", "zsh", "fish" };
+    char path[32];
+    CLEANUP(freep) char *argv = NULL;
+    size_t size = 0;
+    text_format(path, sizeof(path), "/proc/%u/cmdline", pid);
+    if (fs_read(path, PATH_MAX, &argv, &size) < 0)
+        return false;
+    const char *slash = strrchr(argv, '/');
+    const char *name = slash ? slash + 1 : argv + (*argv == '-');
+    bool is_shell = false;
+    for (size_t i = 0; i < ARRAY_SIZE(shells); i++)
+        is_shell |= strcmp(name, shells[i]) == 0;
+    for (size_t at = strlen(argv) + 1; at < size; at += strlen(argv + at) + 1)
+        is_shell &= argv[at] == '-';
+    return is_shell;
+}
+
 bool task_is_busy(const struct task *task)
 {
     if (task->state != TASK_RUNNING)
         return false;
-    if (!task->is_shell || task->terminal_fd < 0)
+    if (!task->is_shell || task->terminal_fd < 0 || !is_interactive_shell(task->feed.pid))
         return true;
     pid_t foreground = tcgetpgrp(task->intake.watcher.fd);
     return foreground > 0 && foreground != (pid_t)task->feed.pid;

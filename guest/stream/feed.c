@@ -95,6 +95,13 @@ static void throttle(struct feed *feed)
             (void)watcher_set(&feed->sources[i].watcher, feed->is_throttled ? 0 : EPOLLIN);
 }
 
+static uint64_t last_tunnelled_ms;
+
+uint64_t feeds_last_tunnelled_ms(void)
+{
+    return last_tunnelled_ms;
+}
+
 static void answer(struct feed *feed, struct call *call)
 {
     const Guest__Read *read = output_read_of(call);
@@ -102,6 +109,8 @@ static void answer(struct feed *feed, struct call *call)
     bool is_collecting = read->collect;
     struct output_sent sent = output_send(feed, call);
     holds_renew(&feed->holds, reader, sent.offset);
+    if (feed->is_exclusive && sent.offset < feed->ring.end)
+        last_tunnelled_ms = clock_monotonic_ms();
     feed->has_sent_end |= sent.has_ended;
     /* The last reply's own bytes stay, in case it is lost. */
     if (is_collecting && sent.has_ended)

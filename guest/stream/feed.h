@@ -38,6 +38,9 @@ struct feed {
 /* Sets the size of the rings for a guest with that much memory. */
 void feeds_init(uint64_t memory_bytes);
 
+/* When an exclusive feed last sent something, or 0. */
+uint64_t feeds_last_tunnelled_ms(void);
+
 void feed_init(struct feed *feed, uint32_t epoch);
 
 /* Fails the reads that wait. */

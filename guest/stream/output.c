@@ -92,6 +92,7 @@ static Guest__Output output_of(const struct feed *feed)
     Guest__Output output = GUEST__OUTPUT__INIT;
     output.epoch = feed->epoch;
     output.pid = feed->pid;
+    output.end = feed->ring.end;
     return output;
 }
 

@@ -5,6 +5,8 @@
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 
+#include <sys/param.h>
+
 #define SNMP_MAX_BYTES 16384
 
 int serve_usage(struct call *call, struct error *err)
@@ -14,8 +16,12 @@ int serve_usage(struct call *call, struct error *err)
     const struct task *task;
     TAILQ_FOREACH (task, tasks_live(), entry)
         usage.busy_commands += task_is_busy(task);
-    if (tasks_last_exit_ms())
-        usage.quiet_ms = clock_monotonic_ms() - tasks_last_exit_ms() + 1;
+    /* A pause would strand a slow reader, whose reads wake nothing. */
+    TAILQ_FOREACH (task, tasks_ended(), entry)
+        usage.busy_commands += task->feed.has_been_read && !task->feed.has_sent_end && feed_is_being_read(&task->feed);
+    uint64_t active_at_ms = MAX(tasks_last_exit_ms(), feeds_last_tunnelled_ms());
+    if (active_at_ms)
+        usage.quiet_ms = clock_monotonic_ms() - active_at_ms + 1;
     usage.pids_current = (uint32_t)command_groups_processes();
     usage.pids_max = (uint32_t)command_groups_processes_max();
     usage.memory_total_bytes = meminfo_bytes("MemTotal:");

@@ -190,6 +190,12 @@ def test_a_detached_command_keeps_its_output_and_exit_code(stack, shared_sandbox
     assert json.loads(stack.cli("logs", "--json", box).stdout)["exit_code"] == 5
 
 
+def test_logs_ends_although_the_job_never_stops_writing(stack, box):
+    job = stack.cli("exec", "-d", box, "sh", "-c", "while echo more; do :; done", check=True).stdout.strip()
+    wait_until(lambda: stack.cli("logs", box, job, check=True).stdout.startswith("more\n"), "the job to write")
+    stack.cli("kill", "-p", job, box, check=True)
+
+
 def test_a_detached_command_outlives_its_reader_and_can_be_signalled(stack, box):
     job = stack.cli("exec", "-d", box, "sh", "-c", "echo hi; sleep 600", check=True).stdout.strip()
     with started(stack, "logs", "-f", box, restore_signals=False) as follower:

@@ -1,8 +1,11 @@
 """A week of a long job, with minutes scaled to seconds."""
 
+import threading
+
 import pytest
 from harness import wait_until
 from lifecycle_support import SMALL_HOST, Witness, await_state, query_worker
+from websockets.sync.client import connect
 
 TIMERS = {
     "BERTH_WORKER_IDLE_PAUSE": "2s",
@@ -86,3 +89,26 @@ def test_set_timeout_restarts_the_clock_and_wakes_nothing(host):
 
         api.post(f"{sandbox.path}:set_timeout", {"timeout": "1s"}, expect=200)
         wait_until(lambda: api.get(sandbox.path).status == 404, "the sandbox to be deleted")
+
+
+def test_egress_and_a_terminals_program_are_activity(host, internet):
+    site = internet.site("busy.test")
+    policy = {"egress": {"default_action": "deny", "allow": [{"ip": site.address}]}}
+
+    def chatter(connection):
+        while True:
+            connection.sendall(b".")
+            threading.Event().wait(0.5)
+
+    site.serve(7, chatter)
+    with host.api.create(network_policy=policy) as listening, host.api.create() as waiting:
+        listening.exec(["bash", "-c", f"setsid cat </dev/tcp/{site.address}/7 >/dev/null 2>&1 &"])
+        body = {"command": ["sh", "-c", "read line"]}
+        attach = host.api.post(f"{waiting.path}/terminal-sessions", body, expect=201).json["attach"]
+        url = host.url.replace("http", "ws", 1) + attach["url"]
+        with connect(url, additional_headers={"Authorization": f"Bearer {attach['token']}"}) as terminal:
+            terminal.recv()
+            let_a_day_pass(host.api)
+            assert (listening.state, waiting.state) == ("running", "running")
+        listening.sh("pkill cat")
+        await_state(listening, "suspended")

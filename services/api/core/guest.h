@@ -63,3 +63,10 @@ int guest_pending_step(struct guest_pending *pending, struct guest_answer *out, 
 /* Steps until the call has ended. */
 int guest_pending_wait(struct guest_pending *pending, struct guest_answer *out, struct error *err);
 void guest_pending_freep(struct guest_pending **pending);
+
+/* Whether a call failed only because it is passive and the sandbox sleeps on: it timed out, or another's wake found
+ * the host full. It should be made again. */
+static inline bool guest_is_asleep(const struct guest_ref *guest, int code, const struct error *err)
+{
+    return guest->is_passive && (err->kind == ERROR_TIMEOUT || (err->kind == ERROR_CAPACITY && code != -ENOBUFS));
+}

@@ -94,8 +94,8 @@ static int finish_write(struct input_writer *writer, struct error *err)
     if (r == -EINPROGRESS)
         return r;
     guest_pending_freep(&writer->pending);
-    if (r < 0) /* A passive call times out while the sandbox is paused or suspended. */
-        return err->kind == ERROR_TIMEOUT && writer->guest.is_passive ? 0 : r;
+    if (r < 0)
+        return guest_is_asleep(&writer->guest, r, err) ? 0 : r;
     if (answer.reply->result_case != GUEST__REPLY__RESULT_WRITTEN || answer.reply->written->offset < writer->offset)
         return guest_misbehaved(err, "a wrong count of the input that it took");
 

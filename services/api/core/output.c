@@ -139,10 +139,13 @@ int output_reader_step(struct output_reader *reader, struct output_batch *out, s
         if (r == -EINPROGRESS)
             return r;
         guest_pending_freep(&reader->pending);
+        /* A collecting Spawn is held like any read, and is safe to repeat. */
+        if (r < 0 && err->kind == ERROR_TIMEOUT && reader->collects && !reader->has_begun)
+            reader->has_begun = reader->guest.is_passive = true;
         if (r == 0)
             r = accept_answer(reader, out, err);
-        else if (err->kind == ERROR_TIMEOUT && reader->has_begun && reader->guest.is_passive)
-            r = -EINPROGRESS; /* The sandbox is paused or suspended. */
+        else if (reader->has_begun && guest_is_asleep(&reader->guest, r, err))
+            r = -EINPROGRESS;
         if (r == 0 && !reader->has_ended)
             output_reader_leave(reader);
         if (r != -EINPROGRESS)

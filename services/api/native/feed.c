@@ -14,6 +14,7 @@ struct feed {
     struct output_reader *reader;
     uint32_t asked_epoch;
     bool is_snapshot;
+    uint64_t snapshot_end;
     bool has_gap;
     struct output_batch first; /* Read by feed_open(). Its `output` is NULL once it has been emitted. */
 };
@@ -117,7 +118,8 @@ static int emit_batch(struct feed *feed, const struct output_batch *batch, struc
         r = emit_exit(feed, batch->output->exit, to);
     if (r < 0)
         return r;
-    if (batch->output->ended || (feed->is_snapshot && batch->data.size == 0))
+    bool is_caught_up = batch->data.size == 0 || batch->output->offset + batch->data.size >= feed->snapshot_end;
+    if (batch->output->ended || (feed->is_snapshot && is_caught_up))
         return feed_emit_closed("backend_closed", to.emit, to.context);
     return 1;
 }
@@ -155,6 +157,7 @@ int feed_open(const struct guest_ref *guest, const struct feed_options *options,
     r = output_reader_wait(feed->reader, DEADLINE_NEVER, &feed->first, err);
     if (r < 0)
         return process_explain(err, r, options->process_id);
+    feed->snapshot_end = feed->first.output->end;
     r = session ? session_ask(&feed->guest.sandbox, "session_attach", feed->process, NULL, err) : 0;
     if (r < 0)
         return r;

@@ -117,8 +117,12 @@ static int send_recorded_reply(struct request *request, struct error *err)
 }
 
 /* A refusal that came before anything was done, and that every duplicate gets too. */
-static bool leaves_no_trace(const struct error *err)
+static bool leaves_no_trace(const struct route *route, const struct error *err)
 {
+    /* A batch may have written some of its files. */
+    if (route->replay == REPLAY_FILE && !strstr(route->path, ":write_batch"))
+        return err->kind == ERROR_NOT_FOUND || err->kind == ERROR_CONFLICT || err->kind == ERROR_INVALID ||
+               err->kind == ERROR_WRONG_SHAPE || err->kind == ERROR_FORBIDDEN;
     if (err->kind == ERROR_NOT_FOUND)
         return !error_get_detail(err, "resource");
     return err->kind == ERROR_INVALID ? error_get_detail(err, "field") != NULL : err->kind == ERROR_WRONG_SHAPE;
@@ -140,7 +144,7 @@ int replay_dispatch(struct request *request, struct error *err)
         return send_recorded_reply(request, err);
 
     struct error ignored = { 0 };
-    if (leaves_no_trace(err))
+    if (leaves_no_trace(route, err))
         (void)claim_withdraw(request->core, &request->claim, &ignored);
     return r;
 }

@@ -36,10 +36,13 @@ static int make_room(struct db *db, const char *sandbox_id, size_t size_bytes, s
         uint64_t oldest;
         r = db_query_number(
             db,
-            "SELECT rowid FROM sessions WHERE sandbox_id = ? AND (state IN (?, ?) OR expires_at_ms <= ?)"
+            /* Nothing tells us the end of a command that nobody streams. It can still be read as a process. */
+            "SELECT rowid FROM sessions WHERE sandbox_id = ?1 AND (state IN (?2, ?3) OR expires_at_ms <= ?4"
+            " OR (state = ?5 AND kind = ?6 AND attach_count = 0 AND token_expires_at_ms <= ?4))"
             " ORDER BY created_at_ms LIMIT 1",
             SQL_ARGS(SQL_TEXT(sandbox_id), SQL_INT(BUS__SESSION__STATE__CLOSED), SQL_INT(BUS__SESSION__STATE__REVOKED),
-                     SQL_INT(clock_unix_ms())),
+                     SQL_INT(clock_unix_ms()), SQL_INT(BUS__SESSION__STATE__OPEN),
+                     SQL_INT(BUS__SESSION__KIND__PROCESS)),
             &oldest, err);
         if (r < 0)
             return r;

@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/publish/outbox.h"
 
 #include <sys/param.h>
@@ -92,10 +93,22 @@ static bool sample_cpu(struct sandbox *sandbox)
     return stats.cpu_usage_usec > last.cpu_usec + elapsed_usec / 100 * sandbox->worker->settings->idle_cpu_percent;
 }
 
+/* Returns whether anything has passed the gateway since the last sample. */
+static bool sample_egress(struct sandbox *sandbox)
+{
+    Bus__Counters counters = BUS__COUNTERS__INIT;
+    if (!peers_count(sandbox, &counters))
+        return false;
+    uint64_t last = sandbox->idle.forwarded_bytes;
+    sandbox->idle.forwarded_bytes = counters.bytes_forwarded;
+    return counters.bytes_forwarded > 0 && counters.bytes_forwarded != last;
+}
+
 /* When the guest was last at work, or 0. A guest that lies can only keep itself awake, or put itself to sleep. */
 static uint64_t probe_activity_ms(struct sandbox *sandbox)
 {
-    if (sample_cpu(sandbox))
+    bool has_egress = sample_egress(sandbox);
+    if (sample_cpu(sandbox) || has_egress)
         return clock_unix_ms();
 
     CLEANUP(message_freep) Guest__Reply *reply = NULL;

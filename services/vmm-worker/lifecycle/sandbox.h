@@ -53,6 +53,7 @@ struct sandbox {
     struct idle_watch {
         uint64_t sampled_at_ms;
         uint64_t cpu_usec;
+        uint64_t forwarded_bytes;
         Bus__Operation__Action tried;
         uint64_t not_before_ms; /* For trying that again. */
     } idle;
