@@ -14,6 +14,7 @@
 
 #include <limits.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>

@@ -3,6 +3,7 @@
 #include "guest/stream/output.h"
 #include "guest/stream/sink.h"
 #include "lib/cleanup.h"
+#include "lib/deadline.h"
 
 #include <limits.h>
 #include <sys/param.h>
