@@ -8,3 +8,6 @@
 
 /* Judges the host, port, method, path and TLS of the request; not the grant's lifetime or rate. */
 bool grant_covers(const Bus__Grant *grant, const Bus__LeaseRequest *request);
+
+/* Both put the same secret in the same part of a request. */
+bool grant_is_placed_like(const Bus__Grant *grant, const Bus__Grant *other);

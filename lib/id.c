@@ -57,6 +57,13 @@ struct operation_id operation_id_new(void)
     return id;
 }
 
+struct snapshot_id snapshot_id_new(void)
+{
+    struct snapshot_id id = { 0 };
+    id_generate("snap_", id.text);
+    return id;
+}
+
 struct tenant_id tenant_id_new(void)
 {
     struct tenant_id id = { 0 };
@@ -79,6 +86,11 @@ int sandbox_id_parse(const char *text, struct sandbox_id *out)
 int operation_id_parse(const char *text, struct operation_id *out)
 {
     return id_parse("op_", text, out->text);
+}
+
+int snapshot_id_parse(const char *text, struct snapshot_id *out)
+{
+    return id_parse("snap_", text, out->text);
 }
 
 int tenant_id_parse(const char *text, struct tenant_id *out)

@@ -14,6 +14,10 @@ struct operation_id {
     char text[ID_SIZE];
 };
 
+struct snapshot_id {
+    char text[ID_SIZE];
+};
+
 struct tenant_id {
     char text[ID_SIZE];
 };
@@ -25,6 +29,7 @@ struct session_id {
 /* New IDs are UUIDv7, so they sort by time. */
 struct sandbox_id sandbox_id_new(void);
 struct operation_id operation_id_new(void);
+struct snapshot_id snapshot_id_new(void);
 struct tenant_id tenant_id_new(void);
 
 /* The prefix is "proc_", "term_", "watch_" or "port_". */
@@ -36,6 +41,7 @@ void id_generate(const char *prefix, char out[ID_SIZE]);
 /* These return -EINVAL for malformed text, or NULL. Upper-case hex digits are accepted. */
 int sandbox_id_parse(const char *text, struct sandbox_id *out);
 int operation_id_parse(const char *text, struct operation_id *out);
+int snapshot_id_parse(const char *text, struct snapshot_id *out);
 int tenant_id_parse(const char *text, struct tenant_id *out);
 int session_id_parse(const char *text, struct session_id *out);
 

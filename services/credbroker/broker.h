@@ -28,4 +28,4 @@ broker_method_fn handle_secret_create, handle_secret_rotate, handle_secret_get, 
     handle_secret_list;
 
 /* leases.c */
-broker_method_fn handle_grants_set, handle_lease;
+broker_method_fn handle_grants_set, handle_revocations, handle_lease;

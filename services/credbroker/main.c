@@ -28,6 +28,7 @@ static const struct bus_method methods[] = {
     { "secret_delete", &bus__secret_request__descriptor, handle_secret_delete },
     { "secret_list", &bus__secret_list_request__descriptor, handle_secret_list },
     { "grants_set", &bus__grants_request__descriptor, handle_grants_set },
+    { "revocations", &bus__revocations_request__descriptor, handle_revocations },
     { "lease", &bus__lease_request__descriptor, handle_lease },
 };
 

@@ -17,8 +17,14 @@ static const char *const migrations[] = {
     "                      is_oauth2 INTEGER NOT NULL, version INTEGER NOT NULL, created_at_ms INTEGER NOT NULL,"
     "                      updated_at_ms INTEGER NOT NULL, change_id TEXT NOT NULL, sealed BLOB NOT NULL,"
     "                      UNIQUE (tenant, name)) STRICT;"
-    "CREATE TABLE grants (sandbox_id TEXT NOT NULL, id TEXT NOT NULL, tenant TEXT NOT NULL, revision INTEGER NOT NULL,"
-    "                     terms BLOB NOT NULL, PRIMARY KEY (sandbox_id, id)) STRICT;",
+    "CREATE TABLE holders (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, parent_id TEXT NOT NULL,"
+    "                      revision INTEGER NOT NULL, is_deleted INTEGER NOT NULL) STRICT;"
+    "CREATE INDEX children ON holders (parent_id);"
+    "CREATE TABLE grants (holder TEXT NOT NULL REFERENCES holders ON DELETE CASCADE, id TEXT NOT NULL,"
+    "                     secret_id TEXT NOT NULL, revision INTEGER NOT NULL, terms BLOB NOT NULL,"
+    "                     PRIMARY KEY (holder, id)) STRICT;"
+    "CREATE TABLE revocations (holder TEXT NOT NULL REFERENCES holders ON DELETE CASCADE, secret_id TEXT NOT NULL,"
+    "                          PRIMARY KEY (holder, secret_id)) STRICT;",
 };
 
 int store_open(const char *directory, struct sql **out, struct error *err)
