@@ -18,6 +18,7 @@ static const struct {
     [BUCKET_SANDBOXES] = { "sandboxes" },
     [BUCKET_OPERATIONS] = { "operations", 48 * HOUR_NS },
     [BUCKET_SESSIONS] = { "sessions", 48 * HOUR_NS },
+    [BUCKET_SNAPSHOTS] = { "snapshots" },
     [BUCKET_KEYS] = { "keys" },
     [BUCKET_IDEMPOTENCY] = { "idempotency", 24 * HOUR_NS },
 };

@@ -10,6 +10,7 @@ enum bucket_name {
     BUCKET_SANDBOXES,   /* sandbox ID -> Sandbox, from workers */
     BUCKET_OPERATIONS,  /* operation ID -> Operation, from workers; expires */
     BUCKET_SESSIONS,    /* session ID -> SessionLocator, from workers; expires */
+    BUCKET_SNAPSHOTS,   /* snapshot ID -> Snapshot, from workers */
     BUCKET_KEYS,        /* key hash -> ApiKey, from the broker */
     BUCKET_IDEMPOTENCY, /* digest of scope and key -> the first request, from APIs; expires */
     BUCKET_COUNT,

@@ -13,12 +13,24 @@ static const char *const states[] = {
 };
 
 static const char *const actions[] = {
-    [BUS__OPERATION__ACTION__CREATE] = "create",   [BUS__OPERATION__ACTION__DELETE] = "delete",
-    [BUS__OPERATION__ACTION__PAUSE] = "pause",     [BUS__OPERATION__ACTION__SUSPEND] = "suspend",
-    [BUS__OPERATION__ACTION__WAKE] = "wake",       [BUS__OPERATION__ACTION__RESUME] = "resume",
-    [BUS__OPERATION__ACTION__RESTORE] = "restore", [BUS__OPERATION__ACTION__STOP] = "stop",
-    [BUS__OPERATION__ACTION__KILL] = "kill",       [BUS__OPERATION__ACTION__START] = "start",
+    [BUS__OPERATION__ACTION__CREATE] = "create",
+    [BUS__OPERATION__ACTION__DELETE] = "delete",
+    [BUS__OPERATION__ACTION__PAUSE] = "pause",
+    [BUS__OPERATION__ACTION__SUSPEND] = "suspend",
+    [BUS__OPERATION__ACTION__WAKE] = "wake",
+    [BUS__OPERATION__ACTION__RESUME] = "resume",
+    [BUS__OPERATION__ACTION__RESTORE] = "restore",
+    [BUS__OPERATION__ACTION__STOP] = "stop",
+    [BUS__OPERATION__ACTION__KILL] = "kill",
+    [BUS__OPERATION__ACTION__START] = "start",
     [BUS__OPERATION__ACTION__UPDATE] = "update",
+    [BUS__OPERATION__ACTION__SNAPSHOT] = "snapshot",
+    [BUS__OPERATION__ACTION__CHECKPOINT] = "checkpoint",
+    [BUS__OPERATION__ACTION__ROLLBACK] = "rollback",
+    [BUS__OPERATION__ACTION__FORK] = "fork",
+    [BUS__OPERATION__ACTION__ENABLE_SNAPSHOTS] = "enable_snapshots",
+    [BUS__OPERATION__ACTION__DISABLE_SNAPSHOTS] = "disable_snapshots",
+    [BUS__OPERATION__ACTION__RECOVER] = "recover",
 };
 
 const char *state_name(Bus__Sandbox__State state)
