@@ -68,8 +68,13 @@ static int open_file(struct file_operation *operation, struct error *err)
     struct transfer *handle = operation->handle;
     const char *path = handle->staging.place.path;
     struct stat status;
-    int r = handle->is_for_reading ? regular_file_open(path, O_RDONLY, &handle->fd, &status, err)
-                                   : staging_open(&handle->staging, &handle->fd, err);
+    int r;
+    if (handle->is_for_reading)
+        r = regular_file_open(path, O_RDONLY, &handle->fd, &status, err);
+    else if (handle->staging.is_in_place)
+        r = staging_open_target(&handle->staging, operation->call->request->file_open, &handle->fd, err);
+    else
+        r = staging_open(&handle->staging, &handle->fd, err);
     if (r < 0)
         return r;
     if (!handle->is_for_reading && fstat(handle->fd, &status) < 0)
@@ -108,6 +113,7 @@ int serve_file_open(struct call *call, struct error *err)
         .is_for_reading = request->mode == GUEST__FILE_OPEN__MODE__READ,
         .staging = { .place = operation->place,
                      .appends = request->mode == GUEST__FILE_OPEN__MODE__APPEND,
+                     .is_in_place = request->mode == GUEST__FILE_OPEN__MODE__IN_PLACE,
                      .makes_parents = request->parents,
                      .permissions = request->permissions },
         .references = 1,

@@ -1,6 +1,7 @@
 /* The file calls that need no handle. */
 #include "guest/files/calls.h"
 
+#include "guest/files/details.h"
 #include "guest/files/operation.h"
 #include "guest/files/walk.h"
 #include "lib/cleanup.h"
@@ -19,7 +20,10 @@ static int stat_path(struct file_operation *operation, struct error *err)
     if (lstat(path, &status) < 0)
         return error_errno(err, -errno, "cannot look at %s", path);
     operation->file = file_describe(path, &status);
-    return operation->file ? 0 : error_no_memory(err);
+    if (!operation->file || (operation->call->request->file_stat->details &&
+                             file_add_details(operation->file, path, &(struct owner_names){ 0 }) < 0))
+        return error_no_memory(err);
+    return 0;
 }
 
 int serve_file_stat(struct call *call, struct error *err)
@@ -45,13 +49,14 @@ static int fill_page(Guest__Files *page, FTS *walk, const Guest__FileList *reque
 {
     uint32_t skipped = 0;
     size_t size = 0;
+    struct owner_names names = { 0 };
     for (const FTSENT *entry; !page->more && (entry = next_entry(walk, MAX(request->depth, 1)));) {
         if (skipped < request->skip) {
             skipped++;
             continue;
         }
         CLEANUP(message_freep) Guest__File *file = file_describe(entry->fts_path, entry->fts_statp);
-        if (!file)
+        if (!file || (request->details && file_add_details(file, entry->fts_path, &names) < 0))
             return error_no_memory(err);
         size += guest__file__get_packed_size(file) + CALL_LIST_ENTRY_BYTES;
         page->more = size > CALL_LIST_MAX_BYTES || page->n_files == PAGE_ENTRIES_MAX;
@@ -121,6 +126,14 @@ static int rename_path(struct file_operation *operation, struct error *err)
 {
     const char *from = operation->place.path;
     const char *to = operation->other_path;
+    struct stat status;
+    if (operation->call->request->file_rename->parents && lstat(from, &status) == 0) {
+        struct place destination = operation->place;
+        memcpy(destination.path, to, sizeof(destination.path));
+        int r = place_make_parents(&destination, err);
+        if (r < 0)
+            return r;
+    }
     return rename(from, to) < 0 ? error_errno(err, -errno, "cannot rename %s to %s", from, to) : 0;
 }
 

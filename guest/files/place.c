@@ -49,7 +49,7 @@ int place_make_parents(const struct place *place, struct error *err)
     return 0;
 }
 
-static Guest__File__Type type_of(mode_t mode)
+Guest__File__Type file_type_of(mode_t mode)
 {
     switch (mode & S_IFMT) {
     case S_IFREG:
@@ -67,7 +67,7 @@ Guest__File *file_describe(const char *path, const struct stat *status)
 {
     Guest__File file = GUEST__FILE__INIT;
     file.path = (ProtobufCBinaryData){ .len = strlen(path), .data = (uint8_t *)path };
-    file.type = type_of(status->st_mode);
+    file.type = file_type_of(status->st_mode);
     file.size_bytes = (uint64_t)status->st_size;
     file.mode = status->st_mode & ALLPERMS;
     file.modified_at_ms = (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000) + status->st_mtim.tv_nsec / 1000000;

@@ -22,5 +22,7 @@ int place_find(const char *path, const char *user, struct place *out, struct err
 int place_make_directory(const struct place *place, struct error *err);
 int place_make_parents(const struct place *place, struct error *err);
 
+Guest__File__Type file_type_of(mode_t mode);
+
 /* For message_free(), or NULL without memory. */
 Guest__File *file_describe(const char *path, const struct stat *status);

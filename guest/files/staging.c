@@ -1,5 +1,6 @@
 #include "guest/files/staging.h"
 
+#include "guest/files/labels.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 #include "lib/guest_link.h"
@@ -62,6 +63,31 @@ int staging_open(struct staging *staging, int *fd, struct error *err)
         return error_errno(err, -errno, "cannot write %s", path);
     *fd = opened;
     return 0;
+}
+
+static int make_target(const struct staging *staging, int *fd, struct error *err)
+{
+    int r = staging->makes_parents ? place_make_parents(&staging->place, err) : 0;
+    if (r < 0)
+        return r;
+    *fd = open(staging->place.path, O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, DEFAULT_PERMISSIONS);
+    return *fd < 0 ? error_errno(err, -errno, "cannot write %s", staging->place.path) : 0;
+}
+
+int staging_open_target(const struct staging *staging, const Guest__FileOpen *request, int *fd, struct error *err)
+{
+    const struct place *place = &staging->place;
+    struct stat status;
+    int r = regular_file_open(place->path, O_WRONLY | O_TRUNC, fd, &status, err);
+    bool is_new = r == -ENOENT;
+    if (is_new)
+        r = make_target(staging, fd, err);
+    if (r < 0)
+        return r;
+    if ((is_new || place->is_user_named) && fchown(*fd, place->uid, place->gid) < 0)
+        return error_errno(err, -errno, "cannot give away %s", place->path);
+    r = labels_replace(*fd, request->labels, request->n_labels);
+    return r < 0 ? error_errno(err, r, "cannot set the metadata of %s", place->path) : 0;
 }
 
 /* An upload must not use up the blocks that are kept back for root. */
@@ -159,6 +185,8 @@ static int replace_target(const char *path, int fd)
 int staging_commit(const struct staging *staging, int fd, struct error *err)
 {
     const char *path = staging->place.path;
+    if (staging->is_in_place)
+        return 0;
     int r = set_attributes(staging, fd);
     if (r >= 0)
         r = give_name(fd, path);

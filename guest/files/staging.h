@@ -10,12 +10,16 @@
 struct staging {
     struct place place;
     bool appends;
+    bool is_in_place; /* Nothing is gathered: the descriptor is the target's own. */
     bool makes_parents;
     uint32_t permissions; /* As in FileOpen. */
 };
 
 /* Gives a descriptor on the target's file system. A link in the place's path is replaced by where it leads. */
 int staging_open(struct staging *staging, int *fd, struct error *err);
+
+/* In place of that, for `is_in_place`: makes or empties the target. */
+int staging_open_target(const struct staging *staging, const Guest__FileOpen *request, int *fd, struct error *err);
 
 int staging_write(const struct staging *staging, int fd, uint64_t offset, struct span bytes, struct error *err);
 

@@ -41,6 +41,18 @@ static void consider_tasks(struct candidates *candidates, const struct task_list
         consider(candidates, task->stream.id);
 }
 
+/* A number may have been used before, so the newest counts. */
+static void consider_pid(struct candidates *candidates, uint32_t pid)
+{
+    const struct task_list *lists[] = { tasks_live(), tasks_ended() };
+    for (size_t i = 0; i < ARRAY_SIZE(lists) && candidates->count == 0; i++) {
+        const struct task *task;
+        TAILQ_FOREACH_REVERSE (task, lists[i], task_list, entry)
+            if (task->feed.pid == pid && candidates->count == 0)
+                consider(candidates, task->stream.id);
+    }
+}
+
 static void consider_records(struct candidates *candidates)
 {
     DIR *directory = opendir(RECORDS_DIR);
@@ -101,8 +113,11 @@ int serve_list_processes(struct call *call, struct error *err)
     candidates->count = 0;
     candidates->count_max = (request->limit && request->limit < PAGE_MAX ? request->limit : PAGE_MAX) + 1;
 
-    consider_tasks(candidates, tasks_live());
-    if (request->include_exited) {
+    if (request->pid)
+        consider_pid(candidates, request->pid);
+    else
+        consider_tasks(candidates, tasks_live());
+    if (request->include_exited && !request->pid) {
         consider_tasks(candidates, tasks_ended());
         consider_records(candidates);
     }

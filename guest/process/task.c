@@ -267,6 +267,11 @@ static int describe(struct task *task, const struct launch *launch, struct error
     process.cwd = launch->cwd;
     process.user = launch->account->name;
     process.started_at_ms = clock_unix_ms();
+    process.has_terminal = launch->command->pty != NULL;
+    if (!launch->command->retain) {
+        process.n_env = launch->command->n_env;
+        process.env = launch->command->env;
+    }
     if (guest__process__get_packed_size(&process) > COMMAND_MAX_BYTES)
         return error_set(err, -EINVAL, "the command's arguments are too long");
     task->description = message_copy(&process.base);
@@ -413,5 +418,6 @@ Guest__Process task_view(struct task *task)
 {
     Guest__Process process = *task->description;
     process.exit = task->state == TASK_ENDED ? &task->exit : NULL;
+    process.read_offset = task->feed.read_offset;
     return process;
 }

@@ -260,6 +260,7 @@ int feed_read(struct feed *feed, struct call *call, struct error *err)
     if (r < 0)
         return r;
     feed->has_been_read = true;
+    feed->read_offset = MAX(feed->read_offset, output_offset_of(feed, read));
     if (feed->is_exclusive)
         drop_down_to(feed, 0);
     throttle(feed);

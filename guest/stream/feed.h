@@ -27,6 +27,7 @@ struct feed {
     size_t counted_bytes;
     struct holds holds;
     struct call_queue reads;
+    uint64_t read_offset; /* The furthest that a reader has acknowledged. */
     bool has_been_read;
     bool is_throttled;
     bool has_ended;

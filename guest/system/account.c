@@ -92,7 +92,7 @@ int account_find(const char *name, struct account *out, struct error *err)
         cache.is_valid = text_copy(cache.name, sizeof(cache.name), name) == 0 && read_account(name, &cache.account);
     }
     if (!cache.is_valid)
-        return error_set(err, -EINVAL, "the sandbox has no user \"%s\"", name);
+        return error_set(err, -EUSERS, "the sandbox has no user \"%s\"", name);
     *out = cache.account;
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "lib/fs.h"
 
 #include <sys/param.h>
+#include <sys/vfs.h>
 
 #define SNMP_MAX_BYTES 16384
 
@@ -26,6 +27,12 @@ int serve_usage(struct call *call, struct error *err)
     usage.pids_max = (uint32_t)command_groups_processes_max();
     usage.memory_total_bytes = meminfo_bytes("MemTotal:");
     usage.memory_used_bytes = usage.memory_total_bytes - meminfo_bytes("MemAvailable:");
+    usage.memory_cached_bytes = meminfo_bytes("Cached:");
+    struct statfs disk;
+    if (statfs("/", &disk) == 0) {
+        usage.disk_total_bytes = disk.f_blocks * (uint64_t)disk.f_bsize;
+        usage.disk_used_bytes = (disk.f_blocks - disk.f_bfree) * (uint64_t)disk.f_bsize;
+    }
 
     CLEANUP(freep) char *snmp = NULL;
     if (fs_read("/proc/net/snmp", SNMP_MAX_BYTES, &snmp, NULL) == 0) {

@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "services/vmm-worker/lifecycle/lifetime.h"
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/network/peers.h"
@@ -41,7 +42,7 @@ static void set_alarm(struct sandbox *sandbox, uint64_t unix_ms)
 static void restart_clock_locked(struct sandbox *sandbox)
 {
     sandbox->used_at_ms = clock_unix_ms();
-    if (sandbox->note_use_at_ms)
+    if (sandbox->note_use_at_ms || sandbox->has_lifetime)
         return;
     sandbox->note_use_at_ms = sandbox->used_at_ms + note_delay_ms(sandbox);
     set_alarm(sandbox, sandbox->note_use_at_ms);
@@ -171,8 +172,17 @@ static bool confirm(struct sandbox *sandbox, const struct verdict *verdict, uint
     return true;
 }
 
+static bool has_lifetime(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    return sandbox->has_lifetime;
+}
+
 bool idle_tend(struct sandbox *sandbox)
 {
+    if (has_lifetime(sandbox))
+        return lifetime_tend(sandbox);
+
     /* The sample leaves out what the uses themselves cost. */
     if (take_note(sandbox) || !sandbox->idle.sampled_at_ms) {
         store_deadline(sandbox);

@@ -54,7 +54,8 @@ static bool discards_vm(const struct operation *operation)
 static bool take_wish_to_wake(struct sandbox *sandbox)
 {
     LOCK_SCOPE(&sandbox->lock);
-    bool wanted = sandbox->wants_wake;
+    bool wanted =
+        sandbox->wants_wake && !(sandbox->sleeps_through_use && sandbox->state == BUS__SANDBOX__STATE__SUSPENDED);
     sandbox->wants_wake = false;
     return wanted;
 }

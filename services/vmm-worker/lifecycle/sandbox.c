@@ -6,6 +6,7 @@
 #include "lib/text.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
+#include "services/vmm-worker/lifecycle/lifetime.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/publish/report.h"
 
@@ -19,6 +20,8 @@ static void take_record(struct sandbox *sandbox, Bus__Sandbox *record)
 
     LOCK_SCOPE(&sandbox->lock);
     sandbox->state = record->state;
+    sandbox->has_lifetime = record->lifetime != NULL;
+    sandbox->sleeps_through_use = record->lifetime && !record->lifetime->wakes_on_use;
     if (record->idle) {
         sandbox->idle_timeout_ms = record->idle->timeout_ms;
         sandbox->idle_deletes = record->idle->deletes;
@@ -99,6 +102,7 @@ int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, stru
         LOCK_SCOPE(&sandbox->lock);
         record->expires_at_ms = sandbox->used_at_ms + record->idle->timeout_ms;
     }
+    lifetime_follow_state(record);
 
     struct db_change stamped = *change;
     stamped.record = record;
@@ -168,10 +172,14 @@ int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err)
     case BUS__SANDBOX__STATE__STOPPED:
     case BUS__SANDBOX__STATE__FAILED:
     case BUS__SANDBOX__STATE__DELETING:
-        break;
+        return sandbox_refuse_call(state, err);
     default:
         return 0;
     }
+}
+
+int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err)
+{
     int r = error_refuse(err, ERROR_CONFLICT, "the sandbox is not running: its state is %s", state_name(state));
     error_add_detail(err, "reason", "sandbox_not_running");
     error_add_detail(err, "state", state_name(state));

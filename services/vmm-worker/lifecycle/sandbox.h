@@ -28,7 +28,9 @@ struct sandbox {
 
     /* Never held across I/O: every call to the guest takes it, on the thread that relays for all sandboxes. */
     pthread_mutex_t lock;
-    Bus__Sandbox__State state; /* These three repeat the record. */
+    Bus__Sandbox__State state; /* These five repeat the record. */
+    bool has_lifetime;
+    bool sleeps_through_use; /* When it is suspended. */
     uint64_t idle_timeout_ms;
     bool idle_deletes;
     uint64_t used_at_ms;     /* Unix time, as are all of the idle clock's. */
@@ -50,6 +52,9 @@ struct sandbox {
     struct deadline next_wake;
     bool tried_evacuating;
     struct error last_failure;
+    struct {
+        uint64_t due_at_ms, at_ms;
+    } tried_ending; /* Of its lifetime. */
     struct idle_watch {
         uint64_t sampled_at_ms;
         uint64_t cpu_usec;
@@ -82,6 +87,9 @@ void sandbox_release(struct sandbox *sandbox);
 
 /* The refusal for a call to the guest in that state, or 0 if such a call can be answered, now or after a wake. */
 int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err);
+
+/* That refusal, whatever the state. */
+int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err);
 
 /* What the daemon reports. Hostile. `reply` is for message_free(), and has a usage. */
 int sandbox_ask_usage(struct sandbox *sandbox, struct deadline deadline, Guest__Reply **reply, struct error *err);

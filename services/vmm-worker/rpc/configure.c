@@ -1,6 +1,7 @@
 /* Changes to a sandbox's record that need no operation. */
 #include "lib/cleanup.h"
 #include "services/vmm-worker/lifecycle/idle.h"
+#include "services/vmm-worker/lifecycle/lifetime.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/publish/outbox.h"
@@ -62,6 +63,10 @@ int rpc_configure(void *context, const struct bus_caller *caller, const void *me
         if (r < 0)
             return r;
     }
+    Bus__Lifetime lifetime;
+    r = lifetime_configure(&record, request, &lifetime, err);
+    if (r < 0)
+        return r;
     Bus__IdlePolicy idle = *record.idle;
     if (request->idle_timeout_ms) {
         idle.timeout_ms = request->idle_timeout_ms;

@@ -38,6 +38,10 @@ static int relay(struct sandbox *sandbox, const struct channel_call *call, const
     /* Readers may see their commands end while the guest shuts down. */
     bool is_last_read = sandbox->state == BUS__SANDBOX__STATE__STOPPING && !request->is_use;
     int r = is_last_read ? 0 : sandbox_check_reachable(sandbox->state, err);
+    bool is_asleep =
+        sandbox->state == BUS__SANDBOX__STATE__SUSPENDING || sandbox->state == BUS__SANDBOX__STATE__SUSPENDED;
+    if (request->is_use && is_asleep && sandbox->sleeps_through_use)
+        r = sandbox_refuse_call(sandbox->state, err);
     if (r >= 0 && request->exec)
         r = audit_queue_exec(sandbox->worker->audit, sandbox->id, request->exec, err);
     if (r >= 0)

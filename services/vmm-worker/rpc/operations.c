@@ -1,6 +1,7 @@
 /* The methods that accept operations and wait for them. */
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
+#include "lib/random.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/operation.h"
@@ -77,6 +78,11 @@ static struct sandbox *sandbox_of_request(struct worker *worker, const struct id
     record.metadata = request->metadata;
     record.n_metadata = request->n_metadata;
     record.idle = &idle;
+    record.lifetime = request->lifetime;
+    record.ingress = request->ingress;
+    uint8_t access_key[32];
+    random_fill(access_key, sizeof(access_key));
+    record.access_key = (ProtobufCBinaryData){ sizeof(access_key), access_key };
     record.created_at_ms = record.updated_at_ms = clock_unix_ms();
     return sandbox_new(worker, &record);
 }

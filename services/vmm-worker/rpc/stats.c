@@ -26,6 +26,9 @@ static void add_guest(struct sandbox *sandbox, Bus__Stats *stats)
     if (sandbox_ask_usage(sandbox, deadline_in(GUEST_TIMEOUT_MS), &reply, &err) < 0)
         return;
     stats->memory_current = reply->usage->memory_used_bytes;
+    stats->memory_cached = reply->usage->memory_cached_bytes;
+    stats->disk_used = reply->usage->disk_used_bytes;
+    stats->disk_total = reply->usage->disk_total_bytes;
     stats->pids_current = reply->usage->pids_current;
     stats->pids_max = reply->usage->pids_max;
 }
