@@ -213,6 +213,105 @@ paths:
           content: *sse
         default: *error
 
+  /sandboxes/{sandbox_id}/snapshots:
+    parameters: *in_sandbox
+    post:
+      operationId: createSnapshot
+      summary: Take a snapshot, which outlives the sandbox until it is deleted
+      parameters: [*key]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateSnapshotRequest"}}}
+      responses:
+        "201":
+          description: It is ready
+          content: &snapshot_content {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        default: *error
+    get:
+      operationId: listSandboxSnapshots
+      summary: List a sandbox's snapshots, newest first, also after it is deleted
+      parameters: &snapshot_filters
+        - *limit
+        - *cursor
+        - {name: label, in: query, schema: {type: string}}
+      responses: &snapshot_page
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotPage"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/snapshots/{snapshot_id}:
+    parameters:
+      - *sandbox_id
+      - &snapshot_id {name: snapshot_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getSandboxSnapshot
+      summary: Read one of a sandbox's snapshots
+      responses: &snapshot_read
+        "200": {description: The snapshot, content: *snapshot_content}
+        default: *error
+  /snapshots:
+    get:
+      operationId: listSnapshots
+      summary: List all snapshots, newest first
+      parameters: *snapshot_filters
+      responses: *snapshot_page
+  /snapshots/{snapshot_id}:
+    parameters: [*snapshot_id]
+    get:
+      operationId: getSnapshot
+      summary: Read a snapshot
+      responses: *snapshot_read
+    delete:
+      operationId: deleteSnapshot
+      summary: Delete a snapshot, which harms nothing that was made from it
+      parameters: [*key]
+      responses:
+        "204": {description: It is gone}
+        default: *error
+  /sandboxes/{sandbox_id}:checkpoint:
+    parameters: *in_sandbox
+    post:
+      operationId: checkpointSandbox
+      summary: Take a full snapshot that is pruned in time, and goes with the sandbox
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:enable_snapshots:
+    parameters: *in_sandbox
+    post:
+      operationId: enableSandboxSnapshots
+      summary: Start taking rolling snapshots
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:disable_snapshots:
+    parameters: *in_sandbox
+    post:
+      operationId: disableSandboxSnapshots
+      summary: Stop taking rolling snapshots
+      parameters: *action_parameters
+      responses: *accepted
+  /sandboxes/{sandbox_id}:rollback:
+    parameters: *in_sandbox
+    post:
+      operationId: rollbackSandbox
+      summary: Go back to a snapshot; the policy, the grants and the audit log stay as they are
+      parameters: *action_parameters
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RollbackRequest"}}}
+      responses: *accepted
+  /sandboxes/{sandbox_id}:fork:
+    parameters: *in_sandbox
+    post:
+      operationId: forkSandbox
+      summary: Copy a sandbox with its running processes, into all of the children or none
+      parameters: [*key]
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/ForkRequest"}}}
+      responses:
+        "201":
+          description: The children are running
+          content: {application/json: {schema: {$ref: "#/components/schemas/ForkResult"}}}
+        default: *error
+
   /operations/{operation_id}:
     parameters: &in_operation
       - {name: operation_id, in: path, required: true, schema: {type: string}}
@@ -688,7 +787,7 @@ paths:
       - &secret {name: secret, in: path, required: true, description: Its name or ID., schema: {type: string}}
     delete:
       operationId: revokeCredential
-      summary: Take a secret's grants out of the policy
+      summary: Take a secret's grants from the sandbox and all its descendants
       parameters: [*key]
       responses:
         "204": {description: The sandbox can no longer use the secret}
@@ -871,6 +970,7 @@ components:
       type: object
       properties:
         template: {type: string, description: "`name`, `name:tag` or `name@sha256:HEX`. By default `base`."}
+        snapshot_id: {type: string, description: "In place of `template`. It fixes the size, and holds no policy."}
         runtime: {type: string, description: "`firecracker` or `fc`: a microVM on the host's driver."}
         name: {type: string, maxLength: 256}
         env: {$ref: "#/components/schemas/Environment"}
@@ -920,7 +1020,8 @@ components:
       additionalProperties: false
       required:
         [id, name, state, failure_code, conditions, template, template_digest, resources, metadata, expires_at,
-         idle_timeout, idle_action, created_at, updated_at, driver, accel, allocated]
+         idle_timeout, idle_action, created_at, updated_at, driver, accel, allocated, parent_id, snapshot_id,
+         rolling_snapshots, recovery]
       properties:
         id: {type: string}
         name: &optional_text {type: [string, "null"]}
@@ -939,6 +1040,20 @@ components:
         driver: *optional_text
         accel: *optional_text
         allocated: {$ref: "#/components/schemas/Resources"}
+        parent_id: {type: [string, "null"], description: "What it was forked from, which may be gone."}
+        snapshot_id: {type: [string, "null"], description: "What it was created from, which may be gone."}
+        rolling_snapshots: {type: boolean}
+        recovery: {oneOf: [{$ref: "#/components/schemas/Recovery"}, {type: "null"}]}
+    Recovery:
+      type: object
+      description: How often its VM ended unasked and it was booted again from its disk, and the latest time and cause.
+      additionalProperties: false
+      required: [count, recovered_at, reason, message]
+      properties:
+        count: {type: integer, minimum: 1}
+        recovered_at: *time
+        reason: {type: string}
+        message: {type: string}
     Resources:
       type: object
       description: A sandbox's `resources` is what was asked for, null where nothing was; `allocated` is what it has.
@@ -987,6 +1102,60 @@ components:
         tcp_denied_connections: *integer
         udp_active_mappings: *integer
         bytes_forwarded: *integer
+
+    SnapshotType: {type: string, description: "`full` has memory, devices and disk.", enum: [full, disk]}
+    CreateSnapshotRequest:
+      type: object
+      description: By default it is full. A label need not be unique.
+      properties:
+        label: {type: string, maxLength: 256}
+        snapshot_type: {$ref: "#/components/schemas/SnapshotType"}
+    Snapshot:
+      type: object
+      additionalProperties: false
+      required:
+        [id, sandbox_id, snapshot_type, state, label, retention_tier, size_bytes, resources, template, template_digest,
+         failure_reason, created_at, standstill_us]
+      properties:
+        id: {type: string}
+        sandbox_id: {type: string}
+        snapshot_type: {$ref: "#/components/schemas/SnapshotType"}
+        state: {type: string, description: "`failed` once it is found damaged.", enum: [creating, ready, failed]}
+        label: {type: [string, "null"], description: "With a tier, `d-TIER-TIME` or `f-TIER-TIME`."}
+        retention_tier: {type: [string, "null"], description: "Such as `10m`, or `checkpoint`. Null if it is kept."}
+        size_bytes: {type: integer, format: int64, description: What it added to the one before.}
+        resources: {$ref: "#/components/schemas/Resources"}
+        template: {type: string}
+        template_digest: *optional_text
+        failure_reason: *optional_text
+        created_at: *time
+        standstill_us: &standstill {type: integer, format: int64, description: How long the sandbox stood still.}
+    SnapshotPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
+        next_cursor: *optional_text
+    RollbackRequest:
+      type: object
+      required: [snapshot_name]
+      properties:
+        snapshot_name: {type: string, description: "An ID, or a label, which means the newest that has it."}
+        auto_restart: {type: boolean, description: A full snapshot resumes and a disk one boots. Otherwise it stops.}
+    ForkRequest:
+      type: object
+      description: By default one child, with its parent's policy. A wider policy is 403.
+      properties:
+        count: {type: integer, minimum: 1, maximum: 100}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
+    ForkResult:
+      type: object
+      additionalProperties: false
+      required: [sandboxes, standstill_us]
+      properties:
+        sandboxes: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+        standstill_us: *standstill
 
     Accepted:
       type: object
@@ -1596,6 +1765,9 @@ components:
         action: {type: string}
         state: {$ref: "#/components/schemas/SandboxState"}
         automatic: {type: boolean}
+        snapshot_id: {type: string}
+        parent_id: {type: string}
+        parent_seq: *integer
         error: *optional_text
         process_id: {type: string}
         command: {type: array, items: {type: string}}

@@ -34,7 +34,7 @@ OVER_THE_LIMIT = [
     ("idle_action", {"idle_action": "delete"}),
 ]
 UNSUPPORTED = [
-    ("snapshot_id", {"snapshot_id": unknown("snap")}),
+    ("snapshot_id", {"snapshot_id": "latest"}),
     ("auto_lifecycle", {"auto_lifecycle": {}}),
     ("runtime", {"runtime": "gvisor"}),
     ("runtime", {"runtime": "ch"}),

@@ -5,6 +5,7 @@
 #include "services/api/core/directory.h"
 #include "services/api/core/fleet.h"
 #include "services/api/core/keyring.h"
+#include "services/api/core/snapshot.h"
 
 int core_start(struct core *core, struct bus *bus, struct error *err)
 {
@@ -13,6 +14,9 @@ int core_start(struct core *core, struct bus *bus, struct error *err)
     if (r < 0)
         return r;
     r = directory_start(bus, &core->directory, err);
+    if (r < 0)
+        return r;
+    r = snapshot_mirror_start(bus, &core->snapshots, err);
     if (r < 0)
         return r;
     r = fleet_start(bus, &core->fleet, err);

@@ -10,7 +10,7 @@
 struct core {
     struct bus *bus;
     const char *profiles_dir; /* Where the operator keeps named network policies. */
-    struct mirror *keys, *directory, *fleet;
+    struct mirror *keys, *directory, *snapshots, *fleet;
     struct alarm_clock *holds; /* Renews the holds of readers whose clients are slow. */
 };
 

@@ -42,6 +42,23 @@ struct session_id claim_session_id(const struct claim *claim, const char *prefix
     return id;
 }
 
+struct snapshot_id claim_snapshot_id(const struct claim *claim)
+{
+    struct snapshot_id id;
+    (void)text_format(id.text, sizeof(id.text), "snap_%s", claim->uuid);
+    return id;
+}
+
+/* The UUID keeps its time and version. Its last group, by which people tell sandboxes apart, is drawn anew. */
+struct sandbox_id claim_child_id(const struct claim *claim, size_t index)
+{
+    char seed[ID_SIZE + 24];
+    (void)text_format(seed, sizeof(seed), "%s %zu", claim->uuid, index);
+    struct sandbox_id id;
+    (void)text_format(id.text, sizeof(id.text), "sbx_%.24s%.12s", claim->uuid, digest_of(seed, strlen(seed)).hex);
+    return id;
+}
+
 /* Returns -EEXIST unless the key is still at that revision. */
 static int record_ours(struct core *core, struct claim *claim, struct digest fingerprint, uint64_t revision,
                        struct error *err)

@@ -26,6 +26,10 @@ void claim_clear(struct claim *claim);
 struct sandbox_id claim_sandbox_id(const struct claim *claim);
 struct operation_id claim_operation_id(const struct claim *claim);
 struct session_id claim_session_id(const struct claim *claim, const char *prefix);
+struct snapshot_id claim_snapshot_id(const struct claim *claim);
+
+/* For a request that makes several sandboxes. */
+struct sandbox_id claim_child_id(const struct claim *claim, size_t index);
 
 /* Records the claim's IDs under the key, or adopts those already there. Another fingerprint is ERROR_IDEMPOTENCY.
  * A record that was settled more than `replay_ms` ago is taken over, so that the request acts again. */

@@ -2,6 +2,7 @@
 
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
+#include "lib/names.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/wakeup.h"
 #include "services/api/core/worker.h"
@@ -121,6 +122,25 @@ int operation_await(struct core *core, Bus__Operation **operation, int client_fd
         message_free(*operation);
         *operation = later;
     }
+    return 0;
+}
+
+int operation_perform(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
+                      Bus__Operation **out, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Operation *operation = NULL;
+    int r = operation_act(caller, id, request, &operation, err);
+    if (r == 0)
+        r = operation_await(caller->core, &operation, caller->client_fd, err);
+    if (r < 0)
+        return r;
+    if (operation->failure)
+        return failure_to_error(operation->failure, err);
+    if (operation->state != BUS__OPERATION__STATE__SUCCEEDED)
+        return error_refuse(err, ERROR_TIMEOUT, "the %s has not ended yet: follow operation %s",
+                            action_name(operation->action), operation->id);
+    if (out)
+        *out = TAKE(operation);
     return 0;
 }
 

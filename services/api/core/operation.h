@@ -14,7 +14,8 @@ struct operation_caller {
     struct core *core;
     struct tenant_id tenant;
     const struct claim *claim;
-    bool waits; /* The call may linger, which saves operation_await() its round trip. */
+    bool waits;    /* The call may linger, which saves operation_await() its round trip. */
+    int client_fd; /* For operation_perform(), which gives up when the client hangs up. */
 };
 
 /* Whether the claim is a replay whose operation exists. */
@@ -30,6 +31,10 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
 
 /* Replaces the operation with its later self until it has ended, the client has hung up, or that long has passed. */
 int operation_await(struct core *core, Bus__Operation **operation, int client_fd, struct error *err);
+
+/* Starts an action and returns once it has succeeded. Its failure is the call's. `out` may be NULL. */
+int operation_perform(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
+                      Bus__Operation **out, struct error *err);
 
 /* Asks the host for events, waiting as the request says. */
 int operation_events(struct core *core, const char *host, const Bus__EventsRequest *request, Bus__Events **out,

@@ -1,4 +1,4 @@
-/* The handlers for sandboxes, operations, templates, commands and processes. routes.c gives their paths. */
+/* The handlers for sandboxes, snapshots, operations, templates, commands and processes. routes.c gives their paths. */
 #pragma once
 
 #include "services/api/native/request.h"
@@ -15,8 +15,18 @@ int handle_sandbox_set_timeout(struct request *request, struct error *err);
 int handle_sandbox_create(struct request *request, struct error *err);
 int handle_sandbox_update(struct request *request, struct error *err);
 int handle_sandbox_delete(struct request *request, struct error *err);
+int handle_sandbox_rollback(struct request *request, struct error *err);
 int handle_sandbox_action(struct request *request, struct error *err); /* The one that its route names after ':'. */
 int handle_operation_get(struct request *request, struct error *err);
+
+/* fork.c */
+int handle_sandbox_fork(struct request *request, struct error *err);
+
+/* snapshots.c. A list or a get is of the sandbox in the path, if there is one. */
+int handle_snapshot_create(struct request *request, struct error *err);
+int handle_snapshot_list(struct request *request, struct error *err);
+int handle_snapshot_get(struct request *request, struct error *err);
+int handle_snapshot_delete(struct request *request, struct error *err);
 
 /* operation_events.c */
 int handle_operation_events(struct request *request, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "lib/message.h"
 #include "lib/names.h"
+#include "services/api/core/snapshot.h"
 #include "services/api/native/failure.h"
 #include "services/api/native/value.h"
 
@@ -52,6 +53,15 @@ static json_t *idle_timeout_to_json(const Bus__IdlePolicy *idle)
     return idle && idle->timeout_ms ? json_sprintf("%" PRIu64 "s", (idle->timeout_ms + 999) / 1000) : json_null();
 }
 
+static json_t *recovery_to_json(const Bus__Recovery *recovery)
+{
+    if (!recovery || recovery->count == 0)
+        return json_null();
+    return json_pack("{so so so so}", "count", value_u64(recovery->count), "recovered_at",
+                     value_time((int64_t)recovery->at_ms), "reason", value_text(recovery->reason), "message",
+                     value_text(recovery->message));
+}
+
 json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
 {
     const char *idle_action = NULL;
@@ -75,6 +85,30 @@ json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
         { "updated_at", value_time((int64_t)sandbox->updated_at_ms) },
         { "driver", value_text_or_null(sandbox->driver) },
         { "accel", value_text_or_null(sandbox->accel) },
+        { "parent_id", value_text_or_null(sandbox->parent_id) },
+        { "snapshot_id", value_text_or_null(sandbox->snapshot_id) },
+        { "rolling_snapshots", json_boolean(sandbox->takes_rolling_snapshots) },
+        { "recovery", recovery_to_json(sandbox->recovery) },
+    };
+    return value_object(members, ARRAY_SIZE(members));
+}
+
+json_t *snapshot_to_json(const Bus__Snapshot *snapshot)
+{
+    const struct member members[] = {
+        { "id", value_text(snapshot->id) },
+        { "sandbox_id", value_text(snapshot->sandbox_id) },
+        { "snapshot_type", value_text(snapshot->type == BUS__SNAPSHOT__TYPE__DISK ? "disk" : "full") },
+        { "state", value_text(snapshot->failure_reason[0] ? "failed" : "ready") },
+        { "label", value_text_or_null(snapshot_label(snapshot)) },
+        { "retention_tier", value_text_or_null(snapshot->tier) },
+        { "size_bytes", value_u64(snapshot->size_bytes) },
+        { "resources", resources_to_json(snapshot->resources) },
+        { "template", value_text(snapshot->template_name) },
+        { "template_digest", value_text_or_null(snapshot->template_digest) },
+        { "failure_reason", value_text_or_null(snapshot->failure_reason) },
+        { "created_at", value_time((int64_t)snapshot->created_at_ms) },
+        { "standstill_us", value_u64(snapshot->standstill_us) },
     };
     return value_object(members, ARRAY_SIZE(members));
 }
@@ -98,6 +132,10 @@ static const char *operation_state_name(Bus__Operation__State state)
 
 static json_t *operation_kind(const Bus__Operation *operation)
 {
+    if (operation->action == BUS__OPERATION__ACTION__ENABLE_SNAPSHOTS)
+        return json_string("enable_sandbox_snapshots");
+    if (operation->action == BUS__OPERATION__ACTION__DISABLE_SNAPSHOTS)
+        return json_string("disable_sandbox_snapshots");
     return json_sprintf("%s_sandbox", action_name(operation->action));
 }
 
@@ -105,10 +143,11 @@ static json_t *result_to_json(const Bus__Operation *operation)
 {
     if (operation->state != BUS__OPERATION__STATE__SUCCEEDED)
         return json_null();
-    return json_pack("{ss ss ss ss? sn}", "type", "sandbox", "sandbox_id", operation->sandbox_id, "state",
+    json_t *response = operation->snapshot_id[0] ? json_pack("{ss}", "snapshot_id", operation->snapshot_id) : NULL;
+    return json_pack("{ss ss ss ss? so?}", "type", "sandbox", "sandbox_id", operation->sandbox_id, "state",
                      state_name(operation->result_state), "action",
                      operation->action == BUS__OPERATION__ACTION__CREATE ? NULL : action_name(operation->action),
-                     "controller_response");
+                     "controller_response", response);
 }
 
 static json_t *terminal_error_to_json(const Bus__Operation *operation, const struct error *cause)

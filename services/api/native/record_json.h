@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 json_t *sandbox_to_json(const Bus__Sandbox *sandbox);
+json_t *snapshot_to_json(const Bus__Snapshot *snapshot);
 json_t *operation_to_json(const Bus__Operation *operation);
 
 /* Each that is 0, or all if `resources` is NULL, is null. */

@@ -148,3 +148,11 @@ int replay_dispatch(struct request *request, struct error *err)
         (void)claim_withdraw(request->core, &request->claim, &ignored);
     return r;
 }
+
+int replay_allow_retry(struct request *request, int code, const struct error *err)
+{
+    struct error ignored = { 0 };
+    if (err->kind == ERROR_CAPACITY)
+        (void)claim_withdraw(request->core, &request->claim, &ignored);
+    return code;
+}

@@ -17,3 +17,7 @@ void replay_settle(struct request *request, unsigned status, const json_t *body)
 
 /* Runs the route's handler, or answers for it with the first request's reply. */
 int replay_dispatch(struct request *request, struct error *err);
+
+/* For a handler whose operation does all or nothing. If it failed for want of room, which the client is told to try
+ * again, this frees the key: a repeat would get that operation's failure for ever. Returns `code`. */
+int replay_allow_retry(struct request *request, int code, const struct error *err);

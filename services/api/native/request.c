@@ -113,6 +113,12 @@ int request_guest(struct request *request, struct guest_ref *out, struct error *
     return request_sandbox(request, &out->sandbox, err);
 }
 
+struct operation_caller request_caller(const struct request *request)
+{
+    return (struct operation_caller){ request->core, request->tenant, &request->claim, .waits = true,
+                                      .client_fd = http_client_fd(request->http) };
+}
+
 int request_operation(struct request *request, Bus__Operation **out, struct error *err)
 {
     struct operation_id id;

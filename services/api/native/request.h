@@ -2,7 +2,7 @@
  * turns into the reply. The request and its arena last until the exchange ends, through any stream or upgrade. */
 #pragma once
 
-#include "services/api/core/idempotency.h"
+#include "services/api/core/operation.h"
 #include "services/api/core/session.h"
 #include "services/api/http/http.h"
 #include "services/api/native/arena.h"
@@ -46,6 +46,9 @@ int request_sandbox_id(struct request *request, struct sandbox_id *out, struct e
 /* These find the tenant's sandbox that {sandbox_id} names. The guest's calls end if the client hangs up. */
 int request_sandbox(struct request *request, struct sandbox_ref *out, struct error *err);
 int request_guest(struct request *request, struct guest_ref *out, struct error *err);
+
+/* A caller that waits. */
+struct operation_caller request_caller(const struct request *request);
 
 /* Reads the tenant's operation that {operation_id} names. */
 int request_operation(struct request *request, Bus__Operation **out, struct error *err);

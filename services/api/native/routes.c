@@ -35,6 +35,18 @@ const struct route native_routes[] = {
     { "GET", SANDBOX "/metrics-stream", handle_metrics_stream },
     { "GET", SANDBOX "/lifecycle-events", handle_lifecycle_events },
 
+    { "POST", SANDBOX "/snapshots", handle_snapshot_create, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", SANDBOX "/snapshots", handle_snapshot_list },
+    { "GET", SANDBOX "/snapshots/{snapshot_id}", handle_snapshot_get },
+    { "GET", "/v1/snapshots", handle_snapshot_list },
+    { "GET", "/v1/snapshots/{snapshot_id}", handle_snapshot_get },
+    { "DELETE", "/v1/snapshots/{snapshot_id}", handle_snapshot_delete, .replay = REPLAY_OPERATION },
+    { "POST", SANDBOX ":checkpoint", handle_sandbox_action, .replay = REPLAY_OPERATION },
+    { "POST", SANDBOX ":enable_snapshots", handle_sandbox_action, .replay = REPLAY_OPERATION },
+    { "POST", SANDBOX ":disable_snapshots", handle_sandbox_action, .replay = REPLAY_OPERATION },
+    { "POST", SANDBOX ":rollback", handle_sandbox_rollback, .replay = REPLAY_OPERATION, JSON_BODY },
+    { "POST", SANDBOX ":fork", handle_sandbox_fork, .replay = REPLAY_RESULT, JSON_BODY },
+
     { "GET", "/v1/operations/{operation_id}", handle_operation_get },
     { "GET", "/v1/operations/{operation_id}/events", handle_operation_events },
 

@@ -1,6 +1,7 @@
 #include "services/api/native/sandbox_spec.h"
 
 #include "lib/cleanup.h"
+#include "lib/id.h"
 #include "lib/text.h"
 #include "services/api/native/command_spec.h"
 #include "services/api/native/field_map.h"
@@ -18,19 +19,11 @@
 #define MEMORY_MIN_MIB 128
 #define DISK_MAX_MIB 131072
 
-/* A client that sends one of these relies on it, so it is never ignored. */
-static const struct {
-    const char *name, *why;
-} unsupported_fields[] = {
-    { "snapshot_id", "a sandbox starts from a template" },
-    { "auto_lifecycle", "use idle_timeout and idle_action" },
-};
-
+/* A client that sends it relies on it, so it is never ignored. */
 static int refuse_unsupported(const json_t *body, struct error *err)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(unsupported_fields); i++)
-        if (field_get(body, unsupported_fields[i].name))
-            return field_refuse(err, unsupported_fields[i].name, "is not supported: %s", unsupported_fields[i].why);
+    if (field_get(body, "auto_lifecycle"))
+        return field_refuse(err, "auto_lifecycle", "is not supported: use idle_timeout and idle_action");
     return 0;
 }
 
@@ -94,6 +87,25 @@ static int parse_template(const json_t *body, struct arena *arena, Bus__CreateRe
     else if (strcmp(rest, "latest") != 0)
         create->template_tag = rest;
     return 0;
+}
+
+/* A template, or a snapshot. */
+static int parse_origin(const json_t *body, struct arena *arena, Bus__CreateRequest *create, struct error *err)
+{
+    if (!field_get(body, "snapshot_id"))
+        return parse_template(body, arena, create, err);
+    if (field_get(body, "template"))
+        return field_refuse(err, "snapshot_id", "goes in place of template, not with it");
+
+    struct snapshot_id *id = arena_alloc(arena, 1, sizeof(*id));
+    if (!id)
+        return error_no_memory(err);
+    const char *given = "";
+    int r = field_text(body, "snapshot_id", NAME_MAX_BYTES, &given, err);
+    if (r == 0 && snapshot_id_parse(given, id) < 0)
+        return field_refuse(err, "snapshot_id", "is malformed: it is snap_ and a UUID");
+    create->snapshot_id = id->text;
+    return r;
 }
 
 static bool set_metadata_value(Bus__MetadataEntry *entry, const json_t *value)
@@ -168,6 +180,20 @@ int sandbox_spec_check_size(const Bus__Resources *wanted, const Bus__Resources *
     return 0;
 }
 
+static int check_same(const char *name, uint32_t wanted, uint32_t fixed, struct error *err)
+{
+    return wanted && wanted != fixed ? field_refuse(err, name, "differs from the snapshot's %u", fixed) : 0;
+}
+
+int sandbox_spec_check_same(const Bus__Resources *wanted, const Bus__Resources *of_snapshot, struct error *err)
+{
+    if (check_same("resources.vcpu", wanted->vcpu, of_snapshot->vcpu, err) < 0 ||
+        check_same("resources.memory_mib", wanted->memory_mib, of_snapshot->memory_mib, err) < 0 ||
+        check_same("resources.disk_mib", wanted->disk_mib, of_snapshot->disk_mib, err) < 0)
+        return -EINVAL;
+    return 0;
+}
+
 int sandbox_spec_idle_timeout(const json_t *body, const char *name, uint64_t *out_ms, struct error *err)
 {
     int r = field_duration_ms(body, name, out_ms, err);
@@ -200,7 +226,7 @@ int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateReque
 {
     Bus__CreateRequest create = BUS__CREATE_REQUEST__INIT;
     if (refuse_unsupported(body, err) < 0 || check_runtime(body, err) < 0 ||
-        parse_template(body, arena, &create, err) < 0 ||
+        parse_origin(body, arena, &create, err) < 0 ||
         field_text(body, "name", NAME_MAX_BYTES, &create.name, err) < 0 ||
         command_spec_variables(body, arena, &create.n_env, &create.env, err) < 0 ||
         parse_metadata(body, arena, &create.n_metadata, &create.metadata, err) < 0 ||
@@ -219,6 +245,8 @@ int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Upda
         parse_metadata(body, arena, &update.n_metadata, &update.metadata, err) < 0 ||
         parse_resources(body, arena, &update.resources, err) < 0)
         return error_kind_code(err->kind);
+    if (field_get(body, "snapshot_id"))
+        return field_refuse(err, "snapshot_id", "cannot be changed: use the action :rollback");
     if (update.resources && update.resources->disk_mib)
         return field_refuse(err, "resources.disk_mib", "cannot be changed");
     *out = update;

@@ -16,6 +16,7 @@ int sandbox_spec_idle_timeout(const json_t *body, const char *name, uint64_t *ou
 
 /* Refuses a size above `largest`, in which 0 is no limit. `wanted` may be NULL. */
 int sandbox_spec_check_size(const Bus__Resources *wanted, const Bus__Resources *largest, struct error *err);
+int sandbox_spec_check_same(const Bus__Resources *wanted, const Bus__Resources *of_snapshot, struct error *err);
 
 /* `base` for the names that stand for it. */
 const char *template_real_name(const char *name);

@@ -1,10 +1,10 @@
 /* Reads and changes a sandbox's network policy. */
+#include "services/api/core/policy.h"
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 #include "services/api/core/operation.h"
 #include "services/api/core/secret.h"
-#include "services/api/core/worker.h"
 #include "services/api/http/json_text.h"
 #include "services/api/native/network/network.h"
 #include "services/api/native/network/policy_spec.h"
@@ -116,10 +116,7 @@ static int read_policy(struct request *request, Bus__NetworkPolicy **out, struct
 {
     struct sandbox_ref sandbox;
     int r = request_sandbox(request, &sandbox, err);
-    if (r < 0)
-        return r;
-    return worker_call(&sandbox, "policy_get", NULL, &bus__network_policy__descriptor, out, deadline_in(CORE_CALL_MS),
-                       err);
+    return r < 0 ? r : policy_read(&sandbox, out, err);
 }
 
 int handle_policy_get(struct request *request, struct error *err)
@@ -140,20 +137,11 @@ static int enforce(struct request *request, Bus__Update *update, struct error *e
     int r = request_sandbox_id(request, &id, err);
     if (r < 0)
         return r;
-    const struct operation_caller caller = { request->core, request->tenant, &request->claim, .waits = true };
+    const struct operation_caller caller = request_caller(request);
     Bus__ActRequest act = BUS__ACT_REQUEST__INIT;
     act.action = BUS__OPERATION__ACTION__UPDATE;
     act.update = update;
-
-    CLEANUP(message_freep) Bus__Operation *operation = NULL;
-    r = operation_act(&caller, id, &act, &operation, err);
-    if (r == 0)
-        r = operation_await(request->core, &operation, http_client_fd(request->http), err);
-    if (r < 0 || operation->state == BUS__OPERATION__STATE__SUCCEEDED)
-        return r;
-    if (operation->failure)
-        return failure_to_error(operation->failure, err);
-    return error_refuse(err, ERROR_TIMEOUT, "the change is not enforced yet: follow operation %s", operation->id);
+    return operation_perform(&caller, id, &act, NULL, err);
 }
 
 int handle_policy_put(struct request *request, struct error *err)
