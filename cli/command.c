@@ -15,6 +15,8 @@ const struct command_group command_groups[] = {
     { "Sandboxes",
       COMMANDS(&command_create, &command_ls, &command_inspect, &command_stats, &command_pause, &command_suspend,
                &command_wake, &command_stop, &command_start, &command_kill, &command_rm) },
+    { "Snapshots and forks", COMMANDS(&command_snapshot_create, &command_snapshot_ls, &command_snapshot_rm,
+                                      &command_snapshot_auto, &command_rollback, &command_fork, &command_tree) },
     { "Network", COMMANDS(&command_policy_show, &command_policy_set, &command_secret_set, &command_secret_ls,
                           &command_secret_rm, &command_audit_show, &command_audit_verify) },
     { "This host", COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor) },

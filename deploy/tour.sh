@@ -18,6 +18,15 @@ berth() {
     "$program" "$@" </dev/null
 }
 
+family() {
+    "$program" tree --quiet "$sandbox"
+}
+
+clean_up() {
+    family | xargs "$program" rm || true
+    "$program" snapshot rm "$sandbox-good" || true
+}
+
 step "Starting Berth"
 as_root "$program" up
 
@@ -27,12 +36,28 @@ berth run -- uname -a
 
 echo
 step "A sandbox keeps its files and its memory while it is suspended to disk"
-trap '"$program" rm "$sandbox" &>/dev/null' EXIT
+trap 'clean_up &>/dev/null' EXIT
 berth create --name "$sandbox"
 berth exec "$sandbox" -- sh -c 'echo still here >/dev/shm/note'
 berth suspend "$sandbox"
 berth wake "$sandbox"
 berth exec "$sandbox" -- cat /dev/shm/note
+
+echo
+step "A snapshot undoes a mistake"
+berth snapshot "$sandbox" "$sandbox-good"
+berth exec "$sandbox" -- rm /dev/shm/note
+berth rollback "$sandbox" "$sandbox-good"
+berth exec "$sandbox" -- cat /dev/shm/note
+berth snapshot rm "$sandbox-good"
+
+echo
+step "A fork copies the living machine, memory and all"
+berth fork --count 2 "$sandbox"
+berth tree "$sandbox"
+mapfile -t children < <(family | tail -n +2)
+berth exec "${children[0]}" -- cat /dev/shm/note
+berth rm "${children[@]}"
 
 echo
 step "It reaches only the hosts that you --allow, and each attempt is on record"

@@ -1,7 +1,8 @@
 /* The form of a sandbox's audit log, for the worker that writes it and for whoever checks it.
  *
  * A record is a JSON object with `sandbox_id`, `seq` (from 1), `prev_hash` and `hash`. Its hash is the SHA-256, in hex,
- * of the object without `hash`, written with sorted keys and no spaces. The first record's `prev_hash` is 64 zeros.
+ * of the object without `hash`, written with sorted keys and no spaces. The first record's `prev_hash` is 64 zeros,
+ * except in a fork, where it has `parent_id` and `parent_seq`, and its `prev_hash` is the hash of that record.
  *
  * The seal vouches for both ends: `sandbox_id`, `first_seq` (which pruning moves), `last_seq`,
  * `last_hash`, `intact` and `public_key`. Its `signature` is Ed25519, in hex, of the object without `signature`,

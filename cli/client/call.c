@@ -10,7 +10,6 @@
 /* Longer than the API takes to find that a service is away. */
 #define BRIEF_ATTEMPT_MS 10000
 #define PAGE_ITEMS "1000"
-#define OPERATION_MAX_MS ((uint64_t)30 * 60 * 1000)
 
 void api_path_format(struct api_path *path, const char *format, ...)
 {

@@ -3,6 +3,8 @@
 
 #include "cli/client/exchange.h"
 
+#define OPERATION_MAX_MS ((uint64_t)30 * 60 * 1000)
+
 /* A path with its query. It has room for a guest's longest path, percent-encoded. */
 struct api_path {
     char text[16384];

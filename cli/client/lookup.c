@@ -5,6 +5,7 @@
 #include "lib/text.h"
 
 #define CANDIDATES_SHOWN 6
+#define SNAPSHOT_PART_MIN 6
 
 /* Refuses a choice among several, and lists as many as a message holds. */
 static int refuse_ambiguous(const char *text, const json_t *matches, const char *id_key, struct error *err)
@@ -36,9 +37,9 @@ int lookup_named(struct client *client, const char *name, json_t **out, struct e
     return r < 0 ? r : call_list(client, &path, out, err);
 }
 
-static bool could_be_in_id(const char *text)
+static bool could_be_in_id(const char *text, const char *prefix)
 {
-    const char *digits = text_after(text, "sbx_");
+    const char *digits = text_after(text, prefix);
     digits = digits ? digits : text;
     return digits[strspn(digits, "0123456789abcdefABCDEF-")] == '\0';
 }
@@ -54,7 +55,7 @@ int lookup_sandbox(struct client *client, const char *text, struct sandbox_id *o
     json_auto_t *named = NULL;
     json_auto_t *all = NULL;
     int r = lookup_named(client, text, &named, err);
-    if (r == 0 && json_array_size(named) == 0 && could_be_in_id(text))
+    if (r == 0 && json_array_size(named) == 0 && could_be_in_id(text, "sbx_"))
         r = call_list(client, &(struct api_path){ "/v1/sandboxes" }, &all, err);
     if (r < 0)
         return r;
@@ -72,6 +73,43 @@ int lookup_open(const char *text, struct client **client, struct sandbox_id *out
 {
     int r = client_open(client, err);
     return r < 0 ? r : lookup_sandbox(*client, text, out, err);
+}
+
+int lookup_snapshots(struct client *client, const struct sandbox_id *sandbox, const char *label, json_t **out,
+                     struct error *err)
+{
+    struct api_path path = { "/v1/snapshots" };
+    if (sandbox)
+        api_path_format(&path, "/v1/sandboxes/%s/snapshots", sandbox->text);
+    int r = api_path_add(&path, "label", label, err);
+    return r < 0 ? r : call_list(client, &path, out, err);
+}
+
+int lookup_snapshot(struct client *client, const struct sandbox_id *sandbox, const char *text, struct snapshot_id *out,
+                    struct error *err)
+{
+    if (snapshot_id_parse(text, out) == 0)
+        return 0;
+    if (!*text)
+        return error_refuse(err, ERROR_INVALID, "the snapshot's label or ID is empty");
+
+    json_auto_t *labelled = NULL;
+    json_auto_t *all = NULL;
+    int r = lookup_snapshots(client, sandbox, text, &labelled, err);
+    /* A label such as "2" or "b" that is missing must not select whichever ID happens to hold it. */
+    if (r == 0 && json_array_size(labelled) == 0 && strlen(text) >= SNAPSHOT_PART_MIN && could_be_in_id(text, "snap_"))
+        r = lookup_snapshots(client, sandbox, NULL, &all, err);
+    if (r < 0)
+        return r;
+    keep_ids_with(all, "id", text);
+
+    const json_t *matches = all ? all : labelled;
+    if (json_array_size(matches) > 1 && (all || !sandbox))
+        return refuse_ambiguous(text, matches, "id", err);
+    if (snapshot_id_parse(field_text(json_array_get(matches, 0), "id"), out) < 0)
+        return error_refuse(err, ERROR_NOT_FOUND,
+                            "no snapshot has the label or ID \"%s\"; `berth snapshot ls` lists them", text);
+    return 0;
 }
 
 int lookup_processes(struct client *client, struct sandbox_id sandbox, bool with_exited, json_t **out,

@@ -1,4 +1,4 @@
-/* From what a user typed to the ID of a sandbox or a process. */
+/* From what a user typed to the ID of a sandbox, a snapshot or a process. */
 #pragma once
 
 #include "cli/client/client.h"
@@ -14,6 +14,15 @@ int lookup_open(const char *text, struct client **client, struct sandbox_id *out
 
 /* The sandboxes with exactly this name, as an array. */
 int lookup_named(struct client *client, const char *name, json_t **out, struct error *err);
+
+/* Newest first. `sandbox` and `label` are each NULL for all. */
+int lookup_snapshots(struct client *client, const struct sandbox_id *sandbox, const char *label, json_t **out,
+                     struct error *err);
+
+/* A whole ID, which costs no request; else a label; else a unique part of an ID. Among one sandbox's snapshots a label
+ * means the newest that has it. With a NULL `sandbox` it must be unique. */
+int lookup_snapshot(struct client *client, const struct sandbox_id *sandbox, const char *text, struct snapshot_id *out,
+                    struct error *err);
 
 /* The sandbox's processes, oldest first. */
 int lookup_processes(struct client *client, struct sandbox_id sandbox, bool with_exited, json_t **out,

@@ -44,8 +44,23 @@ int sandbox_call_act(struct client *client, struct sandbox_id id, const struct s
 {
     struct api_path path;
     api_path_format(&path, "/v1/sandboxes/%s%s?wait=true", id.text, action->suffix);
-    struct api_request call = { .method = action->method, .path = path.text, .doing = action->doing };
+    struct api_request call = {
+        .method = action->method, .path = path.text, .json = action->body, .doing = action->doing
+    };
     return operation_succeed(client, call, operation, err);
+}
+
+int sandbox_call_make(struct client *client, struct sandbox_id id, const struct sandbox_action *action, json_t **reply,
+                      struct error *err)
+{
+    struct api_path path;
+    api_path_format(&path, "/v1/sandboxes/%s%s", id.text, action->suffix);
+    struct api_request call = { .method = action->method,
+                                .path = path.text,
+                                .json = action->body,
+                                .silence_max_ms = OPERATION_MAX_MS,
+                                .doing = action->doing };
+    return call_json(client, call, reply, err);
 }
 
 int sandbox_call_session(struct client *client, struct sandbox_id id, const char *route, const json_t *request,

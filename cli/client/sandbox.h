@@ -16,6 +16,7 @@ struct sandbox_action {
     const char *method;
     const char *suffix; /* After the sandbox's path. */
     const char *doing;
+    const json_t *body; /* Optional. */
 };
 
 extern const struct sandbox_action sandbox_action_delete;
@@ -23,6 +24,10 @@ extern const struct sandbox_action sandbox_action_delete;
 /* Returns once the operation has succeeded. `operation` may be NULL. */
 int sandbox_call_act(struct client *client, struct sandbox_id id, const struct sandbox_action *action,
                      json_t **operation, struct error *err);
+
+/* For an action that answers with what it has made, however long that takes. */
+int sandbox_call_make(struct client *client, struct sandbox_id id, const struct sandbox_action *action, json_t **reply,
+                      struct error *err);
 
 /* Makes a command or a session: `route` is "commands", "port-sessions" and so on. */
 int sandbox_call_session(struct client *client, struct sandbox_id id, const char *route, const json_t *request,

@@ -154,3 +154,8 @@ int policy_from_arguments(const struct arguments *args, json_t **out, struct err
         *out = TAKE(policy);
     return r;
 }
+
+json_t *policy_closed(void)
+{
+    return json_pack("{s{ss}}", "egress", "default_action", "deny");
+}

@@ -30,6 +30,8 @@ static int record_print(void *context, const json_t *record, struct error *err)
     word_print("  ", cell_format("%-10s", field_text(record, "kind")).text);
 
     word_print(" ", field_text(record, "action"));
+    word_print(" of ", field_text(record, "parent_id"));
+    word_print(" ", field_text(record, "snapshot_id"));
     word_print(" -> ", field_text(record, "state"));
     word_print(": ", field_text(record, "error"));
 

@@ -22,6 +22,16 @@ static int name_check(struct client *client, const char *name, struct error *err
     return r;
 }
 
+static int snapshot_set(struct client *client, const struct arguments *args, json_t *request, struct error *err)
+{
+    const char *text = arguments_text(args, &option_snapshot, NULL);
+    struct snapshot_id id;
+    if (!text)
+        return 0;
+    int r = lookup_snapshot(client, NULL, text, &id, err);
+    return r < 0 ? r : field_set_text(request, "snapshot_id", id.text, err);
+}
+
 int create_from_arguments(struct client *client, const struct arguments *args, bool is_temporary,
                           struct sandbox_id *out, struct error *err)
 {
@@ -35,6 +45,8 @@ int create_from_arguments(struct client *client, const struct arguments *args, b
         return error_no_memory(err);
 
     r = name_check(client, field_text(request, "name"), err);
+    if (r == 0)
+        r = snapshot_set(client, args, request, err);
     return r < 0 ? r : sandbox_call_create(client, request, out, err);
 }
 

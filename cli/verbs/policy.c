@@ -8,11 +8,6 @@
 
 static const struct command_option option_none = { "none", .help = "Allow nothing" };
 
-static json_t *policy_closed(void)
-{
-    return json_pack("{s{ss}}", "egress", "default_action", "deny");
-}
-
 static struct api_path policy_path(struct sandbox_id sandbox)
 {
     struct api_path path;

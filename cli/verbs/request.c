@@ -7,6 +7,8 @@
 
 const struct command_option option_name = { "name", 0, OPTION_TEXT, "NAME", "A name for the sandbox" };
 const struct command_option option_template = { "template", 0, OPTION_TEXT, "NAME", "Its template (default: base)" };
+const struct command_option option_snapshot = { "snapshot", 0, OPTION_TEXT, "SNAPSHOT",
+                                                "Start from this, in place of a template" };
 const struct command_option option_cpus = { "cpus", 0, OPTION_NUMBER, "N", "Its virtual CPUs", 1, UINT16_MAX };
 const struct command_option option_memory = { "memory", 'm', OPTION_SIZE, "SIZE", "Its memory, such as 512m or 2g" };
 const struct command_option option_disk = { "disk", 0, OPTION_SIZE, "SIZE", "Its disk, such as 20g" };

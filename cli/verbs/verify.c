@@ -17,6 +17,8 @@
 
 static const struct command_option option_file = { "file", 0, OPTION_TEXT, "FILE",
                                                    "Check an export from `berth audit --json`" };
+static const struct command_option option_parent = { "parent", 0, OPTION_TEXT, "FILE",
+                                                     "An export of the log that a fork's starts from" };
 static const struct command_option option_key = { "key", 0, OPTION_TEXT, "FILE",
                                                   "The host's public key (default: audit.pub in the Berth directory)" };
 
@@ -25,11 +27,17 @@ struct verification {
     struct audit_check check;
     json_t *seal;
     char *key; /* NULL if none is pinned. */
+
+    json_t *origin; /* A fork's first record. */
+    /* In a parent's log: the first record of its child, and whether the one that it follows was there. */
+    const json_t *child_origin;
+    bool has_met_child;
 };
 
 static void verification_clear(struct verification *verification)
 {
     json_decref(verification->seal);
+    json_decref(verification->origin);
     free(verification->key);
 }
 
@@ -72,7 +80,20 @@ static int record_check(void *context, const json_t *record, struct error *err)
 {
     struct verification *verification = context;
     int r = sandbox_learn(verification, record, err);
-    return r < 0 ? r : audit_check_record(&verification->check, record, err);
+    if (r == 0)
+        r = audit_check_record(&verification->check, record, err);
+    if (r < 0)
+        return r;
+
+    uint64_t seq = field_number(record, "seq");
+    if (seq == 1 && *field_text(record, "parent_id"))
+        verification->origin = json_incref((json_t *)record);
+    if (!verification->child_origin || seq != field_number(verification->child_origin, "parent_seq"))
+        return 0;
+    if (!field_is(verification->child_origin, "prev_hash", field_text(record, "hash")))
+        return error_refuse(err, ERROR_INVALID, "record %" PRIu64 " is not the one that the fork started from", seq);
+    verification->has_met_child = true;
+    return 0;
 }
 
 static int file_check(const char *path, struct verification *verification, struct error *err)
@@ -83,30 +104,70 @@ static int file_check(const char *path, struct verification *verification, struc
     return audit_export_read(file, (struct audit_visitor){ record_check, verification }, &verification->seal, err);
 }
 
-static int server_check(const char *text, struct client **client, struct verification *verification, struct error *err)
+static int server_check(struct client *client, struct verification *verification, struct error *err)
 {
-    int r = lookup_open(text, client, &verification->sandbox, err);
-    if (r < 0)
-        return r;
     struct api_path path;
     api_path_format(&path, "/v1/sandboxes/%s/audit", verification->sandbox.text);
-    return audit_log_read(*client, &path, (struct audit_visitor){ record_check, verification }, &verification->seal,
+    return audit_log_read(client, &path, (struct audit_visitor){ record_check, verification }, &verification->seal,
                           err);
 }
 
-static int verdict_print(const struct verification *verification, bool as_json, struct error *err)
+/* From the export at `path`, or else from the server. */
+static int log_check(const char *path, struct client *client, const char *key, struct verification *verification,
+                     struct error *err)
+{
+    verification->check.sandbox_id = verification->sandbox.text;
+    int r = path ? file_check(path, verification, err) : server_check(client, verification, err);
+    if (r == 0)
+        r = sandbox_learn(verification, verification->seal, err);
+    return r < 0 ? r : audit_check_seal(&verification->check, verification->seal, key, err);
+}
+
+/* Checks the parent's log too. `is_linked` stays false if the record that the fork started from is not to be had. */
+static int parent_check(const char *path, struct client *client, const struct verification *child, bool *is_linked,
+                        struct error *err)
+{
+    if (!child->origin)
+        return path ? error_refuse(err, ERROR_INVALID, "--parent was given, but the log does not start with a fork")
+                    : 0;
+    if (!path && !client)
+        return 0;
+    CLEANUP(verification_clear) struct verification parent = { .child_origin = child->origin };
+    if (sandbox_id_parse(field_text(child->origin, "parent_id"), &parent.sandbox) < 0)
+        return error_refuse(err, ERROR_INVALID, "record 1 has a malformed parent_id");
+
+    int r = log_check(path, client, child->key, &parent, err);
+    if (r < 0 && !path && err->kind == ERROR_NOT_FOUND)
+        return 0;
+    uint64_t seq = field_number(child->origin, "parent_seq");
+    if (r == 0 && field_number(parent.seal, "last_seq") < seq)
+        r = error_refuse(err, ERROR_INVALID, "it ends before record %" PRIu64 ", which the fork started from", seq);
+    if (r < 0)
+        return error_wrap(err, r, "in the log of its parent, %s", parent.sandbox.text);
+    *is_linked = parent.has_met_child;
+    return 0;
+}
+
+static int verdict_print(const struct verification *verification, bool is_linked, bool as_json, struct error *err)
 {
     const struct audit_check *check = &verification->check;
+    const json_t *origin = verification->origin;
     if (!verification->key)
         report("no key is pinned, so this shows damage but not forgery; give the host's audit.pub with --key");
+    if (origin && !is_linked)
+        report("its start was not compared with its parent's log, which has been pruned or needs --parent");
     if (!as_json) {
         printf("The audit log of %s is intact: %" PRIu64 " records, from %" PRIu64 " to %" PRIu64 ".\n",
                check->sandbox_id, check->count, check->first_seq, check->last_seq);
+        if (is_linked)
+            printf("It follows record %" PRIu64 " of its parent, %s.\n", field_number(origin, "parent_seq"),
+                   field_text(origin, "parent_id"));
         return 0;
     }
-    json_auto_t *result = json_pack("{ss sI sI sI sb}", "sandbox_id", check->sandbox_id, "records",
+    json_auto_t *result = json_pack("{ss sI sI sI sb sO? sb}", "sandbox_id", check->sandbox_id, "records",
                                     (json_int_t)check->count, "first_seq", (json_int_t)check->first_seq, "last_seq",
-                                    (json_int_t)check->last_seq, "key_is_pinned", verification->key != NULL);
+                                    (json_int_t)check->last_seq, "key_is_pinned", verification->key != NULL,
+                                    "parent_id", json_object_get(origin, "parent_id"), "follows_parent", is_linked);
     return print_json(result, err);
 }
 
@@ -118,23 +179,24 @@ static int run_verify(const struct arguments *args, struct error *err)
 
     CLEANUP(client_freep) struct client *client = NULL;
     CLEANUP(verification_clear) struct verification verification = { 0 };
-    verification.check.sandbox_id = verification.sandbox.text;
-    int r = path ? file_check(path, &verification, err) : server_check(args->operands[0], &client, &verification, err);
-    if (r == 0)
-        r = sandbox_learn(&verification, verification.seal, err);
+    bool is_linked = false;
+    int r = path ? 0 : lookup_open(args->operands[0], &client, &verification.sandbox, err);
     if (r == 0)
         r = key_find(args, client, &verification.key, err);
     if (r == 0)
-        r = audit_check_seal(&verification.check, verification.seal, verification.key, err);
-    return r < 0 ? r : verdict_print(&verification, arguments_has(args, &option_json), err);
+        r = log_check(path, client, verification.key, &verification, err);
+    if (r == 0)
+        r = parent_check(arguments_text(args, &option_parent, NULL), client, &verification, &is_linked, err);
+    return r < 0 ? r : verdict_print(&verification, is_linked, arguments_has(args, &option_json), err);
 }
 
 const struct command command_audit_verify = {
     .name = "audit verify",
     .operands = "[SANDBOX]",
     .summary = "Check that an audit log is whole and unaltered",
-    .description = "It finds an altered or missing record, a cut tail and a recomputed chain, and then exits with 1.",
-    .options = COMMAND_OPTIONS(&option_file, &option_key, &option_json),
+    .description = "It finds an altered or missing record, a cut tail and a recomputed chain, and then exits with 1. "
+                   "A fork's log must also follow from its parent's.",
+    .options = COMMAND_OPTIONS(&option_file, &option_parent, &option_key, &option_json),
     .operands_max = 1,
     .run = run_verify,
 };

@@ -45,6 +45,21 @@ class Sandbox:
         """Returns the operation once it has ended. With `check` it must have succeeded."""
         return self.api.operate("POST", f"{self.path}:{action}", json, check=check)
 
+    def snapshot(self, **fields):
+        """Returns the snapshot. The fields are label and snapshot_type. It stays until its stack is closed."""
+        return self.api.post(f"{self.path}/snapshots", fields, expect=201, timeout=300).json
+
+    def snapshots(self, **filters):
+        return self.api.pages(f"{self.path}/snapshots", **filters)
+
+    def rollback(self, name, *, auto_restart=True, check=True):
+        return self.act("rollback", {"snapshot_name": name, "auto_restart": auto_restart}, check=check)
+
+    def fork(self, count=1, **fields):
+        """Returns the children, for the caller to delete."""
+        reply = self.api.post(f"{self.path}:fork", {"count": count, **fields}, expect=201, timeout=300)
+        return [Sandbox(self.api, child["id"]) for child in reply.json["sandboxes"]]
+
     def delete(self):
         """It may be gone already."""
         if self.api.get(self.path).status != 404:

@@ -154,12 +154,14 @@ class Stack:
         wait_until(is_clean, "the stack to give everything back", timeout=30)
 
     def close(self, *, check=True):
-        """Removes the stack. With `check` it first deletes the sandboxes, and looks for leaks before and after."""
+        """Removes the stack. With `check` it first deletes sandboxes and snapshots, and looks for leaks."""
         try:
             if check and self.api and self.is_up:
                 self.wait_ready()
                 for sandbox in self.api.sandboxes():
                     sandbox.delete()
+                for snapshot in self.api.pages("/v1/snapshots"):
+                    self.api.delete(f"/v1/snapshots/{snapshot['id']}", expect=204)
                 self.assert_no_leaks()
                 self.down()
         finally:
