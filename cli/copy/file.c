@@ -14,12 +14,17 @@
 /* For a pipe whose other end is in the user's hands, and for the guest's final flush of a large file. */
 #define PATIENCE_MS ((uint64_t)24 * 60 * 60 * 1000)
 #define FLUSH_MAX_MS ((uint64_t)10 * 60 * 1000)
+/* For a helper VM to come free and boot. */
+#define HELPER_MAX_MS ((uint64_t)10 * 60 * 1000)
 #define PERMISSION_BITS 0777
 
 static int content_path(const struct copy *copy, const char *guest_path, struct api_path *out, struct error *err)
 {
-    api_path_format(out, "/v1/sandboxes/%s/files/content", copy->sandbox.text);
-    int r = api_path_add(out, "path", guest_path, err);
+    api_path_format(out, "/v1/sandboxes/%s/%s/content", copy->sandbox.text,
+                    copy->snapshot ? "snapshot-files" : "files");
+    int r = api_path_add(out, "snapshot", copy->snapshot, err);
+    if (r == 0)
+        r = api_path_add(out, "path", guest_path, err);
     return r < 0 ? r : api_path_add(out, "user", copy->user, err);
 }
 
@@ -91,6 +96,7 @@ static int download_once(struct copy *copy, const char *path, struct file_sink *
         .method = "GET",
         .path = path,
         .headers = { { "Range", resumes ? range : NULL }, { "If-Range", resumes ? sink->version : NULL } },
+        .silence_max_ms = copy->snapshot ? HELPER_MAX_MS : 0,
     };
     CLEANUP(exchange_freep) struct exchange *exchange = NULL;
     int r = exchange_open(copy->client, &request, &exchange, err);

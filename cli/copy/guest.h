@@ -9,7 +9,8 @@
 struct copy {
     struct client *client;
     struct sandbox_id sandbox;
-    const char *user; /* Whose home relative paths start from, and who owns what is made. NULL for the default. */
+    const char *user;     /* Whose home relative paths start from, and who owns what is made. NULL for the default. */
+    const char *snapshot; /* If set, copy_file_out_to_fd() reads the file as it was there. */
     struct tally tally;
 };
 

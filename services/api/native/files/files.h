@@ -1,6 +1,7 @@
 /* The routes under $S/files. */
 #pragma once
 
+#include "services/api/core/file.h"
 #include "services/api/native/request.h"
 
 #define FILES_READ_MAX_BYTES ((size_t)16 * 1024 * 1024)
@@ -10,6 +11,10 @@
 
 /* The body of a request with that much data: its base64, and room for the rest. */
 #define FILES_JSON_BYTES(data_bytes) ((data_bytes) / 3 * 4 + ROUTE_JSON_BYTES)
+
+/* Replies with the file, or with the part that Range names. */
+int files_reply_download(struct request *request, const struct guest_ref *guest, struct file_name name,
+                         struct error *err);
 
 int handle_file_download(struct request *request, struct error *err);
 int handle_file_read(struct request *request, struct error *err);

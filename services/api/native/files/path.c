@@ -40,15 +40,20 @@ int path_from_body(const struct request *request, const char *name, struct file_
     return path_user_field(request->body, &out->user, err);
 }
 
-int path_from_query(const struct request *request, struct file_name *out, struct error *err)
+int path_user_from_query(const struct request *request, const char **out, struct error *err)
 {
-    const char *path = http_query(request->http, "path");
     const char *user = http_query(request->http, "user");
-    if (!path)
-        return field_refuse(err, "path", "is required");
     if (user && strlen(user) > COMMAND_USER_MAX_BYTES)
         return field_refuse(err, "user", "must have at most %d bytes", COMMAND_USER_MAX_BYTES);
+    *out = user ? user : "";
+    return 0;
+}
 
-    *out = (struct file_name){ .path = path, .user = user ? user : "" };
-    return check_path("path", path, err);
+int path_from_query(const struct request *request, struct file_name *out, struct error *err)
+{
+    out->path = http_query(request->http, "path");
+    if (!out->path)
+        return field_refuse(err, "path", "is required");
+    int r = path_user_from_query(request, &out->user, err);
+    return r < 0 ? r : check_path("path", out->path, err);
 }

@@ -15,5 +15,8 @@ int path_user_field(const json_t *object, const char **out, struct error *err);
 /* The path in the body's field of that name, and `user`. */
 int path_from_body(const struct request *request, const char *name, struct file_name *out, struct error *err);
 
+/* ?user=; "" without it. */
+int path_user_from_query(const struct request *request, const char **out, struct error *err);
+
 /* ?path= and ?user=. This path need not be UTF-8. */
 int path_from_query(const struct request *request, struct file_name *out, struct error *err);

@@ -20,12 +20,10 @@ static void free_download(void *context)
 }
 
 /* The download lasts as long as the exchange. */
-static int open_download(struct request *request, struct file_name name, struct download **out, struct error *err)
+static int open_download(struct request *request, const struct guest_ref *guest, struct file_name name,
+                         struct download **out, struct error *err)
 {
-    struct guest_ref guest;
-    int r = request_guest(request, &guest, err);
-    if (r >= 0)
-        r = download_open(&guest, name, out, err);
+    int r = download_open(guest, name, out, err);
     if (r < 0)
         return r;
     http_defer(request->http, free_download, *out);
@@ -60,6 +58,7 @@ int handle_file_read(struct request *request, struct error *err)
 {
     struct file_name name;
     struct byte_range range = { 0 };
+    struct guest_ref guest;
     struct download *download = NULL;
 
     int r = path_from_body(request, "path", &name, err);
@@ -70,7 +69,9 @@ int handle_file_read(struct request *request, struct error *err)
     if (r >= 0)
         r = field_number(request->body, "length", 1, FILES_READ_MAX_BYTES, &range.size_bytes, err);
     if (r >= 0)
-        r = open_download(request, name, &download, err);
+        r = request_guest(request, &guest, err);
+    if (r >= 0)
+        r = open_download(request, &guest, name, &download, err);
     if (r < 0)
         return r;
     return reply_content(request, 200, download, range, err);
@@ -119,13 +120,11 @@ static int reply_whole_or_range(struct request *request, struct download *downlo
     return reply_content(request, 200, download, range, err);
 }
 
-int handle_file_download(struct request *request, struct error *err)
+int files_reply_download(struct request *request, const struct guest_ref *guest, struct file_name name,
+                         struct error *err)
 {
-    struct file_name name;
     struct download *download = NULL;
-    int r = path_from_query(request, &name, err);
-    if (r >= 0)
-        r = open_download(request, name, &download, err);
+    int r = open_download(request, guest, name, &download, err);
     if (r < 0)
         return r;
     if (download_size_bytes(download) == DOWNLOAD_SIZE_UNKNOWN)
@@ -140,4 +139,14 @@ int handle_file_download(struct request *request, struct error *err)
     if (r < 0)
         return r;
     return http_add_header(request->http, "Accept-Ranges", "bytes", err);
+}
+
+int handle_file_download(struct request *request, struct error *err)
+{
+    struct file_name name;
+    struct guest_ref guest;
+    int r = path_from_query(request, &name, err);
+    if (r >= 0)
+        r = request_guest(request, &guest, err);
+    return r < 0 ? r : files_reply_download(request, &guest, name, err);
 }
