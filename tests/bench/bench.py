@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import network_rows  # noqa: F401  (it adds to ROWS)
+import snapshot_rows  # noqa: F401
 from harness import Stack, network
 from harness.internet import Internet
 from rig import Rig
@@ -37,11 +38,13 @@ def main():
     network.isolate()
     started = time.monotonic()
     rows = sorted((ROWS[name] for name in arguments.rows or ROWS), key=lambda row: -row.warm_pool)
+    # Forks and a large guest are promised far more memory than they touch.
+    settings = {"BERTH_WORKER_WARM_POOL": str(rows[0].warm_pool), "BERTH_WORKER_MEMORY_MIB": "32768"}
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         contextlib.closing(Internet(Path(scratch))) as internet,
-        Stack(arguments.bin_dir, internet.settings | {"BERTH_WORKER_WARM_POOL": str(rows[0].warm_pool)}) as stack,
+        Stack(arguments.bin_dir, internet.settings | settings) as stack,
     ):
         for number, row in enumerate(rows):
             if stack.settings["BERTH_WORKER_WARM_POOL"] != str(row.warm_pool):

@@ -58,7 +58,8 @@ class Client:
         return self._read_json()
 
     def _read_json(self):
-        return json.loads(self.file.read(int(self._read_head()[b"content-length"])))
+        """None for a reply with no body."""
+        return json.loads(self.file.read(int(self._read_head().get(b"content-length", 0))) or "null")
 
     def operate(self, method, path, body=None):
         operation = self.call(method, f"{path}?wait=true", body)["operation"]

@@ -73,14 +73,19 @@ static int start_vm(struct floor *floor, struct deadline deadline, struct error 
     return r;
 }
 
-/* F: a disk, a restore and a first command. The slot is Berth's idea, so making it is not counted. */
-static int do_restore(struct floor *floor, struct error *err)
+static int do_slot(struct floor *floor, struct error *err)
 {
     struct cgroup_limits limits = machine_limits(floor->template.size);
     do_destroy(floor, err);
     int r = slot_create(floor->slots, &limits, &floor->slot, err);
     floor->has_slot = r == 0;
+    return r;
+}
 
+/* F: a disk, a restore and a first command. The slot is Berth's idea, so making it is not counted. */
+static int do_restore(struct floor *floor, struct error *err)
+{
+    int r = floor->has_slot && !floor->vm ? 0 : do_slot(floor, err);
     floor->started_us = clock_monotonic_us();
     if (r == 0)
         r = draft_start(&floor->disk, volume_name_new("floor_"), &floor->template.disk, err);
@@ -131,9 +136,9 @@ static const struct {
     const char *name;
     int (*run)(struct floor *floor, struct error *err);
 } measurements[] = {
-    { "restore", do_restore },   { "destroy", do_destroy }, { "pid", do_pid },           { "command", do_command },
-    { "shell", do_shell },       { "upload", do_upload },   { "download", do_download }, { "fetch", do_fetch },
-    { "terminal", do_terminal }, { "echo", do_echo },
+    { "slot", do_slot },       { "restore", do_restore },   { "destroy", do_destroy }, { "pid", do_pid },
+    { "command", do_command }, { "shell", do_shell },       { "upload", do_upload },   { "download", do_download },
+    { "fetch", do_fetch },     { "terminal", do_terminal }, { "echo", do_echo },
 };
 
 static int measure(struct floor *floor, char *line, struct error *err)

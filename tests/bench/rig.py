@@ -1,6 +1,7 @@
 """What a row measures with: a client, the floor, and the host's own counters."""
 
 import contextlib
+import functools
 import json
 import os
 import subprocess
@@ -16,24 +17,33 @@ QUIET_WINDOW_S = 0.06
 QUIET_SHARE = 0.05
 
 
-class Floor:
-    """floor.c, on the stack's own template."""
+@functools.cache
+def default_template(stack):
+    """The names of its volumes, found before any row has made another."""
+    volumes = stack.footprint.pool / "volumes"
+    (image,), (disk,), (kernel,) = (list(volumes.glob(f"{kind}_*")) for kind in ("template", "seed", "kernel"))
+    return image.name, disk.name, kernel.name
 
-    def __init__(self, program, stack):
-        volumes = stack.footprint.pool / "volumes"
-        (image,), (disk,), (kernel,) = (list(volumes.glob(f"{kind}_*")) for kind in ("template", "seed", "kernel"))
+
+class Floor:
+    """floor.c, on the stack's own template. Several that run at once each have a `number`."""
+
+    def __init__(self, program, stack, number=0):
+        self.program = program
+        volumes = default_template(stack)
+        image = stack.footprint.pool / "volumes" / volumes[0]
         self.manifest = json.loads((image / "manifest.json").read_text())
         settings = {
             "BERTH_WORKER_POOL_DIR": str(stack.footprint.pool),
             "BERTH_WORKER_STATE_DIR": str(stack.scratch),
-            "BERTH_WORKER_CGROUP": f"floor-of-{stack.footprint.cgroup}",
-            "BERTH_WORKER_UID_BASE": str(FLOOR_UID),
+            "BERTH_WORKER_CGROUP": f"floor-{number}-of-{stack.footprint.cgroup}",
+            "BERTH_WORKER_UID_BASE": str(FLOOR_UID - number),
             "BERTH_WORKER_ALLOW_EMULATION": "yes",
             "BERTH_WORKER_ALLOW_UNFILTERED_VMM": "yes",
         }
         # In a session of its own, so that after Ctrl-C it lives to destroy its VM when its input ends.
         self.process = subprocess.Popen(
-            [program, stack.scratch / "floor", image.name, disk.name, kernel.name],
+            [program, stack.scratch / f"floor-{number}", *volumes],
             env=os.environ | settings,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -82,6 +92,9 @@ class Rig:
         self.warm_pool = int(stack.settings["BERTH_WORKER_WARM_POOL"])
         self.client = Client(stack)
         self.floor = Floor(floor_program, stack)
+
+    def another_client(self):
+        return contextlib.closing(Client(self.stack))
 
     def vmms(self):
         return {vm.pid for vm in self.stack.footprint.vms()}

@@ -40,6 +40,7 @@ def no_more_than(amount):
 
 
 NO_TARGET = Target(operator.truediv, "{:.2f}x")
+NO_BASELINE = Target(lambda ours, _: ours, "")
 
 
 @dataclass
