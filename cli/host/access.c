@@ -103,6 +103,7 @@ int host_env(const char *dir, struct error *err)
     printf("export BERTH_API_KEY=%s\n", access.key);
     printf("export E2B_API_URL=%s\n", access.url);
     printf("export E2B_SANDBOX_URL=%s\n", access.url);
+    printf("export E2B_DOMAIN=localhost%s\n", strrchr(access.url, ':'));
     printf("export E2B_API_KEY=%s\n", access.key);
     return 0;
 }

@@ -46,7 +46,7 @@ static int lease_admit(struct broker *broker, const Bus__LeaseRequest *request, 
     int r = sql_begin(broker->store, &transaction, err);
     if (r == 0)
         r = admission_grant(broker->store, request, grant, err);
-    if (r == 0)
+    if (r == 0 && (*grant)->secret[0])
         r = vault_reveal(broker->store, &broker->master_key, request->tenant, (*grant)->secret_id, content, version,
                          err);
     return r < 0 ? r : sql_commit(&transaction, err);
@@ -64,10 +64,10 @@ int handle_lease(void *context, const struct bus_caller *caller, const void *mes
 
     char token[TOKEN_SIZE];
     Bus__Lease lease = BUS__LEASE__INIT;
-    if (content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2) {
+    if (content && content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2) {
         r = minter_token(&broker->minter, grant->secret_id, version, content->oauth2, token, err);
         lease.value = token;
-    } else {
+    } else if (content) {
         lease.value = content->value;
     }
     if (r == 0)

@@ -16,7 +16,7 @@ static const char *const migrations[] = {
     "CREATE TABLE secrets (id TEXT PRIMARY KEY, tenant TEXT NOT NULL REFERENCES tenants, name TEXT NOT NULL,"
     "                      is_oauth2 INTEGER NOT NULL, version INTEGER NOT NULL, created_at_ms INTEGER NOT NULL,"
     "                      updated_at_ms INTEGER NOT NULL, change_id TEXT NOT NULL, sealed BLOB NOT NULL,"
-    "                      UNIQUE (tenant, name)) STRICT;"
+    "                      metadata TEXT NOT NULL, UNIQUE (tenant, name)) STRICT;"
     "CREATE TABLE holders (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, parent_id TEXT NOT NULL,"
     "                      revision INTEGER NOT NULL, is_deleted INTEGER NOT NULL) STRICT;"
     "CREATE INDEX children ON holders (parent_id);"

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define SECRET_COLUMNS "id, name, is_oauth2, version, created_at_ms, updated_at_ms"
+#define SECRET_COLUMNS "id, name, is_oauth2, version, created_at_ms, updated_at_ms, metadata"
 
 struct seal_context {
     char text[2 * ID_SIZE];
@@ -30,6 +30,7 @@ static int secret_of(sqlite3_stmt *row, Bus__Secret **out, struct error *err)
     secret.version = (uint64_t)sqlite3_column_int64(row, 3);
     secret.created_at_ms = (uint64_t)sqlite3_column_int64(row, 4);
     secret.updated_at_ms = (uint64_t)sqlite3_column_int64(row, 5);
+    secret.metadata = sql_column_text(row, 6);
     *out = message_copy(&secret.base);
     return *out ? 0 : error_no_memory(err);
 }
@@ -98,10 +99,10 @@ int vault_create(struct sql *store, const struct master_key *key, const Bus__Sec
         r = content_seal(key, request->change_id, request, &sealed, err);
     if (r != 0)
         return r < 0 ? r : 0;
-    return sql_run(store, "INSERT INTO secrets VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?1, ?6)",
+    return sql_run(store, "INSERT INTO secrets VALUES (?1, ?2, ?3, ?4, 1, ?5, ?5, ?1, ?6, ?7)",
                    SQL_ARGS(SQL_TEXT(request->change_id), SQL_TEXT(request->tenant), SQL_TEXT(request->reference),
                             SQL_INT(request->content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2),
-                            SQL_INT(clock_unix_ms()), SQL_BLOB(sealed.data, sealed.size)),
+                            SQL_INT(clock_unix_ms()), SQL_BLOB(sealed.data, sealed.size), SQL_TEXT(request->metadata)),
                    err);
 }
 
@@ -114,10 +115,11 @@ int vault_rotate(struct sql *store, const struct master_key *key, const char *id
         return r;
     return sql_run(store,
                    "UPDATE secrets SET change_id = ?1, is_oauth2 = ?2, updated_at_ms = ?3, sealed = ?4,"
-                   " version = version + 1 WHERE id = ?5 AND change_id != ?1",
+                   " metadata = iif(?6 = '', metadata, ?6), version = version + 1 WHERE id = ?5 AND change_id != ?1",
                    SQL_ARGS(SQL_TEXT(request->change_id),
                             SQL_INT(request->content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2),
-                            SQL_INT(clock_unix_ms()), SQL_BLOB(sealed.data, sealed.size), SQL_TEXT(id)),
+                            SQL_INT(clock_unix_ms()), SQL_BLOB(sealed.data, sealed.size), SQL_TEXT(id),
+                            SQL_TEXT(request->metadata)),
                    err);
 }
 

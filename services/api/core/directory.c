@@ -8,6 +8,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#define MATCHES                                                                                                        \
+    "SELECT record FROM records WHERE tenant = ?1 AND state = coalesce(?4, state)"                                     \
+    " AND template = coalesce(?5, template) AND name = coalesce(?6, name)"
+
 static int store_sandbox(struct mirror *mirror, const char *id, const void *value, struct error *err)
 {
     const Bus__Sandbox *sandbox = value;
@@ -116,13 +120,46 @@ int directory_list(struct core *core, const struct directory_query *query,
     if (r < 0)
         return r;
 
-    uint64_t before_ms = query->before_id[0] ? query->before_created_at_ms : INT64_MAX;
+    static const char newest_first[] =
+        MATCHES " AND (created_at_ms, key) < (?2, ?3) ORDER BY created_at_ms DESC, key DESC";
+    static const char oldest_first[] = MATCHES " AND (created_at_ms, key) > (?2, ?3) ORDER BY created_at_ms, key";
+    uint64_t start_ms = query->is_oldest_first ? 0 : INT64_MAX;
+    uint64_t before_ms = query->before_id[0] ? query->before_created_at_ms : start_ms;
     struct listing listing = { query, visit, context };
-    return mirror_visit(core->directory,
-                        "SELECT record FROM records WHERE tenant = ?1 AND (created_at_ms, key) < (?2, ?3)"
-                        "  AND state = coalesce(?4, state) AND template = coalesce(?5, template)"
-                        "  AND name = coalesce(?6, name) ORDER BY created_at_ms DESC, key DESC",
+    return mirror_visit(core->directory, query->is_oldest_first ? oldest_first : newest_first,
                         SQL_ARGS(SQL_TEXT(query->tenant.text), SQL_INT(before_ms), SQL_TEXT(query->before_id),
                                  SQL_TEXT(query->state), SQL_TEXT(query->template_name), SQL_TEXT(query->name)),
                         visit_match, &listing, err);
+}
+
+static int copy_record(void *out, const void *record)
+{
+    return (*(void **)out = message_copy(record)) ? 0 : -ENOMEM;
+}
+
+int directory_find(struct core *core, struct sandbox_id id, struct sandbox_ref *ref, Bus__Sandbox **out,
+                   struct error *err)
+{
+    CLEANUP(message_freep) Bus__Sandbox *record = NULL;
+    int r = mirror_visit(core->directory, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(id.text)),
+                         copy_record, &record, err);
+    if (r == 0 && !record)
+        r = bucket_get(core->bus, BUCKET_SANDBOXES, id.text, &bus__sandbox__descriptor, &record, NULL, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r < 0 || record->state == BUS__SANDBOX__STATE__DELETED)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no sandbox %s", id.text);
+
+    *ref = (struct sandbox_ref){ .core = core, .id = id };
+    if (tenant_id_parse(record->tenant, &ref->tenant) < 0 || take_address(ref, record) < 0)
+        return error_set(err, -EBADMSG, "the record of %s names no tenant or no host", id.text);
+    *out = TAKE(record);
+    return 0;
+}
+
+int directory_visit_all(struct core *core, int (*visit)(void *context, const void *sandbox), void *context,
+                        struct error *err)
+{
+    int r = bucket_watch_catch_up(core->directory->watch, deadline_in(CORE_CALL_MS), err);
+    return r < 0 ? r : mirror_visit(core->directory, "SELECT record FROM records", NULL, visit, context, err);
 }

@@ -19,6 +19,7 @@ struct directory_query {
     /* Where the page before ended. An empty ID starts at the newest. */
     uint64_t before_created_at_ms;
     const char *before_id;
+    bool is_oldest_first; /* Then "before" is in that order too. */
     /* NULL matches all. */
     const char *state, *template_name, *name;
     /* All must match. A number or a flag matches its text. */
@@ -29,3 +30,9 @@ struct directory_query {
 /* Catches up, then visits the matches, newest first, for as long as `visit` returns 1. It must not block. */
 int directory_list(struct core *core, const struct directory_query *query,
                    int (*visit)(void *context, const void *sandbox), void *context, struct error *err);
+
+/* These two see every tenant's sandboxes. They are for a caller who shows a sandbox's own token, not an API key. */
+int directory_find(struct core *core, struct sandbox_id id, struct sandbox_ref *ref, Bus__Sandbox **out,
+                   struct error *err);
+int directory_visit_all(struct core *core, int (*visit)(void *context, const void *sandbox), void *context,
+                        struct error *err);

@@ -17,6 +17,7 @@ int file_stat(struct guest_ref *guest, struct file_name name, file_visit_fn *vis
     Guest__FileStat stat = GUEST__FILE_STAT__INIT;
     stat.path = name.path;
     stat.user = name.user;
+    stat.details = name.wants_details;
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_FILE_STAT;
     request.file_stat = &stat;
@@ -28,6 +29,12 @@ int file_stat(struct guest_ref *guest, struct file_name name, file_visit_fn *vis
     return visit(context, answer.reply->file, err);
 }
 
+static size_t text_bytes_of(const Guest__File *file)
+{
+    size_t details_bytes = file->details ? guest__file_details__get_packed_size(file->details) : 0;
+    return file->path.len + file->symlink_target.len + details_bytes;
+}
+
 int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, file_visit_fn *visit, void *context,
               struct error *err)
 {
@@ -35,6 +42,7 @@ int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, fi
     list.path = name.path;
     list.user = name.user;
     list.depth = depth;
+    list.details = name.wants_details;
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_FILE_LIST;
     request.file_list = &list;
@@ -51,7 +59,7 @@ int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, fi
             return guest_misbehaved(err, "no list of files");
 
         for (size_t i = 0; i < part->n_files; i++) {
-            name_bytes += part->files[i]->path.len + part->files[i]->symlink_target.len;
+            name_bytes += text_bytes_of(part->files[i]);
             if (++list.skip > FILE_LIST_MAX_ENTRIES || name_bytes > FILE_LIST_MAX_BYTES)
                 return error_refuse(err, ERROR_INVALID,
                                     "the list has more than %d entries or %zu bytes of names: ask for less depth",
@@ -95,12 +103,14 @@ int file_remove(struct guest_ref *guest, struct file_name name, bool recursive, 
     return change(guest, &request, once, err);
 }
 
-int file_rename(struct guest_ref *guest, struct file_name name, const char *new_path, uint64_t once, struct error *err)
+int file_rename(struct guest_ref *guest, struct file_name name, const char *new_path, bool parents, uint64_t once,
+                struct error *err)
 {
     Guest__FileRename rename = GUEST__FILE_RENAME__INIT;
     rename.old_path = name.path;
     rename.new_path = new_path;
     rename.user = name.user;
+    rename.parents = parents;
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_FILE_RENAME;
     request.file_rename = &rename;

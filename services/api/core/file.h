@@ -9,7 +9,8 @@
 
 struct file_name {
     const char *path;
-    const char *user; /* "" for the default. */
+    const char *user;   /* "" for the default. */
+    bool wants_details; /* Of a stat or a list. */
 };
 
 /* The entry lasts for the call. A negative result, with the error set, ends the visit. */
@@ -24,7 +25,8 @@ int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, fi
 
 int file_mkdir(struct guest_ref *guest, struct file_name name, bool parents, uint64_t once, struct error *err);
 int file_remove(struct guest_ref *guest, struct file_name name, bool recursive, uint64_t once, struct error *err);
-int file_rename(struct guest_ref *guest, struct file_name name, const char *new_path, uint64_t once, struct error *err);
+int file_rename(struct guest_ref *guest, struct file_name name, const char *new_path, bool parents, uint64_t once,
+                struct error *err);
 
 /* Asks, and checks that the reply has a `file`. */
 int file_ask_entry(struct guest_ref *guest, const Guest__Request *request, struct guest_answer *out, struct error *err);

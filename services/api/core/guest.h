@@ -40,7 +40,8 @@ void guest_answer_clear(struct guest_answer *answer);
  *   PATH_NOT_FOUND  -ENOENT        ERROR_NOT_FOUND      REFUSED      -ECONNREFUSED  ERROR_UNAVAILABLE
  *   DENIED          -EACCES        ERROR_FORBIDDEN      UNSUPPORTED  -EOPNOTSUPP    ERROR_PRECONDITION
  *   CONFLICT        -EEXIST        ERROR_CONFLICT       INTERNAL     -EREMOTEIO     ERROR_INTERNAL
- * PATH_NOT_FOUND has the detail resource=path. `out` may be NULL. */
+ * UNKNOWN_USER is as INVALID. It, PATH_NOT_FOUND and NO_SPACE have the detail `resource`: user, path or disk.
+ * `out` may be NULL. */
 int guest_ask(struct guest_ref *guest, const Guest__Request *request, struct span data, struct deadline deadline,
               struct guest_answer *out, struct error *err);
 

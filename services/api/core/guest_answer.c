@@ -19,6 +19,7 @@ static const struct {
     [GUEST__FAILURE__KIND__EXHAUSTED] = { -ENOBUFS, ERROR_CAPACITY },
     [GUEST__FAILURE__KIND__REFUSED] = { -ECONNREFUSED, ERROR_UNAVAILABLE },
     [GUEST__FAILURE__KIND__UNSUPPORTED] = { -EOPNOTSUPP, ERROR_PRECONDITION },
+    [GUEST__FAILURE__KIND__UNKNOWN_USER] = { -EINVAL, ERROR_INVALID },
 };
 
 static int failure_to_refusal(const Guest__Failure *failure, struct error *err)
@@ -29,6 +30,10 @@ static int failure_to_refusal(const Guest__Failure *failure, struct error *err)
     error_format(err, failures[row].kind, 0, "%s", text[0] ? text : "the sandbox's daemon refused the call");
     if (row == GUEST__FAILURE__KIND__PATH_NOT_FOUND)
         error_add_detail(err, "resource", "path");
+    if (row == GUEST__FAILURE__KIND__UNKNOWN_USER)
+        error_add_detail(err, "resource", "user");
+    if (row == GUEST__FAILURE__KIND__NO_SPACE)
+        error_add_detail(err, "resource", "disk");
     return failures[row].code;
 }
 

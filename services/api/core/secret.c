@@ -61,7 +61,7 @@ int grants_bind(struct core *core, struct tenant_id tenant, Bus__Policy *policy,
 {
     for (size_t i = 0; i < policy->n_grants; i++) {
         Bus__Grant *grant = policy->grants[i];
-        int r = resolve_secret(core, tenant, grant, &names[i], err);
+        int r = grant->secret[0] ? resolve_secret(core, tenant, grant, &names[i], err) : 0;
         if (r == 0)
             r = name_grant(grant, names, i, err);
         if (r < 0)

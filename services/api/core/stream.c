@@ -36,6 +36,12 @@ int stream_dial(struct stream *stream, const struct guest_ref *guest, uint32_t p
     return stream_open(stream, guest, "port_", &request, err);
 }
 
+void stream_abandon(struct stream *stream)
+{
+    output_reader_freep(&stream->reader);
+    stream->id[0] = '\0';
+}
+
 void stream_clear(struct stream *stream)
 {
     output_reader_freep(&stream->reader);

@@ -17,5 +17,8 @@ int stream_watch(struct stream *stream, const struct guest_ref *guest, const cha
 /* Connects to a TCP port on the guest's loopback. -ECONNREFUSED if nothing listens there. */
 int stream_dial(struct stream *stream, const struct guest_ref *guest, uint32_t port, struct error *err);
 
+/* Leaves it open in the guest, which drops it once nobody has read it for some minutes. */
+void stream_abandon(struct stream *stream);
+
 /* Also ends it in the guest. */
 void stream_clear(struct stream *stream);

@@ -14,6 +14,7 @@ struct upload {
     struct window window; /* Never full between calls: its next call gathers the bytes. */
     uint64_t sent_bytes;
     struct deadline send_by;
+    struct guest_answer opened;
 };
 
 int upload_open(const struct guest_ref *guest, const struct upload_options *options, struct upload **out,
@@ -30,12 +31,18 @@ int upload_open(const struct guest_ref *guest, const struct upload_options *opti
     open.path = options->name.path;
     open.user = options->name.user;
     open.mode = options->appends ? GUEST__FILE_OPEN__MODE__APPEND : GUEST__FILE_OPEN__MODE__REPLACE;
+    if (options->is_in_place)
+        open.mode = GUEST__FILE_OPEN__MODE__IN_PLACE;
+    open.labels = options->labels;
+    open.n_labels = options->label_count;
     open.parents = options->makes_parents;
     open.permissions = options->permissions;
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_FILE_OPEN;
     request.file_open = &open;
-    int r = guest_ask(&upload->window.guest, &request, NO_DATA, deadline_in(GUEST_CALL_MS), NULL, err);
+    /* A late repeat would empty the file again. */
+    request.once = options->is_in_place ? open.handle : 0;
+    int r = file_ask_entry(&upload->window.guest, &request, &upload->opened, err);
     if (r < 0)
         return r;
 
@@ -46,8 +53,10 @@ int upload_open(const struct guest_ref *guest, const struct upload_options *opti
 
 void upload_freep(struct upload **upload)
 {
-    if (*upload)
+    if (*upload) {
         window_close(&(*upload)->window);
+        guest_answer_clear(&(*upload)->opened);
+    }
     free(TAKE(*upload));
 }
 
@@ -111,4 +120,9 @@ int upload_commit(struct upload *upload, uint64_t once, struct error *err)
 uint64_t upload_size_bytes(const struct upload *upload)
 {
     return upload->sent_bytes;
+}
+
+const Guest__File *upload_file(const struct upload *upload)
+{
+    return upload->opened.reply->file;
 }

@@ -1,4 +1,4 @@
-/* Writes a guest's file of any size in constant memory. Nothing shows in the guest before the commit. */
+/* Writes a guest's file of any size in constant memory. Unless it is in place, nothing shows before the commit. */
 #pragma once
 
 #include "services/api/core/file.h"
@@ -7,7 +7,10 @@ struct upload_options {
     struct file_name name;
     bool appends;
     bool makes_parents;
-    uint32_t permissions; /* As in guest.FileOpen. */
+    bool is_in_place;
+    uint32_t permissions; /* These three are as in guest.FileOpen. */
+    Guest__Variable **labels;
+    size_t label_count;
 };
 
 struct upload;
@@ -23,3 +26,6 @@ int upload_write(struct upload *upload, struct span bytes, struct error *err);
 int upload_commit(struct upload *upload, uint64_t once, struct error *err);
 
 uint64_t upload_size_bytes(const struct upload *upload);
+
+/* As the guest described the file when it was opened. */
+const Guest__File *upload_file(const struct upload *upload);

@@ -40,15 +40,15 @@ bool command_spec_is_variable(const char *name)
     return !name[strspn(name, allowed)] && !(name[0] >= '0' && name[0] <= '9');
 }
 
-int command_spec_variables(const json_t *body, struct arena *arena, size_t *count, Guest__Variable ***env,
-                           struct error *err)
+int command_spec_variables(const json_t *body, const char *name, struct arena *arena, size_t *count,
+                           Guest__Variable ***env, struct error *err)
 {
     static const struct map_limits limits = {
         .entries = 256, .key_bytes = 128, .text_bytes = 8192, .total_bytes = 65536
     };
     struct map_entry *entries = NULL;
     size_t entry_count = 0;
-    int r = field_map(body, "env", &limits, arena, &entries, &entry_count, err);
+    int r = field_map(body, name, &limits, arena, &entries, &entry_count, err);
     if (r < 0 || entry_count == 0)
         return r;
     Guest__Variable *variables = arena_alloc(arena, entry_count, sizeof(*variables));
@@ -58,9 +58,9 @@ int command_spec_variables(const json_t *body, struct arena *arena, size_t *coun
 
     for (size_t i = 0; i < entry_count; i++) {
         if (!json_is_string(entries[i].value))
-            return field_wrong_shape(err, "env", "an object of strings");
+            return field_wrong_shape(err, name, "an object of strings");
         if (strchr(entries[i].key, '='))
-            return field_refuse(err, "env", "has '=' in the name '%s'", entries[i].key);
+            return field_refuse(err, name, "has '=' in the name '%s'", entries[i].key);
         guest__variable__init(&variables[i]);
         variables[i].name = entries[i].key;
         variables[i].value = json_string_value(entries[i].value);
@@ -73,7 +73,7 @@ int command_spec_variables(const json_t *body, struct arena *arena, size_t *coun
 
 int command_spec_env(const json_t *body, struct arena *arena, size_t *count, Guest__Variable ***env, struct error *err)
 {
-    int r = command_spec_variables(body, arena, count, env, err);
+    int r = command_spec_variables(body, "env", arena, count, env, err);
     if (r < 0)
         return r;
     for (size_t i = 0; i < *count; i++)

@@ -18,8 +18,8 @@ int command_spec_size(const json_t *body, const char *name, struct arena *arena,
                       struct error *err);
 
 /* A sandbox's `env`: the same limits, but its names need not be ones that a shell can use. */
-int command_spec_variables(const json_t *body, struct arena *arena, size_t *count, Guest__Variable ***env,
-                           struct error *err);
+int command_spec_variables(const json_t *body, const char *name, struct arena *arena, size_t *count,
+                           Guest__Variable ***env, struct error *err);
 
 /* Whether a shell can use the name, which is not empty. */
 bool command_spec_is_variable(const char *name);

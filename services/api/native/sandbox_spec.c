@@ -123,7 +123,7 @@ static bool set_metadata_value(Bus__MetadataEntry *entry, const json_t *value)
     return entry->value_case != BUS__METADATA_ENTRY__VALUE__NOT_SET;
 }
 
-static int parse_metadata(const json_t *body, struct arena *arena, size_t *count, Bus__MetadataEntry ***out,
+int sandbox_spec_metadata(const json_t *body, struct arena *arena, size_t *count, Bus__MetadataEntry ***out,
                           struct error *err)
 {
     static const struct map_limits limits = {
@@ -228,8 +228,8 @@ int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateReque
     if (refuse_unsupported(body, err) < 0 || check_runtime(body, err) < 0 ||
         parse_origin(body, arena, &create, err) < 0 ||
         field_text(body, "name", NAME_MAX_BYTES, &create.name, err) < 0 ||
-        command_spec_variables(body, arena, &create.n_env, &create.env, err) < 0 ||
-        parse_metadata(body, arena, &create.n_metadata, &create.metadata, err) < 0 ||
+        command_spec_variables(body, "env", arena, &create.n_env, &create.env, err) < 0 ||
+        sandbox_spec_metadata(body, arena, &create.n_metadata, &create.metadata, err) < 0 ||
         parse_resources(body, arena, &create.resources, err) < 0 ||
         parse_idle_policy(body, arena, &create.idle, err) < 0)
         return error_kind_code(err->kind);
@@ -242,7 +242,7 @@ int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Upda
     Bus__Update update = BUS__UPDATE__INIT;
     update.replaces_metadata = field_get(body, "metadata") != NULL;
     if (refuse_unsupported(body, err) < 0 ||
-        parse_metadata(body, arena, &update.n_metadata, &update.metadata, err) < 0 ||
+        sandbox_spec_metadata(body, arena, &update.n_metadata, &update.metadata, err) < 0 ||
         parse_resources(body, arena, &update.resources, err) < 0)
         return error_kind_code(err->kind);
     if (field_get(body, "snapshot_id"))

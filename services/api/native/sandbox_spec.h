@@ -11,6 +11,10 @@
 int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateRequest *out, struct error *err);
 int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Update *out, struct error *err);
 
+/* The field `metadata`. */
+int sandbox_spec_metadata(const json_t *body, struct arena *arena, size_t *count, Bus__MetadataEntry ***out,
+                          struct error *err);
+
 /* A duration in whole seconds. `out` stays as it was if the field is absent. */
 int sandbox_spec_idle_timeout(const json_t *body, const char *name, uint64_t *out_ms, struct error *err);
 

@@ -127,7 +127,7 @@ int handle_file_rename(struct request *request, struct error *err)
     if (r >= 0)
         r = find_path(request, "old_path", &guest, &name, err);
     if (r >= 0)
-        r = file_rename(&guest, name, new_path, request->claim.once, err);
+        r = file_rename(&guest, name, new_path, false, request->claim.once, err);
     if (r < 0)
         return r;
     return request_reply_ok(request, err);

@@ -39,20 +39,8 @@ static int require_name(const json_t *given, const char *name, const char **out,
 
 static int parse_header(const json_t *given, const char *name, const char **out, struct error *err)
 {
-    static const char token[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
-    static const char *const framing[] = {
-        "host", "content-length", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
-    };
     int r = parse_name(given, name, out, err);
-    if (r < 0)
-        return r;
-    const char *header = *out;
-    if (header[strspn(header, token)])
-        return field_refuse(err, name, "is not a header's name");
-    bool is_framing = strncasecmp(header, "proxy-", strlen("proxy-")) == 0;
-    for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
-        is_framing |= strcasecmp(header, framing[i]) == 0;
-    return is_framing ? field_refuse(err, name, "is %s, which routes or frames a request", header) : 0;
+    return r < 0 ? r : terms_check_header(*out, name, err);
 }
 
 static int parse_format(const json_t *given, const char *name, const char **out, struct error *err)

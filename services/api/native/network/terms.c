@@ -1,10 +1,12 @@
 #include "services/api/native/network/terms.h"
 
+#include "lib/cleanup.h"
 #include "lib/host_name.h"
 #include "lib/text.h"
 #include "lib/url_path.h"
 
 #include <string.h>
+#include <strings.h>
 
 #define METHODS_MAX 16
 #define METHOD_MAX_BYTES 24
@@ -46,8 +48,12 @@ int terms_host(const json_t *object, const char *name, unsigned forms, struct ar
 {
     const char *text = NULL;
     int r = field_text(object, name, strlen(WILDCARD) + HOST_NAME_SIZE, &text, err);
-    if (r < 0 || !text)
-        return r;
+    return r < 0 || !text ? r : terms_host_text(text, name, forms, arena, out, err);
+}
+
+int terms_host_text(const char *text, const char *name, unsigned forms, struct arena *arena, const char **out,
+                    struct error *err)
+{
     const char *below = text_after(text, WILDCARD);
     if (!(forms & (below ? HOST_WILDCARD : HOST_EXACT)))
         return field_refuse(err, name, below ? "takes no wildcard" : "must start with " WILDCARD);
@@ -102,4 +108,18 @@ int terms_path_prefix(const json_t *object, const char *name, const char **out, 
         return field_refuse(err, name, "must start with /, and have no %%, ;, ?, #, \\, //, dot segment or space");
     *out = prefix;
     return 0;
+}
+
+int terms_check_header(const char *header, const char *name, struct error *err)
+{
+    static const char token[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
+    static const char *const framing[] = {
+        "host", "content-length", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade",
+    };
+    if (header[strspn(header, token)])
+        return field_refuse(err, name, "is not a header's name");
+    bool is_framing = strncasecmp(header, "proxy-", strlen("proxy-")) == 0;
+    for (size_t i = 0; i < ARRAY_SIZE(framing); i++)
+        is_framing |= strcasecmp(header, framing[i]) == 0;
+    return is_framing ? field_refuse(err, name, "is %s, which routes or frames a request", header) : 0;
 }

@@ -24,6 +24,11 @@ enum host_form {
 /* `forms` are those that the field may have. */
 int terms_host(const json_t *object, const char *name, unsigned forms, struct arena *arena, const char **out,
                struct error *err);
+int terms_host_text(const char *text, const char *name, unsigned forms, struct arena *arena, const char **out,
+                    struct error *err);
 int terms_methods(const json_t *object, const char *name, struct arena *arena, size_t *count, const char ***out,
                   struct error *err);
 int terms_path_prefix(const json_t *object, const char *name, const char **out, struct error *err);
+
+/* Whether a grant may set the header, which the field `name` gives. */
+int terms_check_header(const char *header, const char *name, struct error *err);

@@ -7,29 +7,30 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { TO_GUEST = 1, TO_CLIENT = 2, BOTH = TO_GUEST | TO_CLIENT };
+enum { TO_GUEST = 1, TO_CLIENT = 2, BOTH = TO_GUEST | TO_CLIENT, ALWAYS = 4 };
 
-/* The first rule whose pattern matches a name says where it is stopped. */
+/* The first rule whose pattern matches a name says where it is stopped. Only those marked ALWAYS apply to a guest
+ * that has an origin of its own. */
 static const struct header_rule {
     const char *pattern;
     unsigned stopped;
 } rules[] = {
     /* Each hop has its own. */
-    { "connection", BOTH },
-    { "content-length", BOTH },
-    { "expect", BOTH },
-    { "keep-alive", BOTH },
-    { "proxy-*", BOTH },
-    { "te", BOTH },
-    { "trailer", BOTH },
-    { "transfer-encoding", BOTH },
-    { "upgrade", BOTH },
+    { "connection", BOTH | ALWAYS },
+    { "content-length", BOTH | ALWAYS },
+    { "expect", BOTH | ALWAYS },
+    { "keep-alive", BOTH | ALWAYS },
+    { "proxy-*", BOTH | ALWAYS },
+    { "te", BOTH | ALWAYS },
+    { "trailer", BOTH | ALWAYS },
+    { "transfer-encoding", BOTH | ALWAYS },
+    { "upgrade", BOTH | ALWAYS },
 
     /* The proxy writes these. */
-    { "host", TO_GUEST },
+    { "host", TO_GUEST | ALWAYS },
     { "sec-websocket-protocol", TO_GUEST },
-    { "x-forwarded-host", TO_GUEST },
-    { "x-forwarded-prefix", TO_GUEST },
+    { "x-forwarded-host", TO_GUEST | ALWAYS },
+    { "x-forwarded-prefix", TO_GUEST | ALWAYS },
     { "x-content-type-options", TO_CLIENT },
 
     /* The origin's own. */
@@ -58,15 +59,15 @@ static const struct header_rule {
     { "www-authenticate", TO_CLIENT },
 
     /* A reverse proxy in front of the API would obey these. */
-    { "x-accel-*", TO_CLIENT },
-    { "x-*sendfile*", TO_CLIENT },
+    { "x-accel-*", TO_CLIENT | ALWAYS },
+    { "x-*sendfile*", TO_CLIENT | ALWAYS },
 };
 
 static bool is_stopped(const char *name, unsigned direction)
 {
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
         if (fnmatch(rules[i].pattern, name, FNM_CASEFOLD) == 0)
-            return rules[i].stopped & direction;
+            return (rules[i].stopped & direction) == direction;
     return false;
 }
 
@@ -89,6 +90,16 @@ bool crossing_is_value(const char *text)
 static bool passes(const char *name, const char *value, unsigned direction)
 {
     return crossing_is_token(name) && crossing_is_value(value) && !is_stopped(name, direction);
+}
+
+bool crossing_passes_own_request_header(const char *name, const char *value)
+{
+    return passes(name, value, TO_GUEST | ALWAYS);
+}
+
+bool crossing_passes_own_reply_header(const char *name, const char *value)
+{
+    return *value && passes(name, value, TO_CLIENT | ALWAYS);
 }
 
 bool crossing_passes_request_header(const char *name, const char *value)

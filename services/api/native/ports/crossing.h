@@ -14,3 +14,7 @@ bool crossing_is_value(const char *text);
 /* Whether a header is passed on. Those that frame a message or concern one connection never are. */
 bool crossing_passes_request_header(const char *name, const char *value);
 bool crossing_passes_reply_header(const char *name, const char *value);
+
+/* The same for a guest that is served under a host name of its own, whose cookies and policies are its own affair. */
+bool crossing_passes_own_request_header(const char *name, const char *value);
+bool crossing_passes_own_reply_header(const char *name, const char *value);

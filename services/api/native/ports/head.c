@@ -81,8 +81,7 @@ static int append_header(void *context, const char *name, const char *value)
     return buffer_printf(copy->out, "%s: %s\r\n", name, value);
 }
 
-/* Each request has a connection of its own. */
-static int append_framing(const struct http_exchange *http, struct buffer *out)
+int head_append_framing(const struct http_exchange *http, struct buffer *out)
 {
     uint64_t size_bytes = http_body_size(http);
     if (handshake_is_requested(http))
@@ -108,7 +107,7 @@ int head_write_request(const struct http_exchange *http, uint32_t port, struct b
                       "\r\nX-Forwarded-Host: %s\r\nX-Forwarded-Prefix: %.*s\r\n",
                       http_method(http), *target == '/' ? "" : "/", target, port, api_host(http), prefix_size(http),
                       http_target(http)) < 0 ||
-        http_each_header(http, append_header, &copy) < 0 || append_framing(http, out) < 0)
+        http_each_header(http, append_header, &copy) < 0 || head_append_framing(http, out) < 0)
         return error_no_memory(err);
     return 0;
 }

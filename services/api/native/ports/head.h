@@ -10,5 +10,8 @@ const char *head_inner_target(const struct http_exchange *http);
 /* Refuses a request that would show the guest a credential, or that could not be passed on as it is. */
 int head_write_request(const struct http_exchange *http, uint32_t port, struct buffer *out, struct error *err);
 
+/* Ends a request's head. Each request has a connection of its own. Returns 0 or -ENOMEM. */
+int head_append_framing(const struct http_exchange *http, struct buffer *out);
+
 /* Adds to the reply that was just made. -EPROTO if the guest's may not be passed on. */
 int head_add_reply_headers(struct http_exchange *http, uint32_t port, const struct upstream *reply, struct error *err);

@@ -104,6 +104,22 @@ static const char *credential_of(const struct request *request, struct protocol_
     return offer->credential[0] ? offer->credential : request_bearer(request);
 }
 
+static int serve_http(struct request *request, const struct proxy_target *target, struct error *err)
+{
+    CLEANUP(buffer_clear) struct buffer head = { 0 };
+    int r = head_write_request(request->http, target->tunnel.port, &head, err);
+    return r < 0 ? r : proxy_http(request->http, target, &head, head_add_reply_headers, err);
+}
+
+static int serve_tcp(struct request *request, const struct proxy_target *target, struct error *err)
+{
+    bool half_close = false;
+    int r = request_refuse_query_token(request, err);
+    if (r >= 0)
+        r = request_query_flag(request, "half_close", &half_close, err);
+    return r < 0 ? r : proxy_tcp(request->http, target, half_close, err);
+}
+
 int handle_session_proxy(struct request *request, struct error *err)
 {
     struct protocol_offer offer;
@@ -121,8 +137,8 @@ int handle_session_proxy(struct request *request, struct error *err)
     struct proxy_target target = { .guest = attachment.guest, .tunnel.port = attachment.session->port };
     bool has_path = strcspn(head_inner_target(request->http), "?") > 1;
     if (!attachment.session->is_http && !has_path && handshake_is_requested(request->http))
-        return proxy_tcp(request, &target, err);
-    return proxy_http(request, &target, err);
+        return serve_tcp(request, &target, err);
+    return serve_http(request, &target, err);
 }
 
 struct visitor {
@@ -162,5 +178,5 @@ int handle_port_proxy(struct request *request, struct error *err)
     r = exposure_admit(request->core, visitor->sandbox, visitor->port, visitor->key, &target.guest.sandbox, err);
     if (r < 0)
         return r;
-    return proxy_http(request, &target, err);
+    return serve_http(request, &target, err);
 }

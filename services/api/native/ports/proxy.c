@@ -5,7 +5,6 @@
 #include "lib/text.h"
 #include "services/api/http/handshake.h"
 #include "services/api/native/failure.h"
-#include "services/api/native/ports/head.h"
 #include "services/api/native/ports/relay.h"
 #include "services/api/native/sessions/credential.h"
 
@@ -22,13 +21,15 @@ struct proxy {
     struct tunnel tunnel;
     struct upstream reply;
     enum relay_framing framing;
+    proxy_headers_fn *add_headers;
 };
 
-static void proxy_clear(void *context)
+static void proxy_free(void *context)
 {
     struct proxy *proxy = context;
     tunnel_clear(&proxy->tunnel);
     upstream_clear(&proxy->reply);
+    free(proxy);
 }
 
 /* The faults of the guest's server get a gateway's status. */
@@ -42,14 +43,15 @@ static int blame_server(int code, struct error *err)
 }
 
 /* The proxy lasts as long as the exchange. */
-static int proxy_open(struct request *request, const struct proxy_target *target, struct proxy **out, struct error *err)
+static int proxy_open(struct http_exchange *http, const struct proxy_target *target, struct proxy **out,
+                      struct error *err)
 {
-    struct proxy *proxy = arena_alloc(&request->arena, 1, sizeof(*proxy));
+    struct proxy *proxy = calloc(1, sizeof(*proxy));
     if (!proxy)
         return error_no_memory(err);
-    proxy->http = request->http;
-    upstream_init(&proxy->reply, strcmp(http_method(request->http), "HEAD") == 0);
-    http_defer(request->http, proxy_clear, proxy);
+    proxy->http = http;
+    upstream_init(&proxy->reply, strcmp(http_method(http), "HEAD") == 0);
+    http_defer(http, proxy_free, proxy);
 
     *out = proxy;
     return blame_server(tunnel_open(&proxy->tunnel, &target->guest, &target->tunnel, err), err);
@@ -61,23 +63,18 @@ static void run_relay(void *context, int fd, struct span early)
     relay_run(&proxy->tunnel, proxy->framing, fd, early);
 }
 
-int proxy_tcp(struct request *request, const struct proxy_target *target, struct error *err)
+int proxy_tcp(struct http_exchange *http, const struct proxy_target *target, bool half_close, struct error *err)
 {
     struct proxy *proxy = NULL;
-    bool half_close = false;
-    int r = request_refuse_query_token(request, err);
+    int r = handshake_check(http, err);
     if (r >= 0)
-        r = request_query_flag(request, "half_close", &half_close, err);
-    if (r >= 0)
-        r = handshake_check(request->http, err);
-    if (r >= 0)
-        r = proxy_open(request, target, &proxy, err);
+        r = proxy_open(http, target, &proxy, err);
     if (r < 0)
         return r;
 
     proxy->framing = half_close ? RELAY_HALVES : RELAY_MESSAGES;
-    struct protocol_offer offer = protocol_offer_parse(http_header(request->http, HANDSHAKE_PROTOCOL_HEADER));
-    return handshake_accept(request->http, offer.answer, run_relay, proxy, err);
+    struct protocol_offer offer = protocol_offer_parse(http_header(http, HANDSHAKE_PROTOCOL_HEADER));
+    return handshake_accept(http, offer.answer, run_relay, proxy, err);
 }
 
 static int step(struct proxy *proxy, struct waitset *set, struct error *err)
@@ -203,28 +200,27 @@ static int take_end(void *context, struct error *err)
     if (r >= 0)
         r = start_reply(proxy, err);
     if (r >= 0)
-        r = head_add_reply_headers(proxy->http, proxy->tunnel.options.port, &proxy->reply, err);
+        r = proxy->add_headers(proxy->http, proxy->tunnel.options.port, &proxy->reply, err);
     return blame_server(r, err);
 }
 
-int proxy_http(struct request *request, const struct proxy_target *target, struct error *err)
+int proxy_http(struct http_exchange *http, const struct proxy_target *target, const struct buffer *head,
+               proxy_headers_fn *add_headers, struct error *err)
 {
     static const struct http_receiver receiver = { .take = take_body, .finish = take_end };
 
-    if (handshake_is_requested(request->http) && http_body_size(request->http) > 0)
+    if (handshake_is_requested(http) && http_body_size(http) > 0)
         return error_refuse(err, ERROR_INVALID, "a request for an upgrade must have no body");
 
-    CLEANUP(buffer_clear) struct buffer head = { 0 };
     struct proxy *proxy = NULL;
-    int r = head_write_request(request->http, target->tunnel.port, &head, err);
+    int r = proxy_open(http, target, &proxy, err);
     if (r >= 0)
-        r = proxy_open(request, target, &proxy, err);
-    if (r >= 0)
-        r = tunnel_send(&proxy->tunnel, (struct span){ head.data, head.size }, err);
+        r = tunnel_send(&proxy->tunnel, (struct span){ head->data, head->size }, err);
     if (r < 0)
         return r;
 
+    proxy->add_headers = add_headers;
     tunnel_leave(&proxy->tunnel);
-    http_receive(request->http, &receiver, proxy);
+    http_receive(http, &receiver, proxy);
     return 0;
 }

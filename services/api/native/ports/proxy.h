@@ -1,16 +1,21 @@
-/* Serves a request, already admitted, from a port in a guest. Its path has "/proxy" where the guest's own begins. */
+/* Serves a request, already admitted, from a port in a guest. */
 #pragma once
 
 #include "services/api/core/tunnel.h"
-#include "services/api/native/request.h"
+#include "services/api/native/ports/upstream.h"
 
 struct proxy_target {
     struct guest_ref guest;
     struct tunnel_options tunnel;
 };
 
-/* Passes the request on as HTTP, a WebSocket's upgrade too. */
-int proxy_http(struct request *request, const struct proxy_target *target, struct error *err);
+/* Adds the guest's headers, or some of them, to the reply that was just made. -EPROTO if it may not be passed on. */
+typedef int proxy_headers_fn(struct http_exchange *http, uint32_t port, const struct upstream *reply,
+                             struct error *err);
+
+/* Passes the request on as HTTP, a WebSocket's upgrade too, under the head that the caller has written for it. */
+int proxy_http(struct http_exchange *http, const struct proxy_target *target, const struct buffer *head,
+               proxy_headers_fn *add_headers, struct error *err);
 
 /* Answers a WebSocket's upgrade, and carries the port's raw bytes in it. */
-int proxy_tcp(struct request *request, const struct proxy_target *target, struct error *err);
+int proxy_tcp(struct http_exchange *http, const struct proxy_target *target, bool half_close, struct error *err);
