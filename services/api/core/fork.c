@@ -12,7 +12,7 @@ void fork_result_clear(struct fork_result *result)
 }
 
 int fork_sandbox(const struct operation_caller *caller, struct sandbox_id parent, size_t count,
-                 Bus__NetworkPolicy *network, struct fork_result *out, struct error *err)
+                 Bus__NetworkPolicy *network, Bus__Lifetime *lifetime, struct fork_result *out, struct error *err)
 {
     assert(count >= 1 && count <= FORK_CHILDREN_MAX);
     struct sandbox_id ids[FORK_CHILDREN_MAX];
@@ -25,6 +25,7 @@ int fork_sandbox(const struct operation_caller *caller, struct sandbox_id parent
     fork.sandbox_ids = texts;
     fork.n_sandbox_ids = count;
     fork.network = network;
+    fork.lifetime = lifetime;
     Bus__ActRequest act = BUS__ACT_REQUEST__INIT;
     act.action = BUS__OPERATION__ACTION__FORK;
     act.fork = &fork;

@@ -15,6 +15,6 @@ struct fork_result {
 void fork_result_clear(struct fork_result *result);
 
 /* Makes 1 to FORK_CHILDREN_MAX children, all or none, and returns once they run. The claim gives their IDs. `network`
- * is NULL for the parent's policy, and one that is wider is ERROR_FORBIDDEN. */
+ * and `lifetime` are NULL for the parent's. A policy that is wider is ERROR_FORBIDDEN. */
 int fork_sandbox(const struct operation_caller *caller, struct sandbox_id parent, size_t count,
-                 Bus__NetworkPolicy *network, struct fork_result *out, struct error *err);
+                 Bus__NetworkPolicy *network, Bus__Lifetime *lifetime, struct fork_result *out, struct error *err);

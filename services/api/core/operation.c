@@ -125,23 +125,27 @@ int operation_await(struct core *core, Bus__Operation **operation, int client_fd
     return 0;
 }
 
+int operation_finish(const struct operation_caller *caller, Bus__Operation **operation, struct error *err)
+{
+    int r = operation_await(caller->core, operation, caller->client_fd, err);
+    if (r < 0 || (*operation)->state == BUS__OPERATION__STATE__SUCCEEDED)
+        return r;
+    if ((*operation)->failure)
+        return failure_to_error((*operation)->failure, err);
+    return error_refuse(err, ERROR_TIMEOUT, "the %s has not ended yet: follow operation %s",
+                        action_name((*operation)->action), (*operation)->id);
+}
+
 int operation_perform(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
                       Bus__Operation **out, struct error *err)
 {
     CLEANUP(message_freep) Bus__Operation *operation = NULL;
     int r = operation_act(caller, id, request, &operation, err);
     if (r == 0)
-        r = operation_await(caller->core, &operation, caller->client_fd, err);
-    if (r < 0)
-        return r;
-    if (operation->failure)
-        return failure_to_error(operation->failure, err);
-    if (operation->state != BUS__OPERATION__STATE__SUCCEEDED)
-        return error_refuse(err, ERROR_TIMEOUT, "the %s has not ended yet: follow operation %s",
-                            action_name(operation->action), operation->id);
-    if (out)
+        r = operation_finish(caller, &operation, err);
+    if (r == 0 && out)
         *out = TAKE(operation);
-    return 0;
+    return r;
 }
 
 int operation_events(struct core *core, const char *host, const Bus__EventsRequest *request, Bus__Events **out,

@@ -15,7 +15,7 @@ struct operation_caller {
     struct tenant_id tenant;
     const struct claim *claim;
     bool waits;    /* The call may linger, which saves operation_await() its round trip. */
-    int client_fd; /* For operation_perform(), which gives up when the client hangs up. */
+    int client_fd; /* For operation_finish(), which gives up when the client hangs up. */
 };
 
 /* Whether the claim is a replay whose operation exists. */
@@ -32,7 +32,10 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
 /* Replaces the operation with its later self until it has ended, the client has hung up, or that long has passed. */
 int operation_await(struct core *core, Bus__Operation **operation, int client_fd, struct error *err);
 
-/* Starts an action and returns once it has succeeded. Its failure is the call's. `out` may be NULL. */
+/* Awaits the operation, and returns 0 only if it has succeeded. Its failure is the call's. */
+int operation_finish(const struct operation_caller *caller, Bus__Operation **operation, struct error *err);
+
+/* operation_act(), then operation_finish(). `out` may be NULL. */
 int operation_perform(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
                       Bus__Operation **out, struct error *err);
 

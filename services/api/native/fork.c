@@ -19,7 +19,7 @@ int handle_sandbox_fork(struct request *request, struct error *err)
 
     const struct operation_caller caller = request_caller(request);
     CLEANUP(fork_result_clear) struct fork_result result = { 0 };
-    int r = fork_sandbox(&caller, parent, count, network, &result, err);
+    int r = fork_sandbox(&caller, parent, count, network, NULL, &result, err);
     if (r < 0)
         return replay_allow_retry(request, r, err);
 
