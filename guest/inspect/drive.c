@@ -12,13 +12,15 @@
 #define SYSLOG_ACTION_READ_CLEAR 4
 #define LOG_BYTES (128 * 1024)
 
-/* The rest of the first line that has the mark, of those that the kernel has logged since the last call; or NULL. */
+/* The rest of the last line that has the mark, of those that the kernel has logged since the last call; or NULL. */
 static const char *take_log_line(const char *mark)
 {
     static char log[LOG_BYTES];
     int size = klogctl(SYSLOG_ACTION_READ_CLEAR, log, sizeof(log) - 1);
     log[size > 0 ? size : 0] = '\0';
-    char *line = strstr(log, mark);
+    char *line = NULL;
+    for (char *found = log; (found = strstr(found, mark)); found++)
+        line = found;
     return line ? strsep(&line, "\n") : NULL;
 }
 

@@ -1,5 +1,5 @@
 /* Which inodes are certainly the same on two drives: those whose own bytes are, and whose blocks have not changed.
- * No time stamp is believed. Reading the inode tables costs a hundredth of asking the kernel about each file. */
+ * No time stamp is believed. Reading the inode tables costs far less than asking the kernel about each file. */
 #pragma once
 
 #include "guest/inspect/drive.h"
