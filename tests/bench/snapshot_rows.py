@@ -14,7 +14,7 @@ from table import NO_BASELINE, Result, at_most, no_more_than
 DIRTY_MIB = 16
 BROOD = 20
 # As many children as the worker restores at once.
-CONCURRENCY = os.cpu_count()
+CONCURRENCY = 2 * os.sysconf("SC_NPROCESSORS_ONLN")
 
 BLOCK_BYTES = 4096
 FILE_BLOCKS = 16384
