@@ -3,6 +3,7 @@
 #include "lib/log.h"
 #include "lib/service.h"
 #include "services/api/core/core.h"
+#include "services/api/e2b/router.h"
 #include "services/api/http/listener.h"
 #include "services/api/http/server.h"
 #include "services/api/native/router.h"
@@ -14,6 +15,7 @@
 struct settings {
     const char *listen;
     const char *profiles_dir;
+    const char *sandbox_domain;
     uint64_t max_connections;
     uint64_t client_timeout_ms;
 };
@@ -21,6 +23,7 @@ struct settings {
 static const struct config_key keys[] = {
     { "listen", CONFIG_TEXT, offsetof(struct settings, listen), "127.0.0.1:8080", .check = http_address_check },
     { "profiles_dir", CONFIG_TEXT, offsetof(struct settings, profiles_dir), "/etc/berth/profiles" },
+    { "sandbox_domain", CONFIG_TEXT, offsetof(struct settings, sandbox_domain), "" },
     { "max_connections", CONFIG_NUMBER, offsetof(struct settings, max_connections), "4096", .min = 1, .max = 100000 },
     { "client_timeout", CONFIG_DURATION, offsetof(struct settings, client_timeout_ms), "75s" },
 };
@@ -41,9 +44,17 @@ static void fit_process(const struct settings *settings)
     (void)signal(SIGPIPE, SIG_IGN);
 }
 
+static int handle(void *context, struct http_exchange *http, struct error *err)
+{
+    const struct e2b_dialect *e2b = context;
+    return e2b_claims(http) ? e2b_handle(e2b, http, err) : router_handle(e2b->core, http, err);
+}
+
 static int serve(struct service *service, const struct settings *settings, struct error *err)
 {
     static struct core core;
+    static struct e2b_dialect e2b = { &core };
+    e2b.sandbox_domain = settings->sandbox_domain;
     core.profiles_dir = settings->profiles_dir;
     fit_process(settings);
     int listen_fd = http_listen(settings->listen, err);
@@ -63,8 +74,8 @@ static int serve(struct service *service, const struct settings *settings, struc
         .listen_fd = listen_fd,
         .connections_max = (unsigned)settings->max_connections,
         .client_timeout_ms = settings->client_timeout_ms,
-        .handle = router_handle,
-        .context = &core,
+        .handle = handle,
+        .context = &e2b,
     };
     r = http_server_start(&options, err);
     if (r < 0)

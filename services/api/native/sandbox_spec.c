@@ -15,8 +15,6 @@
 #define TEMPLATE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 #define NAME_MAX_BYTES 256
 
-#define VCPU_MAX 32
-#define MEMORY_MIN_MIB 128
 #define DISK_MAX_MIB 131072
 
 /* A client that sends it relies on it, so it is never ignored. */
@@ -59,12 +57,9 @@ static bool is_digest(char *text)
     return digits && is_run_of(digits, "0123456789abcdef", 12, 64);
 }
 
-static int parse_template(const json_t *body, struct arena *arena, Bus__CreateRequest *create, struct error *err)
+int sandbox_spec_template(const char *given, const char *field, struct arena *arena, Bus__CreateRequest *create,
+                          struct error *err)
 {
-    const char *given = DEFAULT_TEMPLATE;
-    int r = field_text(body, "template", TEMPLATE_NAME_MAX_BYTES + 1 + TEMPLATE_TAG_MAX_BYTES, &given, err);
-    if (r < 0)
-        return r;
     char *name = arena_alloc(arena, strlen(given) + 1, 1);
     if (!name)
         return error_no_memory(err);
@@ -78,7 +73,7 @@ static int parse_template(const json_t *body, struct arena *arena, Bus__CreateRe
         (given[name_size] == ':' && !is_run_of(rest, TEMPLATE_CHARACTERS, 1, TEMPLATE_TAG_MAX_BYTES)) ||
         (given[name_size] == '@' && !is_digest(rest)))
         return field_refuse(
-            err, "template",
+            err, field,
             "must be NAME, NAME:TAG or NAME@sha256:HEX, with a name of up to %d and a tag of up to %d of "
             "A-Za-z0-9._- and 12 to 64 hex digits",
             TEMPLATE_NAME_MAX_BYTES, TEMPLATE_TAG_MAX_BYTES);
@@ -87,6 +82,13 @@ static int parse_template(const json_t *body, struct arena *arena, Bus__CreateRe
     else if (strcmp(rest, "latest") != 0)
         create->template_tag = rest;
     return 0;
+}
+
+static int parse_template(const json_t *body, struct arena *arena, Bus__CreateRequest *create, struct error *err)
+{
+    const char *given = DEFAULT_TEMPLATE;
+    int r = field_text(body, "template", TEMPLATE_NAME_MAX_BYTES + 1 + TEMPLATE_TAG_MAX_BYTES, &given, err);
+    return r < 0 ? r : sandbox_spec_template(given, "template", arena, create, err);
 }
 
 /* A template, or a snapshot. */
@@ -158,8 +160,8 @@ static int parse_resources(const json_t *body, struct arena *arena, Bus__Resourc
 
     json_t *given = NULL;
     if (field_object(body, "resources", &given, err) < 0 ||
-        field_u32(given, "resources.vcpu", 1, VCPU_MAX, &resources->vcpu, err) < 0 ||
-        field_u32(given, "resources.memory_mib", MEMORY_MIN_MIB, INT32_MAX, &resources->memory_mib, err) < 0 ||
+        field_u32(given, "resources.vcpu", 1, SANDBOX_VCPU_MAX, &resources->vcpu, err) < 0 ||
+        field_u32(given, "resources.memory_mib", SANDBOX_MEMORY_MIN_MIB, INT32_MAX, &resources->memory_mib, err) < 0 ||
         field_u32(given, "resources.disk_mib", 1, DISK_MAX_MIB, &resources->disk_mib, err) < 0)
         return -EINVAL;
     *out = resources->vcpu || resources->memory_mib || resources->disk_mib ? resources : NULL;

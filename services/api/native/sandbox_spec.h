@@ -7,9 +7,16 @@
 
 #include <jansson.h>
 
+#define SANDBOX_VCPU_MAX 32
+#define SANDBOX_MEMORY_MIN_MIB 128
+
 /* Neither reads the network policy. This leaves the target, the operation and the wait empty. */
 int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateRequest *out, struct error *err);
 int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Update *out, struct error *err);
+
+/* NAME, NAME:TAG or NAME@DIGEST, which the field of that name gave. */
+int sandbox_spec_template(const char *given, const char *field, struct arena *arena, Bus__CreateRequest *create,
+                          struct error *err);
 
 /* The field `metadata`. */
 int sandbox_spec_metadata(const json_t *body, struct arena *arena, size_t *count, Bus__MetadataEntry ***out,

@@ -1,0 +1,133 @@
+#include "services/api/e2b/envd/admission.h"
+
+#include "lib/base64.h"
+#include "lib/cleanup.h"
+#include "lib/text.h"
+#include "services/api/core/access.h"
+#include "services/api/core/directory.h"
+#include "services/api/e2b/envd/connect.h"
+#include "services/api/native/command_spec.h"
+#include "services/api/native/field.h"
+
+#include <string.h>
+
+#define TOKEN_HEADER "X-Access-Token"
+#define SIGNATURE_PREFIX "v1_"
+
+/* As they are in the query. */
+struct signed_url {
+    const char *path, *operation, *user, *expiry, *signature;
+};
+
+static const char *query_or_empty(const struct e2b_request *request, const char *name)
+{
+    const char *text = http_query(request->http, name);
+    return text ? text : "";
+}
+
+static int signed_url_of(const struct e2b_request *request, struct signed_url *out, struct error *err)
+{
+    *out = (struct signed_url){
+        .path = query_or_empty(request, "path"),
+        .operation = strcmp(http_method(request->http), "GET") == 0 ? "read" : "write",
+        .user = query_or_empty(request, "username"),
+        .expiry = http_query(request->http, "signature_expiration"),
+        .signature = text_after(query_or_empty(request, "signature"), SIGNATURE_PREFIX),
+    };
+    /* With a colon in the user's name, two URLs could sign the same text. */
+    if (!out->signature || strchr(out->user, ':'))
+        return error_refuse(err, ERROR_UNAUTHORIZED,
+                            "the sandbox's token is needed in " TOKEN_HEADER ", or a signature");
+    uint64_t expires_at_s = UINT64_MAX;
+    if (out->expiry && text_to_u64(out->expiry, INT64_MAX, &expires_at_s) < 0)
+        return field_refuse(err, "signature_expiration", "must be a time in Unix seconds");
+    if (expires_at_s < clock_unix_ms() / 1000)
+        return error_refuse(err, ERROR_UNAUTHORIZED, "signature is already expired");
+    return 0;
+}
+
+static bool is_signed_by(const struct signed_url *url, const Bus__Sandbox *sandbox)
+{
+    struct access_token token = access_token_of(sandbox, ACCESS_DAEMON);
+    CLEANUP(buffer_clear) struct buffer text = { 0 };
+    CLEANUP(buffer_clear) struct buffer expected = { 0 };
+    if (!token.text[0] ||
+        buffer_printf(&text, "%s:%s:%s:%s%s%s", url->path, url->operation, url->user, token.text,
+                      url->expiry ? ":" : "", url->expiry ? url->expiry : "") < 0 ||
+        base64_encode(digest_of(text.data, text.size).bytes, DIGEST_BYTES, &expected) < 0)
+        return false;
+    char *unpadded = (char *)expected.data;
+    unpadded[strcspn(unpadded, "=")] = '\0';
+    return access_text_matches(url->signature, unpadded);
+}
+
+static int refuse_signature(struct error *err)
+{
+    return error_refuse(err, ERROR_UNAUTHORIZED, "invalid signature");
+}
+
+struct signer_search {
+    struct signed_url url;
+    struct sandbox_id found;
+};
+
+static int try_signer(void *context, const void *record)
+{
+    struct signer_search *search = context;
+    const Bus__Sandbox *sandbox = record;
+    return is_signed_by(&search->url, sandbox) ? sandbox_id_parse(sandbox->id, &search->found) : 1;
+}
+
+int envd_find_signer(const struct e2b_request *request, struct sandbox_id *out, struct error *err)
+{
+    struct signer_search search = { 0 };
+    int r = signed_url_of(request, &search.url, err);
+    if (r == 0)
+        r = directory_visit_all(request->core, try_signer, &search, err);
+    if (r < 0)
+        return r;
+    *out = search.found;
+    return search.found.text[0] ? 0 : refuse_signature(err);
+}
+
+static int check_credential(const struct e2b_request *request, struct error *err)
+{
+    const char *token = http_header(request->http, TOKEN_HEADER);
+    if (token || connect_is_call(request->http)) {
+        if (access_text_matches(token, access_token_of(request->record, ACCESS_DAEMON).text))
+            return 0;
+        return error_refuse(err, ERROR_UNAUTHORIZED, TOKEN_HEADER " must hold this sandbox's token");
+    }
+    struct signed_url url;
+    int r = signed_url_of(request, &url, err);
+    return r < 0 || is_signed_by(&url, request->record) ? r : refuse_signature(err);
+}
+
+int envd_user_parse(const char *header, struct arena *arena, const char **out, struct error *err)
+{
+    const char *encoded = text_after(header, "Basic ");
+    CLEANUP(buffer_clear) struct buffer pair = { 0 };
+    if (!encoded || !*encoded || base64_decode(encoded, strlen(encoded), &pair) < 0)
+        return field_refuse(err, "Authorization", "must be Basic and a user's name");
+    size_t size = strcspn((const char *)pair.data, ":");
+    char *user = arena_alloc(arena, size + 1, 1);
+    if (!user)
+        return error_no_memory(err);
+    *out = memcpy(user, pair.data, size);
+    return 0;
+}
+
+int envd_admit(struct e2b_request *request, struct error *err)
+{
+    int r = check_credential(request, err);
+    if (r < 0)
+        return r;
+    const char *header = http_header(request->http, "Authorization");
+    if (!connect_is_call(request->http))
+        request->user = query_or_empty(request, "username");
+    else if (header)
+        r = envd_user_parse(header, &request->arena, &request->user, err);
+    if (r == 0 && strlen(request->user) > COMMAND_USER_MAX_BYTES)
+        return field_refuse(err, "user", "must have at most %d bytes", COMMAND_USER_MAX_BYTES);
+    return r;
+}

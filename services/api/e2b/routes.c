@@ -1,0 +1,92 @@
+/* Every route of E2B's dialect. */
+#include "services/api/e2b/control/control.h"
+#include "services/api/e2b/envd/envd.h"
+#include "services/api/e2b/failure.h"
+#include "services/api/e2b/route.h"
+
+static int refuse_templates(struct e2b_request *request, struct error *err)
+{
+    (void)request;
+    return e2b_refuse_unsupported(err, "Building and managing templates");
+}
+
+static int refuse_volumes(struct e2b_request *request, struct error *err)
+{
+    (void)request;
+    return e2b_refuse_unsupported(err, "Volumes");
+}
+
+static int refuse_teams(struct e2b_request *request, struct error *err)
+{
+    (void)request;
+    return e2b_refuse_unsupported(err, "Teams and billing");
+}
+
+static int refuse_other(struct e2b_request *request, struct error *err)
+{
+    return e2b_refuse_unsupported(err, http_path(request->http));
+}
+
+const struct e2b_route e2b_control_routes[] = {
+    { "POST", "/sandboxes", e2b_sandbox_create_v1, E2B_BODY_JSON },
+    { "POST", "/v2/sandboxes", e2b_sandbox_create, E2B_BODY_JSON },
+    { "GET", "/v2/sandboxes", e2b_sandbox_list },
+    { "GET", "/sandboxes/*", e2b_sandbox_get },
+    { "DELETE", "/sandboxes/*", e2b_sandbox_kill },
+    { "POST", "/sandboxes/*/connect", e2b_sandbox_connect, E2B_BODY_JSON },
+    { "POST", "/v2/sandboxes/*/connect", e2b_sandbox_connect, E2B_BODY_JSON },
+    { "POST", "/sandboxes/*/pause", e2b_sandbox_pause, E2B_BODY_JSON },
+    { "POST", "/sandboxes/*/timeout", e2b_sandbox_set_timeout, E2B_BODY_JSON },
+    { "PUT", "/sandboxes/*/paused-retention", e2b_sandbox_set_retention, E2B_BODY_JSON },
+    { "PUT", "/sandboxes/*/network", e2b_network_update, E2B_BODY_JSON },
+    { "GET", "/sandboxes/*/metrics", e2b_metrics },
+    { "GET", "/sandboxes/*/logs", e2b_logs },
+
+    { "POST", "/sandboxes/*/fork", e2b_sandbox_fork, E2B_BODY_JSON },
+    { "POST", "/sandboxes/*/snapshots", e2b_snapshot_take, E2B_BODY_JSON },
+    { "GET", "/snapshots", e2b_snapshot_list },
+    { "DELETE", "/templates/*", e2b_snapshot_delete },
+
+    { "POST", "/secrets", e2b_secret_create, E2B_BODY_JSON },
+    { "GET", "/secrets", e2b_secret_list },
+    { "GET", "/secrets/*", e2b_secret_get },
+    { "POST", "/secrets/*", e2b_secret_update, E2B_BODY_JSON },
+    { "DELETE", "/secrets/*", e2b_secret_delete },
+
+    { "*", "/templates+", refuse_templates, .is_open = true },
+    { "*", "/v2/templates+", refuse_templates, .is_open = true },
+    { "*", "/v3/templates+", refuse_templates, .is_open = true },
+    { "*", "/default-templates", refuse_templates, .is_open = true },
+    { "*", "/volumes+", refuse_volumes, .is_open = true },
+    { "*", "/volumecontent+", refuse_volumes, .is_open = true },
+    { "*", "/teams+", refuse_teams, .is_open = true },
+    { "*", "/sandboxes+", refuse_other, .is_open = true },
+    { "*", "/v2/sandboxes+", refuse_other, .is_open = true },
+    { 0 },
+};
+
+const struct e2b_route e2b_envd_routes[] = {
+    { "GET", "/health", envd_health, .is_open = true },
+    { "GET", "/files", envd_download },
+    { "POST", "/files", envd_upload },
+
+    { "POST", "/process.Process/Start", envd_process_start, E2B_BODY_FRAME },
+    { "POST", "/process.Process/Connect", envd_process_connect, E2B_BODY_FRAME },
+    { "POST", "/process.Process/List", envd_process_list, E2B_BODY_JSON },
+    { "POST", "/process.Process/SendSignal", envd_process_signal, E2B_BODY_JSON },
+    { "POST", "/process.Process/Update", envd_process_resize, E2B_BODY_JSON },
+    { "POST", "/process.Process/SendInput", envd_input_send, E2B_BODY_JSON },
+    { "POST", "/process.Process/StreamInput", envd_input_stream },
+    { "POST", "/process.Process/CloseStdin", envd_input_close, E2B_BODY_JSON },
+
+    { "POST", "/filesystem.Filesystem/Stat", envd_file_stat, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/ListDir", envd_file_list, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/MakeDir", envd_file_mkdir, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/Move", envd_file_move, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/Remove", envd_file_remove, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/WatchDir", envd_watch_stream, E2B_BODY_FRAME },
+    { "POST", "/filesystem.Filesystem/CreateWatcher", envd_watcher_create, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/GetWatcherEvents", envd_watcher_poll, E2B_BODY_JSON },
+    { "POST", "/filesystem.Filesystem/RemoveWatcher", envd_watcher_remove, E2B_BODY_JSON },
+    { 0 },
+};
