@@ -3,6 +3,7 @@
 #include "guest/files/calls.h"
 #include "guest/process/calls.h"
 #include "guest/stream/table.h"
+#include "guest/system/freeze.h"
 #include "guest/system/identity.h"
 #include "guest/system/power.h"
 #include "guest/system/trust.h"
@@ -18,6 +19,8 @@ static call_handler *const handlers[] = {
     [GUEST__REQUEST__CALL_SHUTDOWN] = serve_shutdown,
     [GUEST__REQUEST__CALL_USAGE] = serve_usage,
     [GUEST__REQUEST__CALL_TRUST] = serve_trust,
+    [GUEST__REQUEST__CALL_FREEZE] = serve_freeze,
+    [GUEST__REQUEST__CALL_THAW] = serve_thaw,
     [GUEST__REQUEST__CALL_SPAWN] = serve_spawn,
     [GUEST__REQUEST__CALL_DIAL] = serve_dial,
     [GUEST__REQUEST__CALL_WATCH] = serve_watch,

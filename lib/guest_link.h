@@ -30,3 +30,7 @@
 
 /* Where the worker pins a slot's network namespace for the gateway: host.run_dir, then the slot's number. */
 #define SLOT_NETNS_FORMAT "%s/netns/%u"
+
+/* Variables of a sandbox, which a template sets: the user of a call that names none, and a command's directory. */
+#define GUEST_USER_VARIABLE "BERTH_DEFAULT_USER"
+#define GUEST_CWD_VARIABLE "BERTH_DEFAULT_CWD"

@@ -14,15 +14,20 @@ static struct watcher doorbell;
 static pthread_mutex_t finished_lock = PTHREAD_MUTEX_INITIALIZER;
 static STAILQ_HEAD(, chore) finished = STAILQ_HEAD_INITIALIZER(finished);
 
-static void run_chore(void *argument)
+void chore_hand_back(struct chore *chore)
 {
-    struct chore *chore = argument;
-    chore->result = chore->run(chore, &chore->error);
     {
         LOCK_SCOPE(&finished_lock);
         STAILQ_INSERT_TAIL(&finished, chore, entry);
     }
     (void)eventfd_write(doorbell.fd, 1);
+}
+
+static void run_chore(void *argument)
+{
+    struct chore *chore = argument;
+    chore->result = chore->run(chore, &chore->error);
+    chore_hand_back(chore);
 }
 
 static struct chore *take_finished(void)

@@ -19,3 +19,6 @@ int chores_init(void);
 
 /* `done` runs in any case: at once and with a failure, if too much is waiting. */
 void chore_start(struct chore *chore);
+
+/* For a helper thread with news before its own chore is over: has the loop run the `done` of one that never started. */
+void chore_hand_back(struct chore *chore);

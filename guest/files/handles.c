@@ -51,6 +51,14 @@ static void unlist(struct transfer *handle)
     release(handle);
 }
 
+void file_handles_close_all(void)
+{
+    for (struct transfer *handle = LIST_FIRST(&handles), *next; handle; handle = next) {
+        next = LIST_NEXT(handle, entry);
+        unlist(handle);
+    }
+}
+
 static void on_unused(struct lapse *lapse)
 {
     unlist(OWNER_OF(lapse, struct transfer, unused));

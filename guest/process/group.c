@@ -62,6 +62,11 @@ uint64_t command_groups_processes(void)
     return counter_read_path(COMMANDS "/pids.current", "");
 }
 
+uint64_t command_groups_cpu_us(void)
+{
+    return counter_read_path(COMMANDS "/cpu.stat", "usage_usec");
+}
+
 int command_groups_init(struct error *err)
 {
     uint64_t total_bytes = meminfo_bytes("MemTotal:");

@@ -13,6 +13,7 @@ int command_groups_init(struct error *err);
 /* Of all commands together. */
 uint64_t command_groups_processes(void);
 uint64_t command_groups_processes_max(void);
+uint64_t command_groups_cpu_us(void);
 
 /* Sets `*owner` to an empty group. It becomes NULL again when the group is gone, so it must not move. */
 int command_group_take(struct command_group **owner, struct error *err);

@@ -62,10 +62,11 @@ int record_create(const Guest__Process *process, uint32_t epoch)
     return r;
 }
 
-int record_add_exit(const char *id, Guest__Exit *exit, uint64_t output_bytes)
+int record_add_exit(const char *id, Guest__Exit *exit, uint32_t epoch, uint64_t output_bytes)
 {
     Guest__Retained record = GUEST__RETAINED__INIT;
     record.exit = exit;
+    record.epoch = epoch;
     record.output_bytes = output_bytes;
     return append(id, &record, 0);
 }

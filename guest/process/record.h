@@ -12,7 +12,7 @@ const char *record_directory(const char *id, char out[RECORD_PATH_SIZE]);
 
 /* These two do not wait for the disk. They return 0 or a negative errno. */
 int record_create(const Guest__Process *process, uint32_t epoch);
-int record_add_exit(const char *id, Guest__Exit *exit, uint64_t output_bytes);
+int record_add_exit(const char *id, Guest__Exit *exit, uint32_t epoch, uint64_t output_bytes);
 
 /* Waits until all of the directory is on the disk. For a helper thread. */
 void record_flush(const char *id);

@@ -9,6 +9,7 @@
 #include "lib/cleanup.h"
 #include "lib/deadline.h"
 #include "lib/fs.h"
+#include "lib/guest_link.h"
 #include "lib/message.h"
 #include "lib/text.h"
 
@@ -137,7 +138,7 @@ static void stop_lingering(struct task *task)
     task->exit.limit_hit = command_group_limit_hit(task->group);
     /* Whoever has seen a retained command end finds the same after the VM is killed. */
     bool is_saving = task->description->retained &&
-                     record_add_exit(task->stream.id, &task->exit, task->feed.ring.end) == 0 &&
+                     record_add_exit(task->stream.id, &task->exit, task->feed.epoch, task->feed.ring.end) == 0 &&
                      start_flush(task->stream.id, task);
     if (!is_saving)
         task_end(task);
@@ -294,6 +295,7 @@ static void retain(struct task *task)
 static void connect_to(struct task *task, const Guest__Command *command, struct wiring *wiring)
 {
     task->is_shell = command->is_shell;
+    task->is_service = command->is_service;
     if (command->retain)
         retain(task);
     if (command->timeout_ms)
@@ -313,7 +315,8 @@ static int run(struct task *task, const Guest__Command *command, struct error *e
     CLEANUP(wiring_clear) struct wiring wiring = WIRING_INIT;
     int r = account_find(command->user, &account, err);
     if (r >= 0)
-        r = path_from_home(*command->cwd ? command->cwd : "~", account.home, cwd, err);
+        r = path_from_home(*command->cwd ? command->cwd : identity_variable(GUEST_CWD_VARIABLE, "~"), account.home, cwd,
+                           err);
     if (r >= 0)
         r = environment_build(&account, identity_current(), command, &environment, err);
     if (r >= 0)
@@ -406,7 +409,7 @@ static bool is_interactive_shell(uint32_t pid)
 
 bool task_is_busy(const struct task *task)
 {
-    if (task->state != TASK_RUNNING)
+    if (task->state != TASK_RUNNING || task->is_service)
         return false;
     if (!task->is_shell || task->terminal_fd < 0 || !is_interactive_shell(task->feed.pid))
         return true;

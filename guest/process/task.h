@@ -19,6 +19,7 @@ struct task {
     struct command_group *group; /* NULL once it has ended and left nothing running. */
     int terminal_fd;             /* The command's side, while it runs; otherwise -1. */
     bool is_shell;
+    bool is_service;
     bool is_rehearsal;
     bool has_timed_out;
     struct alarm alarm; /* The timeout, and then the end of the lingering. */

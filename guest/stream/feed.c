@@ -20,6 +20,7 @@
 static LIST_HEAD(, feed) feeds;
 static size_t ring_max_bytes = RING_MIN_BYTES;
 static size_t used_bytes;
+static bool are_journals_stalled;
 
 void feeds_init(uint64_t memory_bytes)
 {
@@ -90,10 +91,30 @@ static bool is_too_far_ahead(const struct feed *feed)
 
 static void throttle(struct feed *feed)
 {
-    feed->is_throttled = is_too_far_ahead(feed);
+    feed->is_throttled = (feed->journal && are_journals_stalled) || is_too_far_ahead(feed);
     for (size_t i = 0; i < FEED_SOURCES; i++)
         if (feed->sources[i].watcher.fd >= 0)
             (void)watcher_set(&feed->sources[i].watcher, feed->is_throttled ? 0 : EPOLLIN);
+}
+
+void feeds_stall_journals(bool are_stalled)
+{
+    are_journals_stalled = are_stalled;
+    struct feed *feed;
+    LIST_FOREACH (feed, &feeds, entry)
+        if (feed->journal)
+            throttle(feed);
+}
+
+void feeds_branch(uint32_t epoch)
+{
+    struct feed *feed;
+    LIST_FOREACH (feed, &feeds, entry) {
+        if (!feed->has_ended)
+            feed->epoch = epoch;
+        holds_release_all(&feed->holds);
+        throttle(feed);
+    }
 }
 
 static uint64_t last_tunnelled_ms;

@@ -39,6 +39,12 @@ struct feed {
 /* Sets the size of the rings for a guest with that much memory. */
 void feeds_init(uint64_t memory_bytes);
 
+/* While the disk takes no writes, feeds with a journal take no output. */
+void feeds_stall_journals(bool are_stalled);
+
+/* In a copy of the VM: the readers were the original's, and output from now on belongs to that epoch. */
+void feeds_branch(uint32_t epoch);
+
 /* When an exclusive feed last sent something, or 0. */
 uint64_t feeds_last_tunnelled_ms(void);
 

@@ -101,6 +101,14 @@ uint64_t holds_floor(const struct holds *holds)
     return floor;
 }
 
+void holds_release_all(struct holds *holds)
+{
+    uint64_t floor = holds_floor(holds);
+    holds_clear(holds);
+    if (floor != HOLDS_NONE)
+        holds_await_reader(holds, floor);
+}
+
 void holds_clear(struct holds *holds)
 {
     for (struct hold *hold = LIST_FIRST(&holds->readers), *next; hold; hold = next) {

@@ -26,6 +26,9 @@ int holds_place(struct holds *holds, uint64_t reader, uint64_t offset, uint32_t 
 void holds_renew(struct holds *holds, uint64_t reader, uint64_t offset_min);
 void holds_release(struct holds *holds, uint64_t reader);
 
+/* As if every reader had left. */
+void holds_release_all(struct holds *holds);
+
 /* The lowest offset that is held, or HOLDS_NONE. */
 uint64_t holds_floor(const struct holds *holds);
 

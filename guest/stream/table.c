@@ -50,6 +50,27 @@ void stream_table_drop(struct stream *stream)
     stream->kind->free(stream);
 }
 
+struct stream_list {
+    struct stream *streams[STREAMS_MAX];
+    size_t count;
+};
+
+static void list_if_closable(const void *node, VISIT visit, void *context)
+{
+    struct stream_list *list = context;
+    struct stream *stream = *(struct stream *const *)node;
+    if ((visit == postorder || visit == leaf) && stream->kind->can_be_closed)
+        list->streams[list->count++] = stream;
+}
+
+void stream_table_close_all(void)
+{
+    static struct stream_list closable;
+    twalk_r(tree, list_if_closable, &closable);
+    while (closable.count > 0)
+        stream_table_drop(closable.streams[--closable.count]);
+}
+
 static void on_unused(struct lapse *lapse)
 {
     stream_table_drop(OWNER_OF(lapse, struct stream, unused));

@@ -39,6 +39,9 @@ int stream_table_add(struct stream *stream, const char *id, struct error *err);
 /* Removes the stream and frees it. */
 void stream_table_drop(struct stream *stream);
 
+/* Drops every stream that can be closed. */
+void stream_table_close_all(void);
+
 /* From now on the stream is dropped once nobody has read or written it for that long. */
 void stream_table_expire(struct stream *stream, uint64_t unused_max_ms);
 

@@ -1,6 +1,8 @@
 #include "guest/system/account.h"
 
+#include "guest/system/identity.h"
 #include "lib/cleanup.h"
+#include "lib/guest_link.h"
 #include "lib/text.h"
 
 #include <grp.h>
@@ -81,15 +83,50 @@ static bool read_account(const char *name, struct account *out)
     return true;
 }
 
+static bool read_group(const char *name, gid_t *out)
+{
+    uint64_t gid = 0;
+    bool is_found = text_to_u64(name, UINT32_MAX - 1, &gid) == 0;
+    CLEANUP(fclosep) FILE *file = cache.group.inode ? fopen(GROUP_PATH, "re") : NULL;
+    for (const struct group *entry; !is_found && file && (entry = fgetgrent(file));) {
+        is_found = strcmp(entry->gr_name, name) == 0;
+        gid = entry->gr_gid;
+    }
+    *out = (gid_t)gid;
+    return is_found;
+}
+
+/* USER:GROUP as images write it. The group may be empty, and a number needs no account. */
+static bool read_pair(const char *pair, struct account *out)
+{
+    char user[sizeof(out->name)];
+    const char *group = strchr(pair, ':') + 1;
+    uint64_t uid = 0;
+    (void)text_format(user, sizeof(user), "%.*s", (int)(group - 1 - pair), pair);
+    if (!read_account(user, out)) {
+        if (text_to_u64(user, UINT32_MAX - 1, &uid) < 0)
+            return false;
+        *out = (struct account){ .home = "/", .shell = "/bin/sh", .uid = (uid_t)uid, .group_count = 1 };
+        (void)text_copy(out->name, sizeof(out->name), user);
+    }
+    if (*group && !read_group(group, &out->gid))
+        return false;
+    out->groups[0] = out->gid;
+    return true;
+}
+
 int account_find(const char *name, struct account *out, struct error *err)
 {
+    if (!*name)
+        name = identity_variable(GUEST_USER_VARIABLE, "");
     struct file_version passwd = version_of(PASSWD_PATH);
     struct file_version group = version_of(GROUP_PATH);
     if (!cache.is_valid || strcmp(name, cache.name) != 0 || !is_same_version(passwd, cache.passwd) ||
         !is_same_version(group, cache.group)) {
         cache.passwd = passwd;
         cache.group = group;
-        cache.is_valid = text_copy(cache.name, sizeof(cache.name), name) == 0 && read_account(name, &cache.account);
+        cache.is_valid = text_copy(cache.name, sizeof(cache.name), name) == 0 &&
+                         (strchr(name, ':') ? read_pair : read_account)(name, &cache.account);
     }
     if (!cache.is_valid)
         return error_set(err, -EUSERS, "the sandbox has no user \"%s\"", name);

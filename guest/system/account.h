@@ -18,6 +18,6 @@ struct account {
     gid_t groups[ACCOUNT_GROUPS_MAX];
 };
 
-/* By name or number. The empty name is `user`, or root where there is none. -EUSERS for an unknown one.
- * For the main thread only. */
+/* By name, number or USER:GROUP. The empty name is the template's user, else `user`, or root where there is none.
+ * -EUSERS for an unknown one. For the main thread only. */
 int account_find(const char *name, struct account *out, struct error *err);

@@ -1,8 +1,14 @@
 #include "guest/system/identity.h"
 
+#include "guest/files/calls.h"
 #include "guest/link/uplink.h"
+#include "guest/stream/table.h"
+#include "guest/system/connections.h"
 #include "guest/system/etc.h"
+#include "lib/buffer.h"
 #include "lib/cleanup.h"
+#include "lib/fs.h"
+#include "lib/log.h"
 #include "lib/message.h"
 #include "lib/text.h"
 
@@ -15,6 +21,7 @@
 #include <time.h>
 
 #define NS_PER_SECOND 1000000000ULL
+#define VARIABLES_PATH "/run/sandbox.env"
 #define ENTROPY_MAX_BYTES 256
 #define MACHINE_ID_DIGITS 32
 #define HOSTNAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
@@ -32,6 +39,15 @@ int identity_init(struct error *err)
 const Guest__Identity *identity_current(void)
 {
     return claimed ? claimed : &nobody;
+}
+
+const char *identity_variable(const char *name, const char *fallback)
+{
+    const Guest__Identity *identity = identity_current();
+    for (size_t i = 0; i < identity->n_env; i++)
+        if (strcmp(identity->env[i]->name, name) == 0 && *identity->env[i]->value)
+            return identity->env[i]->value;
+    return fallback;
 }
 
 static int set_clock(uint64_t now_ns, struct error *err)
@@ -82,16 +98,36 @@ static int set_names(const char *hostname, const char *machine_id, struct error 
     return 0;
 }
 
+/* For programs that were started in a template or a snapshot, and so have another sandbox's variables. */
+static int publish_variables(const Guest__Identity *identity, struct error *err)
+{
+    CLEANUP(buffer_clear) struct buffer text = { 0 };
+    for (size_t i = 0; i < identity->n_env; i++)
+        if (buffer_printf(&text, "%s=%s%c", identity->env[i]->name, identity->env[i]->value, '\0') < 0)
+            return error_no_memory(err);
+    /* A guest may fill /run, or put anything there. */
+    (void)fs_replace(VARIABLES_PATH, text.data, text.size, 0644);
+    return 0;
+}
+
 /* Takes the identity out of the request. */
 static int adopt(Guest__Identity **identity, struct error *err)
 {
     const Guest__Identity *next = *identity;
-    if (!claimed || strcmp(next->hostname, claimed->hostname) != 0 ||
-        strcmp(next->machine_id, claimed->machine_id) != 0) {
+    bool is_renamed = !claimed || strcmp(next->hostname, claimed->hostname) != 0 ||
+                      strcmp(next->machine_id, claimed->machine_id) != 0;
+    if (is_renamed) {
         int r = set_names(next->hostname, next->machine_id, err);
         if (r < 0)
             return r;
     }
+    if (claimed && (is_renamed || next->epoch != claimed->epoch)) {
+        stream_table_close_all();
+        file_handles_close_all();
+        feeds_branch(next->epoch);
+    }
+    if ((next->n_env > 0 || identity_current()->n_env > 0) && publish_variables(next, err) < 0)
+        return -ENOMEM;
     message_free(claimed);
     claimed = TAKE(*identity);
     return 0;
@@ -106,6 +142,9 @@ int serve_refresh(struct call *call, struct error *err)
         r = reseed(refresh->entropy, true, err);
     if (r >= 0 && refresh->identity)
         r = adopt(&refresh->identity, err);
+    struct error failure = { 0 };
+    if (refresh->has_moved && connections_probe(&failure) < 0)
+        log_warn("%s", failure.message);
     call_finish(call, r, err);
     return 0;
 }

@@ -25,6 +25,7 @@ int serve_usage(struct call *call, struct error *err)
         usage.quiet_ms = clock_monotonic_ms() - active_at_ms + 1;
     usage.pids_current = (uint32_t)command_groups_processes();
     usage.pids_max = (uint32_t)command_groups_processes_max();
+    usage.commands_cpu_us = command_groups_cpu_us();
     usage.memory_total_bytes = meminfo_bytes("MemTotal:");
     usage.memory_used_bytes = usage.memory_total_bytes - meminfo_bytes("MemAvailable:");
     usage.memory_cached_bytes = meminfo_bytes("Cached:");

@@ -4,6 +4,8 @@
 #include "lib/log.h"
 #include "proto/scheduler.pb-c.h"
 
+#include <string.h>
+
 /* Each create that waits for its operation holds a thread. */
 #define THREADS_MAX 256
 #define WORKER_MS 30000
@@ -78,6 +80,23 @@ static int create_place(struct scheduler *scheduler, const Bus__CreateRequest *r
     return r;
 }
 
+/* A snapshot's volumes are on one host. */
+static int create_beside_snapshot(struct bus *bus, const Bus__CreateRequest *request, Bus__Operation **out,
+                                  struct error *err)
+{
+    struct snapshot_id id;
+    if (snapshot_id_parse(request->snapshot_id, &id) < 0)
+        return error_refuse(err, ERROR_INVALID, "malformed snapshot ID");
+    CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
+    int r = bucket_get(bus, BUCKET_SNAPSHOTS, id.text, &bus__snapshot__descriptor, &snapshot, NULL, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r == 0 && strcmp(snapshot->tenant, request->target->tenant) == 0)
+        return create_on(bus, snapshot->host, request, out, err);
+    error_format(err, ERROR_NOT_FOUND, 0, "no such snapshot");
+    return create_repeat(bus, request, out, err);
+}
+
 static int handle_create(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     const Bus__CreateRequest *request = message;
@@ -88,7 +107,9 @@ static int handle_create(void *context, const struct bus_caller *caller, const v
         return error_refuse(err, ERROR_INVALID, "a create needs the IDs of its sandbox and its operation");
 
     CLEANUP(message_freep) Bus__Operation *operation = NULL;
-    int r = create_place(context, request, &operation, err);
+    struct scheduler *scheduler = context;
+    int r = request->snapshot_id[0] ? create_beside_snapshot(scheduler->bus, request, &operation, err)
+                                    : create_place(scheduler, request, &operation, err);
     if (r == 0)
         bus_reply(caller, &operation->base);
     return r;

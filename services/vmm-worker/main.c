@@ -50,7 +50,9 @@ static int start_parts(struct worker *worker, struct error *err)
     if (!worker->registry || !worker->capacity || !worker->pool || !worker->janitor)
         return error_no_memory(err);
 
-    int r = db_open(worker->settings->state_dir, &worker->db, err);
+    int r = tiers_parse(worker->settings->snapshot_tiers, &worker->tiers, err);
+    if (r >= 0)
+        r = db_open(worker->settings->state_dir, &worker->db, err);
     if (r >= 0)
         r = audit_start(worker, &worker->audit, err);
     if (r >= 0)

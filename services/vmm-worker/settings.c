@@ -1,10 +1,16 @@
 #include "services/vmm-worker/settings.h"
 
 #include "lib/cleanup.h"
+#include "services/vmm-worker/snapshot/tiers.h"
 
 #define FIELD(field) offsetof(struct worker_settings, field)
 
 static const char *const drivers[] = { "auto", "firecracker", "qemu", "qemu-kvm", "qemu-tcg", NULL };
+
+static int check_tiers(const char *text, struct error *err)
+{
+    return tiers_parse(text, &(struct tiers){ 0 }, err);
+}
 
 static const struct config_key keys[] = {
     { "state_dir", CONFIG_TEXT, FIELD(state_dir), .fallback = "/var/lib/berth/worker" },
@@ -35,6 +41,12 @@ static const struct config_key keys[] = {
     { "default_disk_mib", CONFIG_NUMBER, FIELD(default_disk_mib), "10240", .min = 1, .max = 131072 },
     { "disk_rate_mib", CONFIG_NUMBER, FIELD(disk_rate_mib), "0", .max = 1 << 20 },
     { "network_rate_mib", CONFIG_NUMBER, FIELD(network_rate_mib), "0", .max = 1 << 20 },
+
+    { "rolling", CONFIG_FLAG, FIELD(rolling), .fallback = "no" },
+    { "snapshot_tiers", CONFIG_TEXT, FIELD(snapshot_tiers), TIERS_DEFAULT, .check = check_tiers },
+    { "max_snapshots", CONFIG_NUMBER, FIELD(max_snapshots), "256", .max = 1 << 16 },
+    { "recoveries", CONFIG_NUMBER, FIELD(recoveries), "3", .max = 1000 },
+    { "recovery_window", CONFIG_DURATION, FIELD(recovery_window_ms), .fallback = "10m" },
 
     { "idle_pause", CONFIG_DURATION, FIELD(idle_pause_ms), .fallback = "10m" },
     { "idle_timeout", CONFIG_DURATION, FIELD(idle_timeout_ms), .fallback = "6h" },

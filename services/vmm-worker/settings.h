@@ -35,6 +35,12 @@ struct worker_settings {
     uint64_t disk_rate_mib; /* A second, for each sandbox; 0 is no limit. */
     uint64_t network_rate_mib;
 
+    bool rolling; /* For new sandboxes. */
+    const char *snapshot_tiers;
+    uint64_t max_snapshots; /* Of one sandbox, beside those in tiers. */
+    uint64_t recoveries;    /* In a row, each within the window of the loss before. */
+    uint64_t recovery_window_ms;
+
     uint64_t idle_pause_ms;
     uint64_t idle_timeout_ms;
     uint64_t idle_cpu_percent; /* Of one core. A VM that uses more is not idle. */

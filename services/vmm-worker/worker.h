@@ -3,11 +3,13 @@
 
 #include "lib/bus.h"
 #include "services/vmm-worker/settings.h"
+#include "services/vmm-worker/snapshot/tiers.h"
 
 #include <stdatomic.h>
 
 struct worker {
     const struct worker_settings *settings;
+    struct tiers tiers;
     const char *host_name;
     struct bus *bus;
     struct db *db;

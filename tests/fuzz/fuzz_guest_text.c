@@ -1,5 +1,6 @@
-/* The daemon's readers of text: paths, /etc/hosts, a bundle of certificates and the kernel's counters. */
+/* The daemon's readers of text: paths, /etc/hosts, a bundle of certificates, and the kernel's counters and sockets. */
 #include "guest/files/path.h"
+#include "guest/system/connections.h"
 #include "guest/system/counters.h"
 #include "guest/system/etc.h"
 #include "guest/system/trust.h"
@@ -41,5 +42,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(!bundle || strstr(bundle, "new\n"));
     (void)counter_in_lines(text, "max");
     (void)counter_in_columns(text, "Tcp:", "CurrEstab");
+    (void)connection_parse(text, &(struct connection){ 0 });
     return 0;
 }

@@ -125,6 +125,14 @@ void audit_note(struct audit *audit, struct sandbox_id id, json_t *record)
         log_error("%s: cannot write an audit record: %s", id.text, err.message);
 }
 
+int audit_branch(struct audit *audit, struct sandbox_id parent, struct sandbox_id child, json_t *record,
+                 struct error *err)
+{
+    json_auto_t *first = record;
+    audit_drain(audit);
+    return first ? ledger_branch(&audit->ledger, parent.text, child.text, first, err) : error_no_memory(err);
+}
+
 int audit_prune(struct audit *audit, uint64_t *next_ms, struct error *err)
 {
     uint64_t retention_ms = audit->worker->settings->audit_retention_ms;

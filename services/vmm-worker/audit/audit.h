@@ -13,6 +13,10 @@ int audit_append(struct audit *audit, struct sandbox_id id, json_t *records, con
 /* The same for one record, which it takes. A failure is logged: what it tells of has happened. */
 void audit_note(struct audit *audit, struct sandbox_id id, json_t *record);
 
+/* Starts the log of a fork's child with that record, which it takes. */
+int audit_branch(struct audit *audit, struct sandbox_id parent, struct sandbox_id child, json_t *record,
+                 struct error *err);
+
 /* Queues the record and does no I/O. If that fails, the command must not start. */
 int audit_queue_exec(struct audit *audit, struct sandbox_id id, const Bus__ExecEvent *event, struct error *err);
 

@@ -105,6 +105,34 @@ int ledger_append(const struct ledger *ledger, const char *sandbox_id, json_t *r
     return r < 0 ? r : db_commit(ledger->db, &transaction, err);
 }
 
+int ledger_branch(const struct ledger *ledger, const char *parent_id, const char *child_id, json_t *record,
+                  struct error *err)
+{
+    LOCK_SCOPE(sql_lock(ledger->db->sql));
+    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
+    struct ends parent;
+    struct ends ends;
+    int r = sql_begin(ledger->db->sql, &transaction, err);
+    if (r >= 0)
+        r = read_ends(ledger, parent_id, &parent, err);
+    if (r >= 0)
+        r = db_add_audit_log(ledger->db, child_id, parent_id, err);
+    if (r >= 0)
+        r = read_ends(ledger, child_id, &ends, err);
+    if (r < 0 || ends.last_seq > 0)
+        return r;
+
+    text_copy(ends.last_hash, sizeof(ends.last_hash), parent.last_hash);
+    ends.is_intact = parent.is_intact;
+    if (json_object_update_new(
+            record, json_pack("{ss sI}", "parent_id", parent_id, "parent_seq", (json_int_t)parent.last_seq)) < 0)
+        return error_no_memory(err);
+    r = add_record(ledger, child_id, record, NULL, &ends, err);
+    if (r >= 0)
+        r = write_ends(ledger, child_id, &ends, err);
+    return r < 0 ? r : db_commit(ledger->db, &transaction, err);
+}
+
 /* Returns 1 if it pruned a log, 0 if none needs it, or a negative errno. */
 static int prune_one(const struct ledger *ledger, uint64_t stored_by_ms, struct error *err)
 {

@@ -16,5 +16,9 @@ struct ledger {
 int ledger_append(const struct ledger *ledger, const char *sandbox_id, json_t *records, const char *once,
                   struct error *err);
 
+/* Starts a child's log with that record, chained to its parent's last, which it names. A log that has begun stays. */
+int ledger_branch(const struct ledger *ledger, const char *parent_id, const char *child_id, json_t *record,
+                  struct error *err);
+
 /* Removes what was stored by then. `oldest_ms` gets the time of the oldest that is left, or 0. */
 int ledger_prune(const struct ledger *ledger, uint64_t stored_by_ms, uint64_t *oldest_ms, struct error *err);

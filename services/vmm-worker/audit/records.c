@@ -34,9 +34,10 @@ static json_t *text_or_null(const char *text)
 
 json_t *audit_record_of_lifecycle(const struct lifecycle_event *event)
 {
-    return json_pack("{so ss so ss ss sb so}", "time", time_to_json(clock_unix_ms()), "kind", "lifecycle",
+    return json_pack("{so ss so ss ss sb so ss*}", "time", time_to_json(clock_unix_ms()), "kind", "lifecycle",
                      "operation_id", text_or_null(event->operation_id), "action", event->action, "state",
-                     state_name(event->state), "automatic", event->is_automatic, "error", text_or_null(event->error));
+                     state_name(event->state), "automatic", event->is_automatic, "error", text_or_null(event->error),
+                     "snapshot_id", event->snapshot_id && event->snapshot_id[0] ? event->snapshot_id : NULL);
 }
 
 json_t *audit_record_of_exec(const Bus__ExecEvent *event, uint64_t time_ms)

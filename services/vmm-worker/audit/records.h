@@ -12,7 +12,8 @@ struct lifecycle_event {
     const char *action;
     Bus__Sandbox__State state;
     bool is_automatic;
-    const char *error; /* Or NULL. */
+    const char *error;       /* Or NULL. */
+    const char *snapshot_id; /* That it took or started from; or empty, or NULL. */
 };
 
 json_t *audit_record_of_lifecycle(const struct lifecycle_event *event);

@@ -22,6 +22,7 @@
 struct call {
     TAILQ_ENTRY(call) entry;
     uint64_t number; /* On this connection. 0 until it has been sent. */
+    bool was_sent;   /* On any connection. */
     bool is_own;
     char label[ID_SIZE];
     struct deadline deadline;
@@ -98,6 +99,12 @@ static bool call_is_labelled(const struct call *call, const void *label)
     return !call->is_own && (!label || strcmp(call->label, label) == 0);
 }
 
+static bool call_was_sent(const struct call *call, const void *unused)
+{
+    (void)unused;
+    return !call->is_own && call->was_sent;
+}
+
 static void own_calls_fail(struct channel *channel)
 {
     static const struct error lost = { ERROR_UNAVAILABLE, "the connection to the guest was lost" };
@@ -124,6 +131,7 @@ static void calls_send(struct channel *channel)
     TAILQ_FOREACH (call, &channel->calls, entry) {
         if (call->number != 0 || !(call->is_own || channel->gate_is_open))
             continue;
+        call->was_sent = true;
         call->number = link_queue_call(&channel->link, (struct span){ call->payload, call->message_size },
                                        (struct span){ call->payload + call->message_size, call->data_size });
         if (!link_flush(&channel->link))
@@ -434,4 +442,9 @@ int channel_queue_own(struct channel *channel, const struct channel_call *call, 
 void channel_fail(struct channel *channel, const char *label, const struct error *failure)
 {
     calls_fail(channel, call_is_labelled, label, failure);
+}
+
+void channel_fail_sent(struct channel *channel, const struct error *failure)
+{
+    calls_fail(channel, call_was_sent, NULL, failure);
 }

@@ -53,6 +53,9 @@ int channel_relay(struct channel *channel, const struct channel_call *call, stru
 /* Fails clients' waiting calls with that label, or all of them for NULL. */
 void channel_fail(struct channel *channel, const char *label, const struct error *failure);
 
+/* Fails those that a guest may have acted on. Another guest would not know them for repeats, and would act again. */
+void channel_fail_sent(struct channel *channel, const struct error *failure);
+
 /* Makes a call of the worker's own, which passes the gate, and waits. It fails at once without a connection. The
  * guest's failure becomes the error. `reply`, for message_free(), may be NULL. */
 int channel_ask(struct channel *channel, const Guest__Request *request, Guest__Reply **reply, struct deadline deadline,

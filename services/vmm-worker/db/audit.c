@@ -25,6 +25,13 @@ int db_put_seal(struct db *db, const char *sandbox_id, const char *seal, struct 
                    SQL_ARGS(SQL_TEXT(seal), SQL_TEXT(sandbox_id)), err);
 }
 
+int db_add_audit_log(struct db *db, const char *sandbox_id, const char *like_sandbox_id, struct error *err)
+{
+    return sql_run(db->sql,
+                   "INSERT OR IGNORE INTO audit_logs SELECT ?, tenant, NULL FROM audit_logs WHERE sandbox_id = ?",
+                   SQL_ARGS(SQL_TEXT(sandbox_id), SQL_TEXT(like_sandbox_id)), err);
+}
+
 int db_has_audit_row(struct db *db, const char *sandbox_id, const char *once, struct error *err)
 {
     CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;

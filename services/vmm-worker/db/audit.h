@@ -20,6 +20,9 @@ struct audit_row {
 int db_get_seal(struct db *db, const char *sandbox_id, char **out, struct error *err);
 int db_put_seal(struct db *db, const char *sandbox_id, const char *seal, struct error *err);
 
+/* An empty log, for the same tenant as another. One that exists is left as it is. */
+int db_add_audit_log(struct db *db, const char *sandbox_id, const char *like_sandbox_id, struct error *err);
+
 /* Returns 1, 0 or a negative errno. */
 int db_has_audit_row(struct db *db, const char *sandbox_id, const char *once, struct error *err);
 int db_add_audit_row(struct db *db, const char *sandbox_id, const struct audit_row *row, struct error *err);

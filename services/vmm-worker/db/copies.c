@@ -23,6 +23,7 @@ static const struct {
     [BUCKET_SANDBOXES] = COPIES_OF("SELECT id, record AS value FROM sandboxes UNION ALL " GONE),
     [BUCKET_OPERATIONS] = COPIES_OF("SELECT id, record AS value FROM operations"),
     [BUCKET_SESSIONS] = COPIES_OF("SELECT id, locator AS value FROM sessions"),
+    [BUCKET_SNAPSHOTS] = COPIES_OF("SELECT id, iif(is_deleted, NULL, record) AS value FROM snapshots"),
 };
 
 void copies_clear(struct copies *copies)

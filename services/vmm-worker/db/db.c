@@ -48,6 +48,14 @@ static const char *const migrations[] = {
     /* Sandboxes from before have the closed policy at revision 1, and no certificate authority. */
     "INSERT INTO networks SELECT id, x'0a040a001801' FROM sandboxes;"
     "INSERT INTO audit_logs SELECT id, tenant, NULL FROM sandboxes;",
+
+    /* The rowid is the order in which they were taken. One that is deleted stays until its volumes are gone. */
+    "CREATE TABLE snapshots ("
+    "  id TEXT NOT NULL UNIQUE, sandbox_id TEXT NOT NULL, tenant TEXT NOT NULL, label TEXT NOT NULL,"
+    "  tier TEXT NOT NULL, name TEXT NOT NULL, is_deleted INTEGER NOT NULL DEFAULT 0, record BLOB NOT NULL,"
+    "  stored BLOB NOT NULL);"
+    "CREATE INDEX snapshots_by_sandbox ON snapshots (sandbox_id, tier);"
+    "CREATE INDEX snapshots_deleted ON snapshots (id) WHERE is_deleted;",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */

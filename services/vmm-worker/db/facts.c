@@ -12,17 +12,28 @@ Bus__Sandbox__State facts_state(const struct facts *facts)
         return facts->is_paused ? BUS__SANDBOX__STATE__PAUSED : BUS__SANDBOX__STATE__RUNNING;
     if (facts->is_saved)
         return BUS__SANDBOX__STATE__SUSPENDED;
+    if (facts->owes_recovery)
+        return BUS__SANDBOX__STATE__STARTING;
     return facts->failure_reason[0] ? BUS__SANDBOX__STATE__FAILED : BUS__SANDBOX__STATE__STOPPED;
 }
 
 void facts_drop_memory(struct facts *facts)
 {
     facts->has_vm = facts->is_paused = facts->is_saved = false;
-    facts->place.image = (struct volume_name){ 0 };
+    facts->place.image = facts->last_image = (struct volume_name){ 0 };
+}
+
+void facts_list_volumes(const struct facts *facts, struct volume_name out[FACTS_VOLUMES])
+{
+    out[0] = facts->place.disk;
+    out[1] = facts->place.image;
+    out[2] = facts->place.kernel;
+    out[3] = facts->last_image;
 }
 
 void facts_set_failure(struct facts *facts, const char *reason, const char *message)
 {
+    facts->owes_recovery = false;
     text_copy(facts->failure_reason, sizeof(facts->failure_reason), reason);
     /* A cause may quote the guest's console, and a cut must not split a character. */
     text_escape(message, strlen(message), facts->failure_message, sizeof(facts->failure_message));
@@ -45,6 +56,10 @@ Bus__StoredFacts facts_to_stored(const struct facts *facts)
     stored.kernel = facts->place.kernel.text;
     stored.failure_reason = facts->failure_reason;
     stored.failure_message = facts->failure_message;
+    stored.last_image = facts->last_image.text;
+    stored.owes_recovery = facts->owes_recovery;
+    stored.loss_count = facts->loss_count;
+    stored.lost_at_ms = facts->lost_at_ms;
     return stored;
 }
 
@@ -57,10 +72,14 @@ struct facts facts_from_stored(const Bus__StoredFacts *stored)
         .is_saved = stored->is_saved,
         .epoch = stored->epoch,
         .owes_environment = stored->owes_environment,
+        .owes_recovery = stored->owes_recovery,
+        .loss_count = stored->loss_count,
+        .lost_at_ms = stored->lost_at_ms,
     };
     text_copy(facts.place.disk.text, ID_SIZE, stored->disk);
     text_copy(facts.place.image.text, ID_SIZE, stored->image);
     text_copy(facts.place.kernel.text, ID_SIZE, stored->kernel);
+    text_copy(facts.last_image.text, ID_SIZE, stored->last_image);
     text_copy(facts.failure_reason, sizeof(facts.failure_reason), stored->failure_reason);
     text_copy(facts.failure_message, sizeof(facts.failure_message), stored->failure_message);
     return facts;

@@ -6,17 +6,26 @@
 #include "services/vmm-worker/machine/machine.h"
 
 struct facts {
-    struct machine_place place; /* Its slot counts only with a VM. */
+    struct machine_place place;    /* Its slot counts only with a VM. */
+    struct volume_name last_image; /* What its VM was last saved to, and ran on from. The next save starts there. */
     bool has_vm;
     bool is_paused;
     bool is_saved;           /* The disk has not run since the image was saved. Only then may it be restored. */
-    uint32_t epoch;          /* How many times it has booted. */
-    bool owes_environment;   /* The guest may lack the placeholders of the policy in force. */
+    uint32_t epoch;          /* Rises with each boot and each rollback. */
+    bool owes_environment;   /* The guest may lack its identity, or the placeholders of the policy in force. */
     char failure_reason[32]; /* Why the VM was lost, or empty. */
     char failure_message[512];
+    bool owes_recovery;  /* From that loss. */
+    uint32_t loss_count; /* In a row. */
+    uint64_t lost_at_ms;
 };
 
-/* Never a passing state such as PAUSING. CREATING means that there is no disk. */
+#define FACTS_VOLUMES 4
+
+/* Some may be empty. */
+void facts_list_volumes(const struct facts *facts, struct volume_name out[FACTS_VOLUMES]);
+
+/* Never a passing state such as PAUSING. CREATING means that there is no disk, and STARTING that a recovery is owed. */
 Bus__Sandbox__State facts_state(const struct facts *facts);
 
 /* The VM is gone, and its memory with it. */

@@ -5,6 +5,7 @@
 #include "services/vmm-worker/db/copies.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/db/sessions.h"
+#include "services/vmm-worker/db/snapshots.h"
 
 static int remove_sandbox(struct db *db, const char *id, struct error *err)
 {
@@ -19,7 +20,9 @@ static int remove_sandbox(struct db *db, const char *id, struct error *err)
         if (r < 0)
             return r;
     }
-    int r = db_queue_copy(db, BUCKET_SANDBOXES, id, NULL, err);
+    int r = db_delete_tiered_snapshots(db, id, err);
+    if (r >= 0)
+        r = db_queue_copy(db, BUCKET_SANDBOXES, id, NULL, err);
     return r < 0 ? r : db_queue_copy(db, BUCKET_OWNERS, id, NULL, err);
 }
 
@@ -47,6 +50,19 @@ static int put_facts(struct db *db, const char *id, const struct facts *facts, s
                    err);
 }
 
+/* No scheduler has placed it, so the worker writes its owner. */
+static int put_child(struct db *db, const struct db_child *child, struct error *err)
+{
+    const char *id = child->record->id;
+    int r = put_record(db, child->record, err);
+    if (r >= 0)
+        r = put_facts(db, id, child->facts, err);
+    if (r < 0)
+        return r;
+    return sql_run(db->sql, "INSERT INTO outbox (bucket, key, value) SELECT ?, id, owner FROM sandboxes WHERE id = ?",
+                   SQL_ARGS(SQL_INT(BUCKET_OWNERS), SQL_TEXT(id)), err);
+}
+
 int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
@@ -67,6 +83,10 @@ int db_apply(struct db *db, const char *sandbox_id, const struct db_change *chan
         r = put_facts(db, sandbox_id, change->facts, err);
     if (r >= 0 && change->closes_sessions)
         r = db_close_sessions(db, sandbox_id, err);
+    if (r >= 0 && change->snapshot)
+        r = db_add_snapshot(db, change->snapshot, change->kept_count, err);
+    for (size_t i = 0; r >= 0 && i < change->child_count; i++)
+        r = put_child(db, &change->children[i], err);
     if (r >= 0 && change->operation)
         r = db_put_operation(db, change->operation, change->event, change->request, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
@@ -113,4 +133,12 @@ int db_disown(struct db *db, const char *sandbox_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     return db_queue_copy(db, BUCKET_OWNERS, sandbox_id, NULL, err);
+}
+
+int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err)
+{
+#define UNBORN " WHERE sandbox_id = coalesce(?, sandbox_id) AND sandbox_id NOT IN (SELECT id FROM sandboxes)"
+    LOCK_SCOPE(sql_lock(db->sql));
+    int r = sql_run(db->sql, "DELETE FROM environments" UNBORN, SQL_ARGS(SQL_TEXT(sandbox_id)), err);
+    return r < 0 ? r : sql_run(db->sql, "DELETE FROM networks" UNBORN, SQL_ARGS(SQL_TEXT(sandbox_id)), err);
 }

@@ -4,13 +4,24 @@
 #include "services/vmm-worker/db/db.h"
 #include "services/vmm-worker/db/facts.h"
 
+/* Its environment, network and audit log were stored before its VM ran. */
+struct db_child {
+    const Bus__Sandbox *record;
+    const struct facts *facts;
+};
+
 /* Whatever is set happens together, with the copies for KV. */
 struct db_change {
-    const Bus__Sandbox *record;                /* In the state DELETED it removes all but history and audit. */
+    const Bus__Sandbox *record; /* In the state DELETED it leaves history, audit and untiered snapshots. */
     const Bus__StoredEnvironment *environment; /* For a new sandbox, which also gets its audit log. */
     const Bus__StoredNetwork *network;
     const struct facts *facts;
     bool closes_sessions; /* Those that are open: their processes are gone. */
+
+    const Bus__StoredSnapshot *snapshot;
+    unsigned kept_count; /* In its tier. */
+    const struct db_child *children;
+    size_t child_count;
 
     const Bus__Operation *operation;
     Bus__Event__Kind event;          /* What has happened to the operation. */
@@ -31,3 +42,6 @@ int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **o
 
 /* Removes the owner key of a sandbox that is not here. */
 int db_disown(struct db *db, const char *sandbox_id, struct error *err);
+
+/* Removes what was stored for a fork's child that never came to be; with NULL, for every such child. */
+int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err);

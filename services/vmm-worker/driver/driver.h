@@ -62,10 +62,12 @@ struct driver {
     int (*pause)(struct vm *vm, struct deadline deadline, struct error *err);
     int (*resume)(struct vm *vm, struct deadline deadline, struct error *err);
 
-    /* Saves a paused VM and flushes its drives. For a restored VM the directory starts as a clone of the image that
-     * it came from, and only changed pages are written; for a booted one it starts empty. A save may fail or be
-     * thrown away and the VM resumed: the next save is still whole. The channel must then be opened again. */
-    int (*save)(struct vm *vm, const char *image_dir, struct deadline deadline, struct error *err);
+    /* Saves a paused VM and flushes its drives. The directory starts as a clone of `basis_dir`: the image that the VM
+     * was restored from, or one that it was saved to. With NULL, for a booted VM, it starts empty. A save may fail or
+     * be thrown away and the VM resumed: the next is still whole. Over the latest, only changed pages are written.
+     * The channel must then be opened again. The files need not be durable. */
+    int (*save)(struct vm *vm, const char *image_dir, const char *basis_dir, struct deadline deadline,
+                struct error *err);
 
     /* A new non-blocking byte stream to the daemon. Close the one before it first. */
     int (*open_channel)(struct vm *vm, struct deadline deadline, int *fd, struct error *err);

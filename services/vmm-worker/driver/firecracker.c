@@ -24,8 +24,10 @@
 #define LOADED_DIR "loaded/"
 #define SAVED_DIR "saved/"
 
-/* Made, out of the VMM's reach, before the first save. Any save empties the log of dirty pages, even one that fails. */
-#define LOG_SPENT_FILE "dirty-log-spent"
+/* A link, out of the VMM's reach, to the image that the log of dirty pages is relative to. It is absent until the first
+ * save. Any save empties that log, even one that fails. */
+#define LOG_BASIS_LINK "dirty-since"
+#define NO_BASIS "-"
 
 struct firecracker_driver {
     struct driver driver;
@@ -323,27 +325,45 @@ static int reclaim_image(const struct slot *slot, const char *image_dir)
     return r;
 }
 
-/* A diff holds the pages written since the boot or the load, so a booted VM's is whole too, and sparse. */
-static const char *choose_snapshot_type(const struct slot *slot)
+static int set_log_basis(const char *link, const char *image_dir, struct error *err)
 {
-    CLEANUP(closep) int fd = jail_open(slot, LOG_SPENT_FILE, O_WRONLY | O_CREAT | O_EXCL);
-    return fd >= 0 ? "Diff" : "Full";
+    char next[PATH_MAX];
+    text_format(next, sizeof next, "%s.next", link);
+    (void)unlink(next);
+    return symlink(image_dir, next) < 0 || rename(next, link) < 0 ? error_errno(err, -errno, "cannot make %s", link)
+                                                                  : 0;
 }
 
-static int save_vm(struct vm *vm, const char *image_dir, struct deadline deadline, struct error *err)
+/* The first diff holds the pages written since the boot or the load, so a booted VM's is whole too, and sparse. */
+static const char *choose_snapshot_type(const char *link, const char *basis_dir)
+{
+    char logged[PATH_MAX] = "";
+    if (readlink(link, logged, sizeof logged - 1) < 0)
+        return errno == ENOENT ? "Diff" : "Full";
+    return basis_dir && strcmp(logged, basis_dir) == 0 ? "Diff" : "Full";
+}
+
+static int save_vm(struct vm *vm, const char *image_dir, const char *basis_dir, struct deadline deadline,
+                   struct error *err)
 {
     const struct firecracker *fc = (struct firecracker *)vm;
+    char link[PATH_MAX];
+    text_format(link, sizeof link, "%s/" LOG_BASIS_LINK, fc->slot->dir);
+    const char *type = choose_snapshot_type(link, basis_dir);
+
     int r = lend_image(fc->slot, image_dir, err);
     if (r == 0)
+        r = set_log_basis(link, NO_BASIS, err);
+    if (r == 0)
         r = put(fc, "/snapshot/create",
-                json_pack("{s:s, s:s, s:s}", "snapshot_type", choose_snapshot_type(fc->slot), "snapshot_path",
-                          SAVED_DIR IMAGE_STATE_FILE, "mem_file_path", SAVED_DIR IMAGE_MEMORY_FILE),
+                json_pack("{s:s, s:s, s:s}", "snapshot_type", type, "snapshot_path", SAVED_DIR IMAGE_STATE_FILE,
+                          "mem_file_path", SAVED_DIR IMAGE_MEMORY_FILE),
                 deadline, err);
 
     int reclaimed = reclaim_image(fc->slot, image_dir);
     if (r == 0 && reclaimed < 0)
         return error_errno(err, reclaimed, "cannot take %s back from the VMM", image_dir);
-    return r;
+    return r < 0 ? r : set_log_basis(link, image_dir, err);
 }
 
 static int open_channel(struct vm *vm, struct deadline deadline, int *fd, struct error *err)

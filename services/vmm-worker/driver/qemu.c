@@ -8,6 +8,7 @@
 #include "services/vmm-worker/driver/qmp.h"
 #include "services/vmm-worker/host/jail.h"
 #include "services/vmm-worker/host/program.h"
+#include "services/vmm-worker/storage/file.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -144,18 +145,21 @@ static int save_devices(struct qmp *qmp, const struct slot *slot, const char *im
     r = fs_read(path, STATE_MAX_BYTES, &state, &size);
     if (r == 0) {
         text_format(path, sizeof path, "%s/" IMAGE_STATE_FILE, image_dir);
-        r = fs_replace(path, state, size, 0644);
+        r = file_write(path, state, size);
     }
     return r < 0 ? error_errno(err, r, "cannot save the devices' state") : 0;
 }
 
-/* The pause has flushed the drives. */
-static int qemu_save(struct vm *vm, const char *image_dir, struct deadline deadline, struct error *err)
+/* The pause has flushed the drives. Any basis serves, since pages are compared with it. */
+static int qemu_save(struct vm *vm, const char *image_dir, const char *basis_dir, struct deadline deadline,
+                     struct error *err)
 {
     const struct qemu_vm *self = qemu_vm_of(vm);
     struct guest_memory memory = { .pid = vm->process.pid, .size_bytes = (uint64_t)self->memory_mib << 20 };
     char path[PATH_MAX];
+    char basis[PATH_MAX];
     text_format(path, sizeof path, "%s/" IMAGE_MEMORY_FILE, image_dir);
+    text_format(basis, sizeof basis, "%s/" IMAGE_MEMORY_FILE, basis_dir ? basis_dir : image_dir);
 
     CLEANUP(qmp_clear) struct qmp qmp = { .fd = -1 };
     int r = monitor_open(&qmp, self->slot, deadline, err);
@@ -164,7 +168,7 @@ static int qemu_save(struct vm *vm, const char *image_dir, struct deadline deadl
     if (r == 0)
         r = find_memory(&qmp, &memory.address, err);
     if (r == 0)
-        r = guest_memory_save(memory, path, deadline, err);
+        r = guest_memory_save(memory, path, basis, deadline, err);
 
     /* A process that is dying has no pages, which would look like no changes. */
     return r < 0 ? r : qmp_call(&qmp, "query-status", NULL, NULL, err);

@@ -13,5 +13,7 @@ struct guest_memory {
     uint64_t size_bytes;
 };
 
-/* Writes the mapping's own pages over the file, which holds what was mapped; or, for anonymous memory, is missing. */
-int guest_memory_save(struct guest_memory memory, const char *path, struct deadline deadline, struct error *err);
+/* Writes those of the mapping's own pages that differ from the file's. The file holds what was mapped, or an earlier
+ * save; for anonymous memory it may be missing. `basis_path` is the file that it was cloned from, or itself. */
+int guest_memory_save(struct guest_memory memory, const char *path, const char *basis_path, struct deadline deadline,
+                      struct error *err);

@@ -250,13 +250,18 @@ int process_exit_code(const struct process *process)
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }
 
+void process_doom(const struct process *process)
+{
+    (void)pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0);
+}
+
 void process_kill(struct process *process)
 {
     if (process->pidfd < 0)
         return;
 
     siginfo_t info;
-    (void)pidfd_send_signal(process->pidfd, SIGKILL, NULL, 0);
+    process_doom(process);
     if (process_wait(process, deadline_in(KILL_WAIT_MS)))
         (void)waitid(P_PIDFD, (id_t)process->pidfd, &info, WEXITED | WNOHANG);
     closep(&process->pidfd);

@@ -38,5 +38,8 @@ bool process_wait(const struct process *process, struct deadline deadline);
 /* As a shell gives it, 128 + signal for a signal. -1 if it lives, or if an earlier worker started it. */
 int process_exit_code(const struct process *process);
 
+/* Kills it and returns at once. */
+void process_doom(const struct process *process);
+
 /* Kills it, waits some seconds for it to go, and closes the pidfd. A pidfd of -1 is accepted. */
 void process_kill(struct process *process);

@@ -5,41 +5,29 @@
 #include "lib/names.h"
 #include "lib/service.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/lifecycle/brood.h"
 #include "services/vmm-worker/lifecycle/idle.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
+#include "services/vmm-worker/lifecycle/plan.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/table.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
+#include "services/vmm-worker/snapshot/store.h"
 
 #define PUBLISH_WAIT_MS 2000
 #define COMMIT_RETRY_MS 1000
 
 static struct job job_of(struct sandbox *sandbox, const char *operation_id)
 {
-    return (struct job){
-        .sandbox = sandbox, .operation_id = operation_id, .facts = sandbox->facts, .before = sandbox->facts.place
-    };
+    return (struct job){ sandbox, operation_id, sandbox->facts, clock_unix_ms() };
 }
 
-static int run_steps(struct job *job, const struct step *const *steps, struct error *err)
+static void job_clear(struct job *job)
 {
-    const char *id = job->sandbox->id.text;
-    uint64_t timeout_ms = job->sandbox->worker->settings->step_timeout_ms;
-    for (; *steps; steps++) {
-        const struct step *step = *steps;
-        struct error failure = { 0 };
-        uint64_t started_us = clock_monotonic_us();
-        int r = step->run(job, deadline_in(step->asks_guest ? timeout_ms / 4 : timeout_ms), &failure);
-        log_debug("%s: %s took %.1f ms", id, step->name, (double)(clock_monotonic_us() - started_us) / 1000);
-        if (r < 0 && !step->is_optional) {
-            *err = failure;
-            return r;
-        }
-        if (r < 0)
-            log_warn("%s: going on without %s: %s", id, step->name, failure.message);
-    }
-    return 0;
+    message_free(job->request);
+    message_free(job->source);
+    message_free(job->snapshot);
 }
 
 bool job_vm_has_ended(struct sandbox *sandbox)
@@ -49,21 +37,47 @@ bool job_vm_has_ended(struct sandbox *sandbox)
     return sandbox->machine && machine_has_ended(sandbox->machine, &reason, &cause);
 }
 
+/* Of two VMs, the one that the recorded facts name stays. */
+static void put_vm_back(struct job *job)
+{
+    struct sandbox *sandbox = job->sandbox;
+    if (volume_name_equals(machine_place(job->replaced)->disk, sandbox->facts.place.disk))
+        machine_destroy(sandbox_swap_machine(sandbox, TAKE(job->replaced)));
+    else
+        step_retire_vm.run(job, deadline_in(0), NULL);
+}
+
 /* Goes back to the recorded facts. If the VM has ended, that becomes the failure's cause. */
 static void undo(struct job *job, struct error *failure)
 {
     struct sandbox *sandbox = job->sandbox;
-    job->abandoned = job->facts.place;
+    brood_abort(TAKE(job->brood));
+    if (job->snapshot) {
+        machines_release_volumes(sandbox->worker->machines, job->order.id.text, NULL, 0);
+        message_free(TAKE(job->snapshot));
+    }
+    if (job->replaced)
+        put_vm_back(job);
     job->facts = sandbox->facts;
     sandbox->needs_mending = true;
 
     bool is_lost = job->facts.has_vm && job_vm_has_ended(sandbox);
     struct error unused;
-    run_steps(job, is_lost ? lifecycle_lose_vm : lifecycle_undo, &unused);
+    steps_run(job, is_lost ? lifecycle_lose_vm : lifecycle_undo, &unused);
     if (is_lost) {
         error_format(failure, ERROR_INTERNAL, 0, "%s", job->facts.failure_message);
         error_add_detail(failure, "reason", job->facts.failure_reason);
     }
+}
+
+static Bus__Recovery *next_recovery(const struct sandbox *sandbox, Bus__Recovery *recovery)
+{
+    bus__recovery__init(recovery);
+    recovery->count = 1 + (sandbox->record->recovery ? sandbox->record->recovery->count : 0);
+    recovery->at_ms = clock_unix_ms();
+    recovery->reason = sandbox->facts.failure_reason;
+    recovery->message = sandbox->facts.failure_message;
+    return recovery;
 }
 
 /* Commits the change, together with the sandbox's state and all that its facts add to its record. */
@@ -72,6 +86,7 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
     struct sandbox *sandbox = job->sandbox;
     LOCK_SCOPE(&sandbox->record_lock);
     Bus__Sandbox record = *sandbox->record;
+    Bus__Recovery recovery;
     if (record.state != state) {
         bool has_failed = state == BUS__SANDBOX__STATE__FAILED;
         record.state = state;
@@ -82,11 +97,15 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
             record.driver = sandbox->worker->driver;
             record.accel = sandbox->worker->accel;
         }
+        if (state == BUS__SANDBOX__STATE__RUNNING && sandbox->facts.owes_recovery)
+            record.recovery = next_recovery(sandbox, &recovery);
         change.record = &record;
-        change.closes_sessions = has_failed || state == BUS__SANDBOX__STATE__STOPPED;
+        change.closes_sessions =
+            has_failed || state == BUS__SANDBOX__STATE__STOPPED || job->facts.owes_recovery || job->break_cause;
     }
     bool facts_changed = job->facts.owes_environment != sandbox->facts.owes_environment;
-    return change.record || change.operation || facts_changed ? sandbox_commit(sandbox, &change, err) : 0;
+    return change.record || change.operation || change.snapshot || facts_changed ? sandbox_commit(sandbox, &change, err)
+                                                                                 : 0;
 }
 
 /* What was done cannot be left unrecorded. If the database stays unwritable, the next start undoes it. */
@@ -95,10 +114,43 @@ static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_
     struct deadline patience = deadline_in(job->sandbox->worker->settings->step_timeout_ms);
     struct error err = { 0 };
     change.facts = &job->facts;
+    change.snapshot = job->snapshot;
+    change.kept_count = job->order.kept_count;
+    if (job->brood)
+        brood_describe(job->brood, &change);
     for (int r; (r = commit_state(job, state, change, &err)) < 0; deadline_sleep(deadline_in(COMMIT_RETRY_MS)))
         if (deadline_passed(patience))
             service_exit(error_wrap(&err, r, "cannot record the state of %s", job->sandbox->id.text), &err);
     job->sandbox->facts = job->facts;
+    brood_release(TAKE(job->brood));
+}
+
+static void answer_calls(const struct job *job, Bus__Sandbox__State state)
+{
+    struct sandbox *sandbox = job->sandbox;
+    struct error refusal = { 0 };
+    if (sandbox_check_reachable(state, &refusal) < 0) {
+        channel_fail(sandbox->channel, NULL, &refusal);
+        return;
+    }
+    if (job->break_cause) {
+        error_format(&refusal, ERROR_CONFLICT, 0, "the sandbox was restarted under this call: %s", job->break_cause);
+        error_add_detail(&refusal, "reason", "sandbox_restarted");
+        channel_fail_sent(sandbox->channel, &refusal);
+    }
+    if (state == BUS__SANDBOX__STATE__RUNNING && !sandbox->needs_mending)
+        channel_set_gate(sandbox->channel, true);
+}
+
+/* What the result has made needless goes once that is durable, and nobody waits for it. */
+static void tidy(struct job *job, Bus__Sandbox__State state)
+{
+    struct worker *worker = job->sandbox->worker;
+    struct error err = { 0 };
+    if ((job->source || job->copy.disk.text[0]) && db_sync(worker->db, &err) == 0)
+        step_remove_volumes.run(job, deadline_in(0), &err);
+    if (job->snapshot || state == BUS__SANDBOX__STATE__DELETED)
+        snapshots_sweep(worker);
 }
 
 static void conclude(struct job *job, Bus__Sandbox__State state, struct db_change change)
@@ -113,24 +165,53 @@ static void conclude(struct job *job, Bus__Sandbox__State state, struct db_chang
     /* First, so that a client whose command woke the sandbox, or was refused, then reads the state that explains it. */
     outbox_flush(worker->outbox, deadline_in(PUBLISH_WAIT_MS));
 
-    struct error refusal = { 0 };
-    if (sandbox_check_reachable(state, &refusal) < 0)
-        channel_fail(sandbox->channel, NULL, &refusal);
-    else if (state == BUS__SANDBOX__STATE__RUNNING && !sandbox->needs_mending)
-        channel_set_gate(sandbox->channel, true);
+    answer_calls(job, state);
+    tidy(job, state);
 }
 
 int job_mend(struct sandbox *sandbox, struct error *err)
 {
-    struct job job = job_of(sandbox, NULL);
+    CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
     int r = 0;
     if (job_vm_has_ended(sandbox))
-        r = run_steps(&job, lifecycle_lose_vm, err);
+        r = steps_run(&job, lifecycle_lose_vm, err);
     else if (sandbox->machine)
-        r = run_steps(&job, job.facts.is_paused ? lifecycle_mend_paused : lifecycle_mend_running, err);
+        r = steps_run(&job, job.facts.is_paused ? lifecycle_mend_paused : lifecycle_mend_running, err);
     sandbox->needs_mending = r < 0;
     if (r < 0)
         undo(&job, err);
+    conclude(&job, facts_state(&job.facts), (struct db_change){ 0 });
+    return r;
+}
+
+int job_take_snapshot(struct sandbox *sandbox, const struct snapshot_order *order, struct error *err)
+{
+    CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
+    job.order = *order;
+    const struct transition *row = lifecycle_find(facts_state(&job.facts), BUS__OPERATION__ACTION__SNAPSHOT,
+                                                  order->is_full ? VARIANT_FULL : VARIANT_DISK);
+    if (!row)
+        return error_refuse(err, ERROR_PRECONDITION, "it has no memory to save");
+    int r = steps_run(&job, row->steps, err);
+    if (r < 0)
+        undo(&job, err);
+    conclude(&job, facts_state(&job.facts), (struct db_change){ 0 });
+    return r;
+}
+
+int job_copy_disk(struct sandbox *sandbox, const char *holder, struct volume_name *out, struct error *err)
+{
+    CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
+    if (!job.facts.place.disk.text[0])
+        return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
+    bool is_running = facts_state(&job.facts) == BUS__SANDBOX__STATE__RUNNING;
+    int r = steps_run(&job, is_running ? lifecycle_copy_live_disk : lifecycle_copy_still_disk, err);
+    if (r == 0)
+        r = machines_hold_volumes(sandbox->worker->machines, holder, &job.copy.disk, 1, err);
+    if (r < 0)
+        undo(&job, err);
+    else
+        *out = job.copy.disk;
     conclude(&job, facts_state(&job.facts), (struct db_change){ 0 });
     return r;
 }
@@ -159,10 +240,18 @@ static int refuse_action(Bus__Operation__Action action, Bus__Sandbox__State stat
 {
     if (state == BUS__SANDBOX__STATE__DELETED)
         return error_refuse(err, ERROR_NOT_FOUND, "the sandbox was deleted first");
-    int r =
-        error_refuse(err, ERROR_PRECONDITION, "cannot %s a sandbox that is %s", action_name(action), state_name(state));
+    const char *verb = action == BUS__OPERATION__ACTION__SNAPSHOT ? "take a full snapshot of" : action_name(action);
+    int r = error_refuse(err, ERROR_PRECONDITION, "cannot %s a sandbox that is %s", verb, state_name(state));
     error_add_detail(err, "state", state_name(state));
     return r;
+}
+
+/* Unless the host is shutting down, which is no fault of the sandbox's. */
+static void note_failed_recovery(struct sandbox *sandbox, const struct error *failure)
+{
+    const char *reason = error_get_detail(failure, "reason");
+    if (sandbox->facts.owes_recovery && !sandbox->worker->is_evacuating)
+        sandbox_note_loss(sandbox, reason ? reason : "boot_failed", failure->message);
 }
 
 /* Sets `state` to where the operation has left the sandbox. */
@@ -170,20 +259,28 @@ static int perform(struct job *job, struct operation *operation, Bus__Sandbox__S
 {
     /* A restore that was cut short may have left its VM loaded and paused. */
     bool is_half_restored = operation->was_interrupted && operation->action == BUS__OPERATION__ACTION__RESTORE;
+    enum variant variant = VARIANT_PLAIN;
+    int planned = *state == BUS__SANDBOX__STATE__DELETED ? 0 : plan_job(job, operation->action, &variant, err);
     const struct transition *row =
-        lifecycle_find(*state, is_half_restored ? BUS__OPERATION__ACTION__WAKE : operation->action);
+        planned < 0
+            ? NULL
+            : lifecycle_find(*state, is_half_restored ? BUS__OPERATION__ACTION__WAKE : operation->action, variant);
 
     int r = claim(job, operation, row && !row->keeps_state ? row->during : *state, err);
-    if (!row)
+    if (planned < 0)
+        r = planned;
+    else if (!row)
         return refuse_action(operation->action, *state, err);
     if (r >= 0)
-        r = run_steps(job, row->steps, err);
+        r = steps_run(job, row->steps, err);
 
     if (r >= 0 && !row->keeps_state) {
         *state = row->to;
         if (*state == BUS__SANDBOX__STATE__RUNNING)
             idle_restart_clock(job->sandbox);
     } else if (r < 0) {
+        if (operation->action == BUS__OPERATION__ACTION__RECOVER)
+            note_failed_recovery(job->sandbox, err);
         undo(job, err);
         *state = job->facts.place.disk.text[0] ? facts_state(&job->facts) : BUS__SANDBOX__STATE__DELETED;
     }
@@ -192,7 +289,7 @@ static int perform(struct job *job, struct operation *operation, Bus__Sandbox__S
 
 int job_run_operation(struct sandbox *sandbox, struct operation *operation, struct error *err)
 {
-    struct job job = job_of(sandbox, operation->id.text);
+    CLEANUP(job_clear) struct job job = job_of(sandbox, operation->id.text);
     Bus__Sandbox__State state = sandbox_state(sandbox);
     if (state != BUS__SANDBOX__STATE__DELETED)
         state = facts_state(&job.facts);
@@ -204,8 +301,15 @@ int job_run_operation(struct sandbox *sandbox, struct operation *operation, stru
     record.failure = r < 0 ? failure_view_init(&view, err) : NULL;
     record.result_state = state;
     record.completed_at_ms = clock_unix_ms();
+    const Bus__StoredSnapshot *snapshot = job.snapshot ? job.snapshot : job.source;
+    if (r >= 0) {
+        record.snapshot_id = snapshot ? snapshot->record->id : "";
+        record.standstill_us = job.copy.standstill_us;
+    }
     const char *action = action_name(operation->action);
-    struct lifecycle_event audited = { record.id, action, state, operation->is_automatic, r < 0 ? err->message : NULL };
+    struct lifecycle_event audited = {
+        record.id, action, state, operation->is_automatic, r < 0 ? err->message : NULL, record.snapshot_id
+    };
     audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&audited));
     Bus__Event__Kind event = r < 0 ? BUS__EVENT__KIND__FAILED : BUS__EVENT__KIND__COMPLETED;
     conclude(&job, state, (struct db_change){ .operation = &record, .event = event });

@@ -7,7 +7,10 @@
 static void enqueue(struct sandbox *sandbox, struct operation *operation)
 {
     LOCK_SCOPE(&sandbox->lock);
-    STAILQ_INSERT_TAIL(&sandbox->operations, operation, link);
+    if (operation->action == BUS__OPERATION__ACTION__RECOVER)
+        STAILQ_INSERT_HEAD(&sandbox->operations, operation, link);
+    else
+        STAILQ_INSERT_TAIL(&sandbox->operations, operation, link);
     sandbox->operation_count++;
 }
 
@@ -16,6 +19,8 @@ static int check_queue(struct sandbox *sandbox, Bus__Operation__Action action, s
     LOCK_SCOPE(&sandbox->lock);
     if (sandbox->state == BUS__SANDBOX__STATE__DELETED)
         return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
+    if (action == BUS__OPERATION__ACTION__RECOVER)
+        return 0;
     if (sandbox->operation_count >= OPERATIONS_QUEUED_MAX + (action == BUS__OPERATION__ACTION__DELETE ? 1U : 0U))
         return error_refuse(err, ERROR_RATE, "%d operations already wait for this sandbox", OPERATIONS_QUEUED_MAX);
     return 0;

@@ -21,7 +21,7 @@ struct operation {
 int operation_accept(struct sandbox *sandbox, struct operation_id id, Bus__Operation__Action action,
                      struct db_change change, struct error *err);
 
-/* For the runner: an operation of the worker's own. */
+/* For the runner: an operation of the worker's own. A recovery goes ahead of all that wait. */
 int operation_accept_automatic(struct sandbox *sandbox, Bus__Operation__Action action, struct error *err);
 
 /* Queues one that an earlier worker accepted. Returns 0 or -ENOMEM. */

@@ -1,13 +1,14 @@
 #include "services/vmm-worker/lifecycle/recovery.h"
 
-#include "lib/buffer.h"
 #include "lib/cleanup.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/db/sessions.h"
+#include "services/vmm-worker/db/snapshots.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/snapshot/store.h"
 
 static int load_sandbox(void *context, const Bus__Sandbox *record, const struct facts *facts, struct error *err)
 {
@@ -51,7 +52,9 @@ static int load_revocation(void *context, const char *sandbox_id, const char *id
 
 int recovery_load(struct worker *worker, struct error *err)
 {
-    int r = db_list_sandboxes(worker->db, load_sandbox, worker, err);
+    int r = db_forget_unborn(worker->db, NULL, err);
+    if (r >= 0)
+        r = db_list_sandboxes(worker->db, load_sandbox, worker, err);
     if (r >= 0)
         r = db_list_unended(worker->db, load_operation, worker, err);
     return r < 0 ? r : db_list_revoked(worker->db, load_revocation, worker, err);
@@ -59,8 +62,8 @@ int recovery_load(struct worker *worker, struct error *err)
 
 struct adoption {
     struct machines *machines;
-    struct buffer kept; /* Of struct machine_place. */
-    bool is_incomplete;
+    int result;
+    struct error *err;
 };
 
 static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
@@ -76,7 +79,8 @@ static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
     sandbox->slot = -1;
     const char *reason = error_get_detail(&cause, "reason");
     sandbox_note_loss(sandbox, reason ? reason : "vmm_exited", cause.message);
-    sandbox_release(sandbox);
+    if (!sandbox->facts.owes_recovery)
+        sandbox_release(sandbox);
 }
 
 static void adopt(struct sandbox *sandbox, void *context)
@@ -84,24 +88,37 @@ static void adopt(struct sandbox *sandbox, void *context)
     struct adoption *adoption = context;
     if (sandbox->facts.has_vm)
         adopt_vm(sandbox, adoption->machines);
-    if (buffer_append(&adoption->kept, &sandbox->facts.place, sizeof(struct machine_place)) < 0)
-        adoption->is_incomplete = true;
+    struct volume_name volumes[FACTS_VOLUMES];
+    facts_list_volumes(&sandbox->facts, volumes);
+    if (adoption->result == 0)
+        adoption->result =
+            machines_hold_volumes(adoption->machines, sandbox->id.text, volumes, FACTS_VOLUMES, adoption->err);
+}
+
+static int hold_snapshot(void *machines, const Bus__StoredSnapshot *stored, struct error *err)
+{
+    return snapshot_hold(machines, stored->record->id, stored, err);
 }
 
 int recovery_start(struct worker *worker, struct machines *machines, struct error *err)
 {
-    struct adoption adoption = { .machines = machines };
+    struct adoption adoption = { machines, 0, err };
     registry_visit(worker->registry, adopt, &adoption);
-    CLEANUP(buffer_clear) struct buffer kept = adoption.kept;
-    if (adoption.is_incomplete)
-        return error_no_memory(err);
+    int r = adoption.result;
+    if (r >= 0)
+        r = db_list_snapshots(worker->db, hold_snapshot, machines, err);
+    /* The last worker may have left deletions that it never synced. */
+    if (r >= 0)
+        r = db_sync(worker->db, err);
+    if (r < 0)
+        return r;
     worker->machines = machines;
 
-    int r = machines_start(machines, (const struct machine_place *)kept.data, kept.size / sizeof(struct machine_place),
-                           err);
+    r = machines_start(machines, err);
     if (r < 0)
         return r;
     worker->is_started = true;
     runner_kick_all(worker);
+    snapshots_sweep(worker);
     return 0;
 }

@@ -9,6 +9,7 @@
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/table.h"
 #include "services/vmm-worker/publish/report.h"
+#include "services/vmm-worker/snapshot/rolling.h"
 
 #define SUBMIT_RETRY_MS 1000
 #define WAKE_RETRY_MS 2000
@@ -111,13 +112,30 @@ static bool suspend_to_evacuate(struct sandbox *sandbox)
     return operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__SUSPEND, &sandbox->last_failure) >= 0;
 }
 
+/* A stop needs no VM either. On a host that is shutting down, the next start does it. */
+static void recover_if_owed(struct sandbox *sandbox)
+{
+    const struct operation *first = operation_first(sandbox);
+    if (!sandbox->facts.owes_recovery || sandbox->worker->is_evacuating ||
+        (first && (first->action == BUS__OPERATION__ACTION__RECOVER || first->action == BUS__OPERATION__ACTION__STOP)))
+        return;
+    struct error err = { 0 };
+    if (operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__RECOVER, &err) < 0) {
+        log_warn("%s: cannot begin its recovery: %s", sandbox->id.text, err.message);
+        set_alarm(sandbox, deadline_in(SUBMIT_RETRY_MS));
+    }
+}
+
 /* Does the most pressing thing. Returns whether there may be more. */
 static bool tend(struct sandbox *sandbox)
 {
     struct operation *operation = operation_first(sandbox);
     bool is_deleted = sandbox_state(sandbox) == BUS__SANDBOX__STATE__DELETED;
-    if (!is_deleted && !(operation && discards_vm(operation)))
+    if (!is_deleted && !(operation && discards_vm(operation))) {
         mend_if_due(sandbox);
+        recover_if_owed(sandbox);
+        operation = operation_first(sandbox);
+    }
     if (operation) {
         run_operation(sandbox, operation);
         return true;
@@ -127,7 +145,10 @@ static bool tend(struct sandbox *sandbox)
     if (sandbox->worker->is_evacuating)
         return suspend_to_evacuate(sandbox);
     sandbox->tried_evacuating = false;
-    return wake_if_used(sandbox) || idle_tend(sandbox);
+    if (wake_if_used(sandbox) || idle_tend(sandbox))
+        return true;
+    rolling_tend(sandbox);
+    return false;
 }
 
 static bool take_kick_or_leave(struct sandbox *sandbox)
@@ -164,6 +185,23 @@ void runner_kick_locked(struct sandbox *sandbox)
 void runner_kick(struct sandbox *sandbox)
 {
     LOCK_SCOPE(&sandbox->lock);
+    runner_kick_locked(sandbox);
+}
+
+int runner_borrow(struct sandbox *sandbox, struct deadline deadline, struct error *err)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    while (sandbox->has_runner)
+        if (deadline_cond_wait(deadline, &sandbox->runner_left, &sandbox->lock) < 0)
+            return error_set(err, -ETIMEDOUT, "the sandbox is still busy with other operations");
+    sandbox->has_runner = true;
+    return 0;
+}
+
+void runner_give_back(struct sandbox *sandbox)
+{
+    LOCK_SCOPE(&sandbox->lock);
+    sandbox->has_runner = false;
     runner_kick_locked(sandbox);
 }
 

@@ -9,6 +9,10 @@ void runner_kick(struct sandbox *sandbox);
 void runner_kick_locked(struct sandbox *sandbox);
 void runner_kick_all(struct worker *worker);
 
+/* Makes the calling thread the sandbox's runner, once that has nothing to do. */
+int runner_borrow(struct sandbox *sandbox, struct deadline deadline, struct error *err);
+void runner_give_back(struct sandbox *sandbox);
+
 /* The callbacks for a sandbox's alarm, and for the end of a VMM. */
 void runner_ring(void *worker, const char *sandbox_id);
 void runner_kick_slot(void *worker, unsigned slot);

@@ -55,6 +55,7 @@ struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record)
     STAILQ_INIT(&sandbox->operations);
     text_copy(sandbox->id.text, ID_SIZE, record->id);
     text_copy(sandbox->alarm.key, ID_SIZE, record->id);
+    text_copy(sandbox->parent_id.text, ID_SIZE, record->parent_id);
     text_copy(sandbox->tenant.text, ID_SIZE, record->tenant);
 
     Bus__Sandbox *copy = sandbox->channel ? message_copy(&record->base) : NULL;
@@ -124,11 +125,29 @@ struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *ma
 
 void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause)
 {
-    log_warn("%s has failed (%s): %s", sandbox->id.text, reason, cause);
-    facts_drop_memory(&sandbox->facts);
-    facts_set_failure(&sandbox->facts, reason, cause);
+    const struct worker_settings *settings = sandbox->worker->settings;
+    struct facts *facts = &sandbox->facts;
+    uint64_t now_ms = clock_unix_ms();
+    /* However long it took, a recovery that failed is one more in the row. */
+    if (!facts->owes_recovery && now_ms - facts->lost_at_ms > settings->recovery_window_ms)
+        facts->loss_count = 0;
+    facts->lost_at_ms = now_ms;
+    bool recovers = facts->loss_count++ < settings->recoveries;
+
+    char message[sizeof(facts->failure_message)];
+    if (recovers || settings->recoveries == 0)
+        text_copy(message, sizeof(message), cause);
+    else
+        text_format(message, sizeof(message), "a crash loop: its VM was lost %u times in a row; the last time, %s",
+                    facts->loss_count, cause);
+    log_warn("%s has lost its VM (%s): %s", sandbox->id.text, reason, message);
+    facts_drop_memory(facts);
+    facts_set_failure(facts, reason, message);
+    facts->owes_recovery = recovers;
+    if (!recovers)
+        facts->loss_count = 0;
     struct lifecycle_event event = {
-        .action = reason, .state = BUS__SANDBOX__STATE__FAILED, .is_automatic = true, .error = cause
+        .action = reason, .state = facts_state(facts), .is_automatic = true, .error = message
     };
     audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&event));
 
@@ -184,6 +203,18 @@ int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err)
     error_add_detail(err, "reason", "sandbox_not_running");
     error_add_detail(err, "state", state_name(state));
     return r;
+}
+
+int sandbox_flush_guest(struct sandbox *sandbox, struct deadline deadline, struct error *err)
+{
+    /* A write that the pool cannot take would be an I/O error in the guest. */
+    int r = machines_check_room(sandbox->worker->machines, err);
+    if (r < 0)
+        return r;
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_SYNC;
+    request.sync = &(Guest__Empty)GUEST__EMPTY__INIT;
+    return channel_ask(sandbox->channel, &request, NULL, deadline, err);
 }
 
 int sandbox_ask_usage(struct sandbox *sandbox, struct deadline deadline, Guest__Reply **reply, struct error *err)

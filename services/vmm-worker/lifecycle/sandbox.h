@@ -9,6 +9,7 @@
 
 struct sandbox {
     struct sandbox_id id;
+    struct sandbox_id parent_id; /* Empty unless it was forked. */
     struct tenant_id tenant;
     uint64_t generation;
     struct worker *worker;
@@ -55,6 +56,10 @@ struct sandbox {
     struct {
         uint64_t due_at_ms, at_ms;
     } tried_ending; /* Of its lifetime. */
+    struct rolling_clock {
+        uint64_t last_ms; /* The last round. */
+        uint64_t next_ms; /* 0 while it takes none. */
+    } rolling;
     struct idle_watch {
         uint64_t sampled_at_ms;
         uint64_t cpu_usec;
@@ -78,7 +83,8 @@ int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, stru
 /* Returns the one before. */
 struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *machine);
 
-/* For the runner: the VM has ended unasked. This counts as recorded, since a new worker would find the same. */
+/* For the runner: the VM has ended unasked, or would not boot again. Unless that has become a loop, a recovery is owed.
+ * This counts as recorded, since a new worker would find the same. */
 void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause);
 
 /* Takes the sandbox's share of the host, unless it has it. */
@@ -90,6 +96,9 @@ int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err);
 
 /* That refusal, whatever the state. */
 int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err);
+
+/* Has the guest write out its files. */
+int sandbox_flush_guest(struct sandbox *sandbox, struct deadline deadline, struct error *err);
 
 /* What the daemon reports. Hostile. `reply` is for message_free(), and has a usage. */
 int sandbox_ask_usage(struct sandbox *sandbox, struct deadline deadline, Guest__Reply **reply, struct error *err);

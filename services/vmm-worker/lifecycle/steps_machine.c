@@ -2,19 +2,26 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 #include "services/vmm-worker/lifecycle/steps.h"
+#include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/network/policy.h"
+#include "services/vmm-worker/snapshot/store.h"
 
 #include <string.h>
 
 #define TEMPLATE_NAME_SIZE 256
 
-static void take_machine(struct job *job, struct machine *machine)
+static int take_machine(struct job *job, struct machine *machine, struct error *err)
 {
-    sandbox_swap_machine(job->sandbox, machine);
+    struct sandbox *sandbox = job->sandbox;
+    sandbox_swap_machine(sandbox, machine);
     job->facts.place = *machine_place(machine);
     job->facts.has_vm = true;
     job->facts.is_saved = false;
     facts_set_failure(&job->facts, "", "");
+
+    struct volume_name volumes[FACTS_VOLUMES];
+    facts_list_volumes(&job->facts, volumes);
+    return machines_hold_volumes(sandbox->worker->machines, sandbox->id.text, volumes, FACTS_VOLUMES, err);
 }
 
 static int create_vm(struct job *job, struct deadline deadline, struct error *err)
@@ -28,9 +35,7 @@ static int create_vm(struct job *job, struct deadline deadline, struct error *er
     struct machine *machine;
     int r = machine_create(sandbox->worker->machines, template_name, job->facts.place.size, sandbox->channel, deadline,
                            &machine, err);
-    if (r >= 0)
-        take_machine(job, machine);
-    return r;
+    return r < 0 ? r : take_machine(job, machine, err);
 }
 const struct step step_create_vm = { "create_vm", create_vm };
 
@@ -39,11 +44,18 @@ static int boot_vm(struct job *job, struct deadline deadline, struct error *err)
     struct machine *machine;
     int r =
         machine_boot(job->sandbox->worker->machines, &job->facts.place, job->sandbox->channel, deadline, &machine, err);
-    if (r >= 0)
-        take_machine(job, machine);
-    return r;
+    return r < 0 ? r : take_machine(job, machine, err);
 }
 const struct step step_boot_vm = { "boot_vm", boot_vm };
+
+static int prefetch_image(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    machines_prefetch_image(job->sandbox->worker->machines,
+                            job->source ? snapshot_volumes_of(job->source).image : job->facts.place.image);
+    return 0;
+}
+const struct step step_prefetch_image = { "prefetch_image", prefetch_image };
 
 /* The VM comes paused, so until the next record the image still matches the disk. */
 static int load_image(struct job *job, struct deadline deadline, struct error *err)
@@ -53,31 +65,39 @@ static int load_image(struct job *job, struct deadline deadline, struct error *e
                             &machine, err);
     if (r < 0)
         return r;
-    take_machine(job, machine);
     job->facts.is_paused = true;
-    return 0;
+    return take_machine(job, machine, err);
 }
 const struct step step_load_image = { "load_image", load_image };
 
 static int check_room(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline;
-    return machine_check_room(job->sandbox->machine, err);
+    return machines_check_room(job->sandbox->worker->machines, err);
 }
 const struct step step_check_room = { "check_room", check_room };
 
-static int save_image(struct job *job, struct deadline deadline, struct error *err)
+/* It runs on, out of its clients' reach, until its successor is recorded. */
+static int set_vm_aside(struct job *job, struct deadline deadline, struct error *err)
 {
-    struct volume_name image;
-    int r = machine_save(job->sandbox->machine, deadline, &image, err);
-    if (r < 0)
-        return r;
-    facts_drop_memory(&job->facts);
-    job->facts.place.image = image;
-    job->facts.is_saved = true;
+    (void)deadline, (void)err;
+    /* This audits what its firewall has refused. */
+    peers_count(job->sandbox, &(Bus__Counters)BUS__COUNTERS__INIT);
+    channel_disconnect(job->sandbox->channel);
+    job->replaced = sandbox_swap_machine(job->sandbox, NULL);
     return 0;
 }
-const struct step step_save_image = { "save_image", save_image };
+const struct step step_set_vm_aside = { "set_vm_aside", set_vm_aside };
+
+static int retire_vm(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    machine_retire(TAKE(job->replaced));
+    job->sandbox->audited_packet_count = 0;
+    job->break_cause = "it was rolled back";
+    return 0;
+}
+const struct step step_retire_vm = { "retire_vm", retire_vm };
 
 static int pause_vm(struct job *job, struct deadline deadline, struct error *err)
 {
@@ -166,14 +186,7 @@ const struct step step_set_environment = { "set_environment", set_environment, .
 
 static int flush_guest(struct job *job, struct deadline deadline, struct error *err)
 {
-    /* A write that the pool cannot take would be an I/O error in the guest. */
-    int r = check_room(job, deadline, err);
-    if (r < 0)
-        return r;
-    Guest__Request request = GUEST__REQUEST__INIT;
-    request.call_case = GUEST__REQUEST__CALL_SYNC;
-    request.sync = &(Guest__Empty)GUEST__EMPTY__INIT;
-    return channel_ask(job->sandbox->channel, &request, NULL, deadline, err);
+    return sandbox_flush_guest(job->sandbox, deadline, err);
 }
 const struct step step_flush_guest = { "flush_guest", flush_guest, .is_optional = true, .asks_guest = true };
 
@@ -204,26 +217,20 @@ static int destroy_vm(struct job *job, struct deadline deadline, struct error *e
     machine_destroy(sandbox_swap_machine(sandbox, NULL));
     sandbox->slot = -1;
     sandbox->needs_mending = false;
-    sandbox_release(sandbox);
+    /* Or a create could take its place first. */
+    if (!sandbox->facts.owes_recovery)
+        sandbox_release(sandbox);
     return 0;
 }
 const struct step step_destroy_vm = { "destroy_vm", destroy_vm };
 
-/* What this fails to remove is swept at the next start. */
 static int remove_volumes(struct job *job, struct deadline deadline, struct error *err)
 {
-    (void)deadline;
-    const struct machine_place *kept = &job->sandbox->facts.place;
-    const struct volume_name volumes[] = { job->before.disk, job->before.image, job->abandoned.disk,
-                                           job->abandoned.image };
-    int result = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(volumes); i++) {
-        if (strcmp(volumes[i].text, kept->disk.text) == 0 || strcmp(volumes[i].text, kept->image.text) == 0)
-            continue;
-        int r = machines_remove_volume(job->sandbox->worker->machines, volumes[i], err);
-        if (r < 0)
-            result = r;
-    }
-    return result;
+    (void)deadline, (void)err;
+    struct sandbox *sandbox = job->sandbox;
+    struct volume_name kept[FACTS_VOLUMES];
+    facts_list_volumes(&sandbox->facts, kept);
+    machines_release_volumes(sandbox->worker->machines, sandbox->id.text, kept, FACTS_VOLUMES);
+    return 0;
 }
-const struct step step_remove_volumes = { "remove_volumes", remove_volumes, .is_optional = true };
+const struct step step_remove_volumes = { "remove_volumes", remove_volumes };

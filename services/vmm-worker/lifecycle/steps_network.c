@@ -1,6 +1,7 @@
 /* The steps that act on a sandbox's policy, grants and certificate authority. Only these write its stored network. */
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/policy.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/steps.h"
 #include "services/vmm-worker/network/peers.h"
@@ -34,6 +35,21 @@ static int keep_authority(struct job *job, struct deadline deadline, struct erro
 }
 const struct step step_keep_authority = { "keep_authority", keep_authority };
 
+/* Programs in the snapshot have loaded it, and so has its disk. */
+static int inherit_authority(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
+    int r = load(job, &stored, err);
+    if (r < 0)
+        return r;
+    Bus__StoredNetwork next = *stored;
+    next.ca_certificate = job->source->ca_certificate;
+    next.ca_key = job->source->ca_key;
+    return store(job, &next, err);
+}
+const struct step step_inherit_authority = { "inherit_authority", inherit_authority };
+
 static int trust_authority(struct job *job, struct deadline deadline, struct error *err)
 {
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
@@ -50,7 +66,7 @@ static int give_grants(struct job *job, struct deadline deadline, struct error *
 {
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
     int r = load(job, &stored, err);
-    return r < 0 ? r : peers_set_grants(job->sandbox, stored, deadline, err);
+    return r < 0 ? r : peers_set_grants(job->sandbox, stored, false, deadline, err);
 }
 const struct step step_give_grants = { "give_grants", give_grants };
 
@@ -64,7 +80,7 @@ static int withdraw_grants(struct job *job, struct deadline deadline, struct err
     if (r < 0)
         return r;
     CLEANUP(message_freep) Bus__StoredNetwork *none = network_succeed(stored, NULL);
-    return none ? peers_set_grants(job->sandbox, none, deadline, err) : error_no_memory(err);
+    return none ? peers_set_grants(job->sandbox, none, true, deadline, err) : error_no_memory(err);
 }
 const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .is_optional = true };
 
@@ -78,7 +94,7 @@ static int put_in_force(struct job *job, const Bus__StoredNetwork *stored, struc
         return r;
     /* Both are told even if one fails, since this also puts an old policy back. */
     struct error broker_failure = { 0 };
-    int granted = peers_set_grants(job->sandbox, stored, deadline, &broker_failure);
+    int granted = peers_set_grants(job->sandbox, stored, false, deadline, &broker_failure);
     r = peers_enforce(job->sandbox, stored, deadline, err);
     if (granted < 0)
         *err = broker_failure;
@@ -111,7 +127,10 @@ static int change_policy(struct job *job, struct deadline deadline, struct error
     Bus__StoredNetwork *next = network_succeed(old, update->network ? update->network : old->network);
     if (!next)
         return error_no_memory(err);
-    if (update->revoked_secret[0] && (r = network_revoke(next, update->revoked_secret, err)) < 0)
+    if (job->sandbox->parent_id.text[0] && update->network &&
+        (r = policy_check_narrows(next->network->policy, old->network->policy, err)) < 0)
+        return r;
+    if (update->revoked_secret[0] && (r = policy_revoke(next->network, update->revoked_secret, err)) < 0)
         return r;
     r = put_in_force(job, next, deadline, err);
     if (r < 0)

@@ -27,17 +27,14 @@ static int check_request(struct job *job, struct deadline deadline, struct error
     (void)deadline;
     struct sandbox *sandbox = job->sandbox;
     struct worker *worker = sandbox->worker;
-    CLEANUP(message_freep) Bus__CreateRequest *request = NULL;
     char digest[TEMPLATE_DIGEST_SIZE];
-    int r = db_get_request(worker->db, job->operation_id, &bus__create_request__descriptor, &request, err);
-    if (r >= 0)
-        r = find_template(worker, request, digest, err);
+    int r = job->source ? 0 : find_template(worker, job->request, digest, err);
     if (r < 0)
         return r;
 
     LOCK_SCOPE(&sandbox->record_lock);
     Bus__Sandbox record = *sandbox->record;
-    record.template_digest = digest;
+    record.template_digest = job->source ? job->source->record->template_digest : digest;
     r = capacity_check_size(worker->capacity, record.resources, err);
     return r < 0 ? r : sandbox_commit(sandbox, &(struct db_change){ .record = &record }, err);
 }
@@ -108,6 +105,31 @@ static int apply_update(struct job *job, struct deadline deadline, struct error 
 }
 const struct step step_apply_update = { "apply_update", apply_update };
 
+static int set_rolling(struct job *job, bool is_on, struct error *err)
+{
+    LOCK_SCOPE(&job->sandbox->record_lock);
+    Bus__Sandbox record = *job->sandbox->record;
+    record.takes_rolling_snapshots = is_on;
+    record.updated_at_ms = clock_unix_ms();
+    return sandbox_commit(job->sandbox, &(struct db_change){ .record = &record }, err);
+}
+
+static int enable_rolling(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    if (job->sandbox->worker->tiers.count == 0)
+        return error_refuse(err, ERROR_PRECONDITION, "this host has no rolling tiers (worker.snapshot_tiers)");
+    return set_rolling(job, true, err);
+}
+const struct step step_enable_rolling = { "enable_rolling", enable_rolling };
+
+static int disable_rolling(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    return set_rolling(job, false, err);
+}
+const struct step step_disable_rolling = { "disable_rolling", disable_rolling };
+
 /* Also fixes the size of the VM to come. A saved image has the record's size, since only a stop allows a new one. */
 static int reserve(struct job *job, struct deadline deadline, struct error *err)
 {
@@ -148,6 +170,7 @@ static int note_loss(struct job *job, struct deadline deadline, struct error *er
     machine_has_ended(sandbox->machine, &reason, &cause);
     sandbox_note_loss(sandbox, reason, cause.message);
     job->facts = sandbox->facts;
+    job->break_cause = job->facts.failure_message;
     return 0;
 }
 const struct step step_note_loss = { "note_loss", note_loss };

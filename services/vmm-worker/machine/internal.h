@@ -5,6 +5,7 @@
 #include "services/vmm-worker/driver/choose.h"
 #include "services/vmm-worker/host/watcher.h"
 #include "services/vmm-worker/machine/machine.h"
+#include "services/vmm-worker/storage/holdings.h"
 
 struct machines {
     const struct worker_settings *settings;
@@ -14,6 +15,7 @@ struct machines {
     char driver_reason[DRIVER_REASON_SIZE];
 
     struct storage *storage;
+    struct holdings holdings;
     struct slots *slots;
     struct catalog *catalog;
     struct template_cache *templates;
@@ -35,6 +37,9 @@ struct machine {
     bool has_slot;
     bool has_network;
     bool holds_template;
+    bool has_moved; /* Its guest may have connections from another slot. */
+    uint64_t paused_at_us;
+    uint64_t standstill_us;
     struct vm *vm;
     struct watch watch;
     struct authority authority;
@@ -60,9 +65,16 @@ int machine_hand_over(struct machine *machine, struct error *err);
 /* Runs the paths of a claim and a first command in the guest. */
 int machine_rehearse(struct machine *machine, struct deadline deadline, struct error *err);
 
-/* Saves into a volume that exists. `template_key` is empty unless it is a template's. */
+/* save.c */
+
+/* Saves a booted machine, durably, into an empty volume. */
 int machine_save_into(struct machine *machine, struct volume_name image, const char *template_key,
                       struct deadline deadline, struct error *err);
+
+/* volumes.c */
+
+/* Removes those that have no holder, and that no template owns. */
+int machines_sweep_volumes(struct machines *machines, struct error *err);
 
 /* launch.c */
 

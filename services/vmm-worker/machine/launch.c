@@ -3,7 +3,6 @@
 #include "lib/log.h"
 #include "services/vmm-worker/machine/internal.h"
 #include "services/vmm-worker/machine/warm_pool.h"
-#include "services/vmm-worker/machine/working_set.h"
 #include "services/vmm-worker/storage/file.h"
 
 #include <string.h>
@@ -161,13 +160,15 @@ int machine_restore(struct machines *machines, const struct machine_place *place
 {
     if (!place->image.text[0])
         return error_refuse(err, ERROR_PRECONDITION, "there is no saved memory to load");
-    char image[PATH_MAX];
-    working_set_prefetch(machines->chores, volume_path(machines->storage, place->image, NULL, image));
+    int r = machines_check_image(machines, place->image, err);
+    if (r < 0)
+        return error_wrap(err, r, "cannot load the saved memory");
 
     CLEANUP(machine_destroyp) struct machine *machine = machine_new(machines, place, channel);
     if (!machine)
         return error_no_memory(err);
-    int r = machine_launch(machine, LAUNCH_FOR_SANDBOX, deadline, err);
+    machine->has_moved = true;
+    r = machine_launch(machine, LAUNCH_FOR_SANDBOX, deadline, err);
     return r < 0 ? r : hand_over(&machine, out, err);
 }
 
@@ -216,7 +217,7 @@ int machine_adopt(struct machines *machines, const struct machine_place *place, 
         error_add_detail(err, "reason", "vmm_exited");
         return -ESRCH;
     }
-    machine->has_slot = machine->has_network = true;
+    machine->has_slot = machine->has_network = machine->has_moved = true;
 
     int r = take_over_vm(machine, deadline, err);
     return r < 0 ? r : hand_over(&machine, out, err);

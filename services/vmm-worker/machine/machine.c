@@ -4,7 +4,6 @@
 #include "lib/text.h"
 #include "services/vmm-worker/host/netns.h"
 #include "services/vmm-worker/machine/internal.h"
-#include "services/vmm-worker/machine/working_set.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -80,15 +79,22 @@ int machine_connect(struct machine *machine, struct deadline deadline, struct er
 int machine_pause(struct machine *machine, struct deadline deadline, struct error *err)
 {
     channel_set_gate(machine->channel, false);
+    machine->paused_at_us = clock_monotonic_us();
     return machine_explain(machine, machine->driver->pause(machine->vm, deadline, err), err);
 }
 
 int machine_resume(struct machine *machine, struct deadline deadline, struct error *err)
 {
     int r = machine_explain(machine, machine->driver->resume(machine->vm, deadline, err), err);
+    machine->standstill_us = clock_monotonic_us() - machine->paused_at_us;
     if (r < 0 || channel_is_connected(machine->channel))
         return r;
     return machine_connect(machine, deadline, err);
+}
+
+uint64_t machine_standstill_us(const struct machine *machine)
+{
+    return machine->standstill_us;
 }
 
 static int ask(struct machine *machine, const Guest__Request *request, struct deadline deadline, struct error *err)
@@ -107,10 +113,14 @@ int machine_refresh(struct machine *machine, Guest__Identity *identity, struct d
     refresh.now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
     refresh.entropy = (ProtobufCBinaryData){ sizeof entropy, entropy };
     refresh.identity = identity;
+    refresh.has_moved = machine->has_moved;
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_REFRESH;
     request.refresh = &refresh;
-    return ask(machine, &request, deadline, err);
+    int r = ask(machine, &request, deadline, err);
+    if (r == 0)
+        machine->has_moved = false;
+    return r;
 }
 
 const struct authority *machine_authority(const struct machine *machine)
@@ -140,57 +150,6 @@ int machine_rehearse(struct machine *machine, struct deadline deadline, struct e
 
     int r = machine_refresh(machine, NULL, deadline, err);
     return r < 0 ? r : ask(machine, &request, deadline, err);
-}
-
-int machine_check_room(struct machine *machine, struct error *err)
-{
-    return storage_check_room(machine->machines->storage, 0, err);
-}
-
-/* The manifest is the one from the VM's start: an adopted VMM may be older than the host's. */
-int machine_save_into(struct machine *machine, struct volume_name image, const char *template_key,
-                      struct deadline deadline, struct error *err)
-{
-    struct storage *storage = machine->machines->storage;
-    char directory[PATH_MAX];
-    volume_path(storage, image, NULL, directory);
-    struct manifest manifest;
-    int r = manifest_read(machine->slot.dir, &manifest, err);
-    if (r < 0)
-        return error_wrap(err, r, "cannot tell what started this VM");
-    text_copy(manifest.template_key, sizeof manifest.template_key, template_key);
-
-    channel_disconnect(machine->channel);
-    r = machine_explain(machine, machine->driver->save(machine->vm, directory, deadline, err), err);
-    if (r == 0)
-        r = volume_flush(storage, machine->place.disk, err);
-    if (r == 0)
-        r = volume_flush(storage, image, err);
-    if (r == 0)
-        r = manifest_seal(&manifest, directory, err);
-    return storage_explain(storage, r, err);
-}
-
-int machine_save(struct machine *machine, struct deadline deadline, struct volume_name *image, struct error *err)
-{
-    struct storage *storage = machine->machines->storage;
-    const struct volume_name *origin = machine->place.image.text[0] ? &machine->place.image : NULL;
-
-    CLEANUP(draft_clear) struct draft draft = { storage };
-    int r = storage_check_room(storage, 0, err);
-    if (r == 0)
-        r = draft_start(&draft, volume_name_new("image_"), origin, err);
-    if (r == 0)
-        r = machine_save_into(machine, draft.name, "", deadline, err);
-    if (r < 0)
-        return r;
-
-    char directory[PATH_MAX];
-    working_set_record(machine->vm->process.pid, machine->place.size.memory_mib,
-                       volume_path(storage, draft.name, NULL, directory));
-    volume_evict(storage, draft.name);
-    *image = draft_keep(&draft);
-    return 0;
 }
 
 int machine_stats(struct machine *machine, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err)
@@ -230,7 +189,8 @@ static void sweep(void *argument)
     struct machines *machines = machine->machines;
     if (machine->has_slot) {
         volume_evict(machines->storage, machine->place.disk);
-        if (machine->place.image.text[0] && !machine->holds_template)
+        if (machine->place.image.text[0] && !machine->holds_template &&
+            holdings_count(&machines->holdings, machine->place.image) <= 1)
             volume_evict(machines->storage, machine->place.image);
         slot_destroy(machines->slots, &machine->slot, machines_step_deadline(machines));
     }
@@ -245,7 +205,8 @@ void machine_destroy(struct machine *machine)
         return;
     struct machines *machines = machine->machines;
     watcher_remove(machines->watcher, &machine->watch);
-    channel_disconnect(machine->channel);
+    if (machine->channel)
+        channel_disconnect(machine->channel);
     if (machine->vm)
         machine->driver->destroy(machine->vm);
     if (machine->has_network && machines->hooks.detach_network)
@@ -255,6 +216,25 @@ void machine_destroy(struct machine *machine)
     count_unswept(machines, 1);
     if (workqueue_submit(machines->chores, sweep, machine) < 0)
         sweep(machine);
+}
+
+static void finish_retiring(void *argument)
+{
+    struct machine *machine = argument;
+    struct machines *machines = machine->machines;
+    machine_destroy(machine);
+    count_unswept(machines, -1);
+}
+
+void machine_retire(struct machine *machine)
+{
+    if (!machine)
+        return;
+    machine->channel = NULL;
+    process_doom(&machine->vm->process);
+    count_unswept(machine->machines, 1);
+    if (workqueue_submit(machine->machines->chores, finish_retiring, machine) < 0)
+        finish_retiring(machine);
 }
 
 void machine_destroyp(struct machine **machine)

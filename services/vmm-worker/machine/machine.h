@@ -2,7 +2,7 @@
  * storage, templates and the warm pool. Calls on one machine come one at a time; different machines run in parallel.
  *
  * Disks and saved images are volumes in the storage pool, known by name. The caller records those names and slot
- * numbers; whatever it does not claim at start is swept away. */
+ * numbers; whatever it does not claim at start is swept away. A volume lasts while it has a holder, which is an ID. */
 #pragma once
 
 #include "lib/config.h"
@@ -44,9 +44,9 @@ struct machine;
 int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
                   struct machines **out, struct error *err);
 
-/* Call once, after adopting. Destroys every slot that was not adopted and every volume that no place names, makes
+/* Call once, after adopting. Destroys every slot that was not adopted and every volume that nobody holds, makes
  * the default template if it is missing, and starts filling the warm pool. */
-int machines_start(struct machines *machines, const struct machine_place *kept, size_t kept_count, struct error *err);
+int machines_start(struct machines *machines, struct error *err);
 
 /* Empties the warm pool for good, and waits until all that machine_destroy() left to the background is gone. */
 void machines_drain(struct machines *machines);
@@ -62,8 +62,29 @@ int machines_list_slots(struct machines *machines, uint32_t **out, size_t *count
 int machines_find_template(struct machines *machines, const char *name, char digest[TEMPLATE_DIGEST_SIZE],
                            struct error *err);
 
-/* Safe to repeat. A volume that a template owns is left alone, and so is an empty name. */
-int machines_remove_volume(struct machines *machines, struct volume_name volume, struct error *err);
+/* Safe to repeat. Empty names are passed over. */
+int machines_hold_volumes(struct machines *machines, const char *holder, const struct volume_name *volumes,
+                          size_t count, struct error *err);
+
+/* Lets go of all but the kept ones. Those that nobody else holds, and no template owns, are removed. */
+void machines_release_volumes(struct machines *machines, const char *holder, const struct volume_name *kept,
+                              size_t kept_count);
+
+/* Fails with "no space" if the storage pool is full. Ask before making a guest flush for a save: a write that the
+ * pool cannot take is an I/O error in the guest. */
+int machines_check_room(struct machines *machines, struct error *err);
+
+/* Copies a disk that nothing is writing to, durably and at a cost that does not follow its size. */
+int machines_clone_disk(struct machines *machines, const char *holder, struct volume_name disk, struct volume_name *out,
+                        struct error *err);
+
+struct storage *machines_storage(const struct machines *machines);
+
+/* ERROR_PRECONDITION, naming the file, if an image is not as it was saved. */
+int machines_check_image(struct machines *machines, struct volume_name image, struct error *err);
+
+/* Starts reading in what a VM of that image will touch first. */
+void machines_prefetch_image(struct machines *machines, struct volume_name image);
 
 /* The next four leave nothing behind when they fail. The caller owns `channel`, which outlasts machines: they connect
  * it and disconnect it, and leave its gate shut. A create and a boot give a running machine whose daemon has
@@ -103,12 +124,27 @@ int machine_resume(struct machine *machine, struct deadline deadline, struct err
 /* Sets the guest's clock, reseeds its generator and, unless `identity` is NULL, gives it that. */
 int machine_refresh(struct machine *machine, Guest__Identity *identity, struct deadline deadline, struct error *err);
 
-/* Fails with "no space" if the storage pool is full. Ask before making the guest flush for a save: a write that the
- * pool cannot take is an I/O error in the guest. */
-int machine_check_room(struct machine *machine, struct error *err);
+/* How long the latest pause lasted, once it is over. */
+uint64_t machine_standstill_us(const struct machine *machine);
 
-/* Saves a paused machine, durably, to a new volume. After a failure nothing is left and it can be resumed. */
-int machine_save(struct machine *machine, struct deadline deadline, struct volume_name *image, struct error *err);
+/* A save has three parts, and the machine need be paused only for the second. After a failure it can be resumed. */
+struct image_draft {
+    struct volume_name name;
+    struct volume_name basis; /* What it is a clone of. */
+};
+
+/* `last_image` is the latest that the machine was saved to, or none. */
+int machine_draft_image(struct machine *machine, const char *holder, struct volume_name last_image,
+                        struct image_draft *out, struct error *err);
+int machine_save(struct machine *machine, const struct image_draft *image, struct deadline deadline, struct error *err);
+
+/* Makes the image loadable. One that only running VMs will need does not have to be durable. */
+int machine_seal_image(struct machine *machine, struct volume_name image, bool is_durable, struct error *err);
+
+/* Clones the disk of a running machine while its file system is frozen or, if the guest will not do that, while it is
+ * paused. It leaves the gate shut. */
+int machine_clone_live_disk(struct machine *machine, const char *holder, struct deadline deadline,
+                            struct volume_name *out, uint64_t *standstill_us, struct error *err);
 
 /* Fills in what the host knows: the cgroup's limits and use, and the tap's counters. `cpu_max` backs the text. It may
  * run beside any other call but machine_destroy(). */
@@ -121,3 +157,6 @@ bool machine_has_ended(struct machine *machine, const char **reason, struct erro
 
 /* Kills the VM and gives up its slot. The volumes stay. NULL is accepted. */
 void machine_destroy(struct machine *machine);
+
+/* The same, but it does not wait, and leaves the channel to the machine's successor. */
+void machine_retire(struct machine *machine);

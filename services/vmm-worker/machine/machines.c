@@ -86,6 +86,7 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         .settings = settings,
         .hooks = *hooks,
         .cpu = host_cpu_read(),
+        .holdings = { PTHREAD_MUTEX_INITIALIZER },
         .chores = workqueue_new(CHORE_THREADS, CHORES_QUEUED_MAX),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .swept = PTHREAD_COND_INITIALIZER,
@@ -103,35 +104,6 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
     return 0;
 }
 
-static bool is_shared(struct machines *machines, struct volume_name volume)
-{
-    return catalog_owns(machines->catalog, volume) || template_cache_owns(machines->templates, volume);
-}
-
-static bool is_named(const struct machine_place *places, size_t count, struct volume_name volume)
-{
-    for (size_t i = 0; i < count; i++)
-        if (volume_name_equals(places[i].disk, volume) || volume_name_equals(places[i].image, volume) ||
-            volume_name_equals(places[i].kernel, volume))
-            return true;
-    return false;
-}
-
-static int sweep_volumes(struct machines *machines, const struct machine_place *kept, size_t kept_count,
-                         struct error *err)
-{
-    CLEANUP(freep) struct volume_name *volumes = NULL;
-    size_t count = 0;
-    int r = storage_list(machines->storage, &volumes, &count, err);
-    for (size_t i = 0; r == 0 && i < count; i++) {
-        struct error failure = { 0 };
-        if (!is_shared(machines, volumes[i]) && !is_named(kept, kept_count, volumes[i]) &&
-            volume_remove(machines->storage, volumes[i], &failure) < 0)
-            log_warn("%s", failure.message);
-    }
-    return r;
-}
-
 /* It is held for good. A full pool must not stop the worker, since only the worker can delete sandboxes. */
 static int hold_default_template(struct machines *machines, struct error *err)
 {
@@ -146,10 +118,10 @@ static int hold_default_template(struct machines *machines, struct error *err)
     return r == -ENOSPC ? 0 : r;
 }
 
-int machines_start(struct machines *machines, const struct machine_place *kept, size_t kept_count, struct error *err)
+int machines_start(struct machines *machines, struct error *err)
 {
     slots_sweep(machines->slots, machines_step_deadline(machines));
-    int r = sweep_volumes(machines, kept, kept_count, err);
+    int r = machines_sweep_volumes(machines, err);
     if (r == 0)
         r = hold_default_template(machines, err);
     if (r < 0)
@@ -178,11 +150,4 @@ int machines_find_template(struct machines *machines, const char *name, char dig
     const struct root_image *root = NULL;
     int r = catalog_find(machines->catalog, name, &root, err);
     return r < 0 ? r : text_copy(digest, TEMPLATE_DIGEST_SIZE, root->digest);
-}
-
-int machines_remove_volume(struct machines *machines, struct volume_name volume, struct error *err)
-{
-    if (is_shared(machines, volume) || text_after(volume.text, KERNEL_VOLUME_PREFIX))
-        return 0;
-    return volume_remove(machines->storage, volume, err);
 }

@@ -5,9 +5,11 @@
 #include "lib/text.h"
 #include "services/vmm-worker/driver/driver.h"
 #include "services/vmm-worker/host/pagemap.h"
+#include "services/vmm-worker/storage/file.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* One byte for each block of the memory file, nonzero if it was touched. */
 #define WORKING_SET_FILE "working-set"
@@ -15,7 +17,7 @@
 
 #define BLOCK_PAGES ((size_t)16)
 #define BLOCK_BYTES (BLOCK_PAGES * PAGE_BYTES)
-#define BATCH_PAGES ((size_t)256)
+#define BATCH_PAGES ((size_t)2048)
 #define PREFETCH_MAX_BYTES ((size_t)128 << 20)
 #define REQUEST_MAX_BLOCKS 16 /* The kernel cuts a longer request short. */
 
@@ -41,9 +43,10 @@ static void mark_touched(int pagemap, struct mapping mapping, uint8_t *blocks, s
     for (uint64_t done = 0; done < mapping.end - mapping.start; done += BATCH_PAGES * PAGE_BYTES) {
         uint64_t entries[BATCH_PAGES];
         uint64_t first = (mapping.offset + done) / PAGE_BYTES;
-        if (first / BLOCK_PAGES >= block_count || pagemap_read(pagemap, mapping.start + done, entries, BATCH_PAGES) < 0)
+        size_t count = MIN((mapping.end - mapping.start - done) / PAGE_BYTES, BATCH_PAGES);
+        if (first / BLOCK_PAGES >= block_count || pagemap_read(pagemap, mapping.start + done, entries, count) < 0)
             return;
-        for (size_t i = 0; i < BATCH_PAGES && (first + i) / BLOCK_PAGES < block_count; i++)
+        for (size_t i = 0; i < count && (first + i) / BLOCK_PAGES < block_count; i++)
             blocks[(first + i) / BLOCK_PAGES] |= (entries[i] & PAGE_IS_PRESENT) != 0;
     }
 }
@@ -66,7 +69,7 @@ void working_set_record(pid_t vmm, unsigned memory_mib, const char *image_dir)
             mark_touched(pagemap, mapping, blocks, block_count);
 
     text_format(path, sizeof path, "%s/" WORKING_SET_FILE, image_dir);
-    (void)fs_replace(path, blocks, block_count, 0644);
+    (void)file_write(path, blocks, block_count);
 }
 
 static void prefetch(void *argument)

@@ -106,14 +106,16 @@ Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwo
     return binding;
 }
 
-int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
-                     struct error *err)
+int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,
+                     struct deadline deadline, struct error *err)
 {
     if (!stored->had_grants)
         return 0;
     Bus__GrantsRequest request = BUS__GRANTS_REQUEST__INIT;
     request.tenant = sandbox->tenant.text;
     request.sandbox_id = sandbox->id.text;
+    request.parent_id = sandbox->parent_id.text;
+    request.is_deleted = is_deleted;
     request.revision = stored->network->revision;
     request.grants = stored->network->policy->grants;
     request.n_grants = stored->network->policy->n_grants;

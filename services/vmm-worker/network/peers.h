@@ -19,8 +19,8 @@ bool peers_count(struct sandbox *sandbox, Bus__Counters *out);
 Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored);
 
 /* Does nothing for a sandbox that never had a grant. */
-int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
-                     struct error *err);
+int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,
+                     struct deadline deadline, struct error *err);
 
 /* Does nothing for a sandbox without a VM. */
 int peers_enforce(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,

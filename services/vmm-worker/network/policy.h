@@ -8,8 +8,5 @@
  * the next revision, and each variable has a placeholder: the one that it had, if any. NULL without memory. */
 Bus__StoredNetwork *network_succeed(const Bus__StoredNetwork *stored, const Bus__NetworkPolicy *wanted);
 
-/* Takes the grants of a secret, given by name or ID, out of the policy and its document. */
-int network_revoke(Bus__StoredNetwork *stored, const char *secret, struct error *err);
-
 /* The sandbox's variables with the placeholders laid over them, for message_free(). NULL without memory. */
 Bus__StoredEnvironment *network_environment(const Bus__StoredNetwork *stored, const Bus__StoredEnvironment *own);

@@ -20,6 +20,7 @@ static const struct mirrored {
     { BUCKET_OWNERS, &bus__owner__descriptor, .keeps_other_value = true },
     { BUCKET_SANDBOXES, &bus__sandbox__descriptor },
     { BUCKET_SESSIONS, &bus__session_locator__descriptor },
+    { BUCKET_SNAPSHOTS, &bus__snapshot__descriptor },
     { BUCKET_OPERATIONS, &bus__operation__descriptor },
 };
 

@@ -10,6 +10,7 @@
 #include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/snapshot/heritage.h"
 
 #include <string.h>
 
@@ -73,6 +74,8 @@ static struct sandbox *sandbox_of_request(struct worker *worker, const struct id
     record.generation = request->target->generation;
     record.name = request->name;
     record.template_name = request->template_name;
+    record.snapshot_id = request->snapshot_id;
+    record.takes_rolling_snapshots = worker->settings->rolling;
     record.requested = request->resources;
     record.resources = &size;
     record.metadata = request->metadata;
@@ -108,6 +111,7 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
     template.template_name = request->template_name;
     template.template_tag = request->template_tag;
     template.template_digest = request->template_digest;
+    template.snapshot_id = request->snapshot_id;
     struct db_change change = {
         .record = sandbox->record, .environment = &environment, .network = network, .request = &template.base
     };
@@ -131,6 +135,13 @@ static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus
     if (sandbox)
         return error_refuse(err, ERROR_CONFLICT, "a sandbox with this ID exists");
 
+    CLEANUP(message_freep) Bus__CreateRequest *filled = NULL;
+    if (request->snapshot_id[0]) {
+        r = heritage_fill_request(worker->db, request, &filled, err);
+        if (r < 0)
+            return r;
+        request = filled;
+    }
     sandbox = sandbox_of_request(worker, ids, request);
     if (!sandbox)
         return error_no_memory(err);
@@ -152,6 +163,21 @@ int rpc_create(void *worker, const struct bus_caller *caller, const void *messag
     return r < 0 ? r : reply_when_ended(worker, caller, &ids, request->wait_ms, err);
 }
 
+/* The part of the request that is stored with its operation, or NULL. */
+static const ProtobufCMessage *details_of(const Bus__ActRequest *request)
+{
+    switch (request->action) {
+    case BUS__OPERATION__ACTION__SNAPSHOT:
+        return (const ProtobufCMessage *)request->snapshot;
+    case BUS__OPERATION__ACTION__ROLLBACK:
+        return (const ProtobufCMessage *)request->rollback;
+    case BUS__OPERATION__ACTION__FORK:
+        return (const ProtobufCMessage *)request->fork;
+    default:
+        return (const ProtobufCMessage *)request->update;
+    }
+}
+
 static int accept_action(struct worker *worker, const struct ids *ids, const Bus__ActRequest *request,
                          struct error *err)
 {
@@ -169,7 +195,7 @@ static int accept_action(struct worker *worker, const struct ids *ids, const Bus
     r = is_known(worker, ids, err);
     if (r != 0)
         return r;
-    struct db_change change = { .request = request->update ? &request->update->base : NULL };
+    struct db_change change = { .request = details_of(request) };
     r = operation_accept(sandbox, ids->operation, request->action, change, err);
     if (r < 0)
         return r;
@@ -181,7 +207,7 @@ static int accept_action(struct worker *worker, const struct ids *ids, const Bus
 int rpc_act(void *worker, const struct bus_caller *caller, const void *message, struct error *err)
 {
     const Bus__ActRequest *request = message;
-    if (request->action == BUS__OPERATION__ACTION__CREATE ||
+    if (request->action == BUS__OPERATION__ACTION__CREATE || request->action == BUS__OPERATION__ACTION__RECOVER ||
         !protobuf_c_enum_descriptor_get_value(&bus__operation__action__descriptor, (int)request->action))
         return error_refuse(err, ERROR_INVALID, "unknown action %d", (int)request->action);
 

@@ -26,6 +26,7 @@ static const struct bus_method methods[] = {
     { "binding", &bus__slot_request__descriptor, rpc_binding },
     { "audit", &bus__audit_request__descriptor, rpc_audit },
     { "audit_add", &bus__audit_add_request__descriptor, rpc_audit_add },
+    { "snapshot_delete", &bus__snapshot_request__descriptor, rpc_snapshot_delete },
     { "slots", &bus__empty__descriptor, rpc_slots },
     { "evacuate", &bus__empty__descriptor, rpc_evacuate },
 };

@@ -13,6 +13,7 @@ rpc_handler rpc_configure, rpc_guest, rpc_stats;
 rpc_handler rpc_session_create, rpc_session_get, rpc_session_attach, rpc_session_close, rpc_session_revoke,
     rpc_session_list;
 rpc_handler rpc_policy_get, rpc_binding, rpc_audit, rpc_audit_add;
+rpc_handler rpc_snapshot_delete;
 rpc_handler rpc_slots, rpc_evacuate;
 
 /* ERROR_FORBIDDEN or ERROR_CONFLICT, with the reason that clients look for. */

@@ -11,6 +11,7 @@
 struct pin {
     struct worker *worker;
     struct volume_name volume;
+    char holder[ID_SIZE];
     unsigned disk_mib;
     char snapshot_id[ID_SIZE]; /* Empty for the present. */
 };

@@ -1,14 +1,23 @@
 #include "services/vmm-worker/storage/file.h"
 
 #include "lib/cleanup.h"
+#include "lib/fs.h"
 #include "lib/text.h"
 
+#include <btrfsutil.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/btrfs_tree.h>
 #include <linux/fs.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
+
+#define SEAL_ATTRIBUTE "user.berth.seal.1"
+#define SEAL_SIZE 64
 
 static int copy_range(int from, int to, off_t start, off_t end)
 {
@@ -66,5 +75,99 @@ int disk_grow(const char *path, unsigned size_mib, struct error *err)
                             (long long)(status.st_size >> 20));
     if (status.st_size < size && truncate(path, size) < 0)
         return error_errno(err, -errno, "cannot grow the disk %s", path);
+    return 0;
+}
+
+int file_write(const char *path, const void *bytes, size_t size)
+{
+    CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    return fd < 0 || fchmod(fd, 0644) < 0 ? -errno : fd_write_all(fd, bytes, size, deadline_in(0));
+}
+
+static size_t describe_content(const struct stat *status, char out[SEAL_SIZE])
+{
+    text_format(out, SEAL_SIZE, "%lld %lld.%09ld", (long long)status->st_size, (long long)status->st_mtim.tv_sec,
+                status->st_mtim.tv_nsec);
+    return strlen(out);
+}
+
+int file_seal(const char *path, bool is_durable, struct error *err)
+{
+    struct stat status;
+    char seal[SEAL_SIZE];
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0 ||
+        fsetxattr(fd, SEAL_ATTRIBUTE, seal, describe_content(&status, seal), 0) < 0 || (is_durable && fsync(fd) < 0))
+        return error_errno(err, -errno, "cannot seal %s", path);
+    return 0;
+}
+
+int file_check_seal(const char *path, struct error *err)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT ? error_refuse(err, ERROR_PRECONDITION, "its %s file is missing", basename(path))
+                               : error_errno(err, -errno, "cannot look at %s", path);
+
+    char seal[SEAL_SIZE] = "";
+    char found[SEAL_SIZE];
+    describe_content(&status, found);
+    if (getxattr(path, SEAL_ATTRIBUTE, seal, sizeof seal - 1) > 0 && strcmp(seal, found) == 0)
+        return 0;
+    return error_refuse(err, ERROR_PRECONDITION, "its %s file is %s", basename(path),
+                        status.st_size < strtoll(seal, NULL, 10) ? "truncated" : "corrupt: it was changed afterwards");
+}
+
+int directory_birth(const char *path, uint64_t *transaction, struct error *err)
+{
+    struct btrfs_util_subvolume_info info;
+    if (btrfs_util_subvolume_info(path, 0, &info))
+        return error_errno(err, -errno, "cannot look at %s", path);
+    *transaction = info.otransid;
+    return 0;
+}
+
+static uint64_t new_bytes_in(const struct btrfs_ioctl_search_header *header, const char *item, uint64_t transaction)
+{
+    struct btrfs_file_extent_item extent;
+    if (header->len < sizeof extent)
+        return 0;
+    memcpy(&extent, item, sizeof extent);
+    bool is_new =
+        extent.type == BTRFS_FILE_EXTENT_REG && extent.disk_bytenr && le64toh(extent.generation) > transaction;
+    return is_new ? le64toh(extent.num_bytes) : 0;
+}
+
+/* With min_transid the kernel passes over every part of the tree that is older. */
+int file_count_new_bytes(const char *path, uint64_t transaction, uint64_t skip_bytes, uint64_t *out, struct error *err)
+{
+    struct stat status;
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_errno(err, -errno, "cannot open %s", path);
+
+    struct btrfs_ioctl_search_args search = { .key = { .min_objectid = status.st_ino,
+                                                       .max_objectid = status.st_ino,
+                                                       .min_type = BTRFS_EXTENT_DATA_KEY,
+                                                       .max_type = BTRFS_EXTENT_DATA_KEY,
+                                                       .max_offset = UINT64_MAX,
+                                                       .min_transid = transaction + 1,
+                                                       .max_transid = UINT64_MAX } };
+    uint64_t total = 0;
+    do {
+        search.key.nr_items = UINT32_MAX;
+        if (ioctl(fd, BTRFS_IOC_TREE_SEARCH, &search) < 0)
+            return error_errno(err, -errno, "cannot list the extents of %s", path);
+        const char *next = search.buf;
+        for (uint32_t i = 0; i < search.key.nr_items; i++) {
+            struct btrfs_ioctl_search_header header;
+            memcpy(&header, next, sizeof header);
+            uint64_t size = new_bytes_in(&header, next + sizeof header, transaction);
+            total += header.offset + size > skip_bytes ? size : 0;
+            next += sizeof header + header.len;
+            search.key.min_offset = header.offset + 1;
+        }
+    } while (search.key.nr_items > 0);
+    *out = total;
     return 0;
 }

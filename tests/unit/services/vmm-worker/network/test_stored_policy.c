@@ -1,5 +1,6 @@
 #include "lib/cleanup.h"
 #include "lib/message.h"
+#include "lib/policy.h"
 #include "services/vmm-worker/network/policy.h"
 #include "tests/unit/unit.h"
 
@@ -77,9 +78,9 @@ static void a_revoked_secret_leaves_the_policy_and_its_document(void **state)
                 "[{\"credential_header_bindings\":[{\"credential_reference_id\":\"a\"}]}]}",
                 (const char *[]){ "a", "", "b", "", "a", "", NULL });
     struct error err = { 0 };
-    assert_int_equal(network_revoke(stored, "unknown", &err), 0);
+    assert_int_equal(policy_revoke(stored->network, "unknown", &err), 0);
     assert_int_equal(stored->network->policy->n_grants, 3);
-    assert_int_equal(network_revoke(stored, "a", &err), 0);
+    assert_int_equal(policy_revoke(stored->network, "a", &err), 0);
     assert_int_equal(stored->network->policy->n_grants, 1);
     assert_string_equal(stored->network->policy->grants[0]->secret, "b");
     assert_string_equal(stored->network->document,

@@ -211,18 +211,20 @@ static void assert_image_was_taken_back(void)
     assert_int_not_equal(jailed.st_dev, status.st_dev);
 }
 
-static void only_the_first_save_is_a_diff(void **state)
+static void a_save_is_a_diff_only_over_the_latest(void **state)
 {
     (void)state;
     restore();
-    assert_int_equal(driver->save(vm, SCRATCH "/new", PATIENT, &err), 0);
+    assert_int_equal(driver->save(vm, SCRATCH "/new", SCRATCH "/image", PATIENT, &err), 0);
     assert_image_was_taken_back();
     CLEANUP(freep) char *memory = NULL;
     assert_int_equal(fs_read(SCRATCH "/new/memory", 100, &memory, NULL), 0);
     assert_string_equal(memory, FAKE_MEMORY_BYTES);
 
-    assert_int_equal(driver->save(vm, SCRATCH "/new", PATIENT, &err), 0);
-    assert_string_equal(requests(), SNAPSHOT("Diff") SNAPSHOT("Full"));
+    assert_int_equal(mkdir(SCRATCH "/new/next", 0755), 0);
+    assert_int_equal(driver->save(vm, SCRATCH "/new/next", SCRATCH "/new", PATIENT, &err), 0);
+    assert_int_equal(driver->save(vm, SCRATCH "/new", SCRATCH "/image", PATIENT, &err), 0);
+    assert_string_equal(requests(), SNAPSHOT("Diff") SNAPSHOT("Diff") SNAPSHOT("Full"));
 }
 
 static void a_save_after_a_failed_one_is_full_even_for_the_next_worker(void **state)
@@ -230,12 +232,12 @@ static void a_save_after_a_failed_one_is_full_even_for_the_next_worker(void **st
     (void)state;
     restore();
     script("PUT /snapshot/create\n" REFUSAL(64, "write: No space left on device (os error 28)"));
-    assert_int_equal(driver->save(vm, SCRATCH "/new", PATIENT, &err), -ENOSPC);
+    assert_int_equal(driver->save(vm, SCRATCH "/new", SCRATCH "/image", PATIENT, &err), -ENOSPC);
     assert_image_was_taken_back();
 
     script("nothing\n");
     assert_int_equal(adopt(PATIENT), 0);
-    assert_int_equal(driver->save(vm, SCRATCH "/new", PATIENT, &err), 0);
+    assert_int_equal(driver->save(vm, SCRATCH "/new", SCRATCH "/image", PATIENT, &err), 0);
     assert_string_equal(requests(), SNAPSHOT("Diff") "GET /\n" SNAPSHOT("Full"));
 }
 
@@ -246,7 +248,7 @@ static void adoption_finds_the_same_process(void **state)
     pid_t pid = vm->process.pid;
     assert_int_equal(adopt(PATIENT), 0);
     assert_int_equal(vm->process.pid, pid);
-    assert_int_equal(driver->save(vm, SCRATCH "/new", PATIENT, &err), 0);
+    assert_int_equal(driver->save(vm, SCRATCH "/new", SCRATCH "/image", PATIENT, &err), 0);
     assert_string_equal(requests(), "GET /\n" SNAPSHOT("Diff"));
 }
 
@@ -390,7 +392,7 @@ int main(int argc, char **argv)
         TEST(boot_configures_every_device_and_then_starts),
         TEST(restore_sets_the_limits_and_leaves_the_guest_paused),
         TEST(the_jail_shares_the_memory_file_and_cannot_write_it),
-        TEST(only_the_first_save_is_a_diff),
+        TEST(a_save_is_a_diff_only_over_the_latest),
         TEST(a_save_after_a_failed_one_is_full_even_for_the_next_worker),
         TEST(adoption_finds_the_same_process),
         TEST(adoption_refuses_a_vmm_that_has_no_guest),

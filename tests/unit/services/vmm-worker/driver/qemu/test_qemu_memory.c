@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 #define PAGE ((size_t)4096)
-#define PAGES ((size_t)1280) /* Two batches and a half. */
+#define PAGES ((size_t)1280) /* Several batches. */
 #define SIZE (PAGES * PAGE)
 
 static void fill_file(int fd, char byte)
@@ -23,7 +23,7 @@ static char *save(const char *memory, const char *path)
 {
     struct error err = { 0 };
     struct guest_memory guest = { getpid(), (uintptr_t)memory, SIZE };
-    assert_int_equal(guest_memory_save(guest, path, deadline_in(60000), &err), 0);
+    assert_int_equal(guest_memory_save(guest, path, path, deadline_in(60000), &err), 0);
 
     char *saved = NULL;
     size_t size = 0;

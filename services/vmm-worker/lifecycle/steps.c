@@ -1,0 +1,23 @@
+#include "services/vmm-worker/lifecycle/steps.h"
+
+#include "lib/log.h"
+
+int steps_run(struct job *job, const struct step *const *steps, struct error *err)
+{
+    const char *id = job->sandbox->id.text;
+    uint64_t timeout_ms = job->sandbox->worker->settings->step_timeout_ms;
+    for (; *steps; steps++) {
+        const struct step *step = *steps;
+        struct error failure = { 0 };
+        uint64_t started_us = clock_monotonic_us();
+        int r = step->run(job, deadline_in(step->asks_guest ? timeout_ms / 4 : timeout_ms), &failure);
+        log_debug("%s: %s took %.1f ms", id, step->name, (double)(clock_monotonic_us() - started_us) / 1000);
+        if (r < 0 && !step->is_optional) {
+            *err = failure;
+            return r;
+        }
+        if (r < 0)
+            log_warn("%s: going on without %s: %s", id, step->name, failure.message);
+    }
+    return 0;
+}
