@@ -2,16 +2,17 @@
 #include "guest/boot/boot.h"
 #include "guest/core/chore.h"
 #include "guest/dispatch.h"
+#include "guest/inspect/helper.h"
 #include "guest/link/uplink.h"
 #include "guest/process/task.h"
 #include "guest/system/counters.h"
 #include "guest/system/identity.h"
 #include "guest/system/trust.h"
-#include "lib/cleanup.h"
 #include "lib/log.h"
 
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <termios.h>
 
@@ -40,10 +41,9 @@ static int prepare_process(struct error *err)
     return r < 0 ? error_errno(err, r, "cannot make the event loop") : 0;
 }
 
-static int serve(struct error *err)
+static int serve(uplink_call_fn *dispatch, struct error *err)
 {
-    feeds_init(meminfo_bytes("MemTotal:"));
-    int r = uplink_open(dispatch_frame, err);
+    int r = uplink_open(dispatch, err);
     if (r < 0)
         return r;
     while (r >= 0)
@@ -51,11 +51,26 @@ static int serve(struct error *err)
     return error_errno(err, r, "the event loop failed");
 }
 
+static int serve_sandbox(struct error *err)
+{
+    feeds_init(meminfo_bytes("MemTotal:"));
+    return serve(dispatch_frame, err);
+}
+
+static int serve_as_helper(struct error *err)
+{
+    return serve(helper_dispatch, err);
+}
+
+typedef int boot_step(struct error *err);
+
 int main(void)
 {
-    static int (*const steps[])(struct error *) = {
-        boot_root, boot_system, boot_network, prepare_process, identity_init, trust_init, tasks_init, serve,
+    static boot_step *const sandbox_steps[] = {
+        boot_devices,  boot_root,  boot_system, boot_network,  prepare_process,
+        identity_init, trust_init, tasks_init,  serve_sandbox, NULL,
     };
+    static boot_step *const helper_steps[] = { boot_devices, helper_boot, prepare_process, serve_as_helper, NULL };
 
     log_init("berth-daemon", LOG_LEVEL_INFO);
     if (getpid() != 1) {
@@ -63,8 +78,8 @@ int main(void)
         return EXIT_FAILURE;
     }
     struct error err = { 0 };
-    for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
-        if (steps[i](&err) < 0)
+    for (boot_step *const *step = helper_is_wanted() ? helper_steps : sandbox_steps; *step; step++)
+        if ((*step)(&err) < 0)
             break;
 
     /* The kernel panics when PID 1 exits, and the worker reports what is on the console. */

@@ -3,7 +3,10 @@
 
 #include "lib/error.h"
 
-/* Loads the modules, mounts the disk, grows it to its device and makes it the root. */
+/* Mounts /dev and loads the modules. */
+int boot_devices(struct error *err);
+
+/* Mounts the disk, grows it to its device and makes it the root. */
 int boot_root(struct error *err);
 
 /* Mounts the other file systems, fills in /dev, and sets the kernel's parameters and the resource limits. */

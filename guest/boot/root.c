@@ -53,14 +53,18 @@ static int grow_root(void)
     return ioctl(root, EXT4_IOC_RESIZE_FS, &blocks) < 0 ? -errno : 0;
 }
 
-int boot_root(struct error *err)
+int boot_devices(struct error *err)
 {
     (void)mkdir("/dev", 0755);
     if (mount("devtmpfs", "/dev", "devtmpfs", 0, NULL) < 0)
         return error_errno(err, -errno, "cannot mount /dev");
     fill_standard_descriptors();
     load_modules();
+    return 0;
+}
 
+int boot_root(struct error *err)
+{
     if (mkdir(NEW_ROOT, 0755) < 0 || mount(GUEST_ROOT_DEVICE, NEW_ROOT, "ext4", MS_NOATIME, NULL) < 0)
         return error_errno(err, -errno, "cannot mount the disk " GUEST_ROOT_DEVICE);
     int r = grow_root();

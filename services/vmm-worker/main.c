@@ -3,6 +3,7 @@
 #include "lib/text.h"
 #include "lib/workqueue.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/inspect/inspect.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
 #include "services/vmm-worker/lifecycle/recovery.h"
@@ -58,6 +59,8 @@ static int start_parts(struct worker *worker, struct error *err)
     if (r >= 0)
         r = alarms_start(&worker->alarms, err);
     if (r >= 0)
+        r = inspect_start(worker, err);
+    if (r >= 0)
         r = outbox_start(worker->db, worker->bus, &worker->outbox, err);
     if (r >= 0)
         r = report_start(worker, &worker->report, err);
@@ -91,6 +94,7 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     if (r < 0)
         return r;
 
+    helpers_open(worker->helpers);
     peers_resync(worker);
     janitor_expect(worker->janitor, 0);
     if (!report_flush(worker->report, deadline_in(REPORT_TIMEOUT_MS)))

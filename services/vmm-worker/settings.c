@@ -41,6 +41,8 @@ static const struct config_key keys[] = {
     { "default_disk_mib", CONFIG_NUMBER, FIELD(default_disk_mib), "10240", .min = 1, .max = 131072 },
     { "disk_rate_mib", CONFIG_NUMBER, FIELD(disk_rate_mib), "0", .max = 1 << 20 },
     { "network_rate_mib", CONFIG_NUMBER, FIELD(network_rate_mib), "0", .max = 1 << 20 },
+    { "helpers", CONFIG_NUMBER, FIELD(helpers), "4", .min = 1, .max = 32 },
+    { "helper_timeout", CONFIG_DURATION, FIELD(helper_timeout_ms), .fallback = "1h" },
 
     { "rolling", CONFIG_FLAG, FIELD(rolling), .fallback = "no" },
     { "snapshot_tiers", CONFIG_TEXT, FIELD(snapshot_tiers), TIERS_DEFAULT, .check = check_tiers },

@@ -34,6 +34,8 @@ struct worker_settings {
     uint64_t default_disk_mib;
     uint64_t disk_rate_mib; /* A second, for each sandbox; 0 is no limit. */
     uint64_t network_rate_mib;
+    uint64_t helpers; /* Helper VMs at once. */
+    uint64_t helper_timeout_ms;
 
     bool rolling; /* For new sandboxes. */
     const char *snapshot_tiers;

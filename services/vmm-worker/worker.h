@@ -27,6 +27,9 @@ struct worker {
     struct report *report;
     struct polls *polls;
     struct audit *audit;
+    struct helpers *helpers;
+    struct listings *listings;
+    struct views *views;
 
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;

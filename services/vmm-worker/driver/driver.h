@@ -30,6 +30,7 @@ struct vm_spec {
     const char *kernel_arguments; /* Added to the driver's own. */
     struct vm_drive drives[VM_DRIVES_MAX];
     size_t drive_count;
+    bool has_no_network; /* Only for a VM that is never saved. */
     /* Bytes a second; 0 is no limit. */
     uint64_t disk_rate;
     uint64_t network_rate;

@@ -168,7 +168,7 @@ static int configure(const struct firecracker *fc, const struct vm_spec *spec, s
                 deadline, err);
     if (r == 0)
         r = add_drives(fc, spec, deadline, err);
-    if (r == 0)
+    if (r == 0 && !spec->has_no_network)
         r = put(fc, INTERFACE_PATH,
                 json_pack("{s:s, s:s, s:s, s:o, s:o}", "iface_id", INTERFACE_ID, "host_dev_name", TAP_NAME, "guest_mac",
                           GUEST_MAC, "rx_rate_limiter", rate_limiter(spec->network_rate), "tx_rate_limiter",

@@ -106,8 +106,10 @@ static void add_devices(struct qemu_command *command, const struct vm_spec *spec
         add(command, "-device", "virtio-blk-device,drive=drive%zu", i);
     }
 
-    add(command, "-netdev", "tap,id=net,fd=%d", QEMU_TAP_FD);
-    add(command, "-device", "virtio-net-device,netdev=net,mac=" GUEST_MAC);
+    if (!spec->has_no_network) {
+        add(command, "-netdev", "tap,id=net,fd=%d", QEMU_TAP_FD);
+        add(command, "-device", "virtio-net-device,netdev=net,mac=" GUEST_MAC);
+    }
     add(command, "-device", "virtio-rng-device");
 
     add(command, "-chardev", "socket,id=channel,fd=%d,server=on,wait=off", QEMU_CHANNEL_FD);

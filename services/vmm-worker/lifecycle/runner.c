@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "lib/workqueue.h"
+#include "services/vmm-worker/inspect/helper.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/idle.h"
 #include "services/vmm-worker/lifecycle/job.h"
@@ -267,6 +268,7 @@ int runner_evacuate(struct worker *worker, struct error *err)
 
     struct evacuation evacuation = { .err = err };
     set_evacuating(worker, true);
+    helpers_drain(worker->helpers);
     registry_visit(worker->registry, await_evacuated, &evacuation);
     if (evacuation.result < 0)
         set_evacuating(worker, false);

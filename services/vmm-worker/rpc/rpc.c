@@ -3,7 +3,9 @@
 #include "lib/cleanup.h"
 #include "proto/audit.pb-c.h"
 #include "proto/gateway.pb-c.h"
+#include "proto/inspect.pb-c.h"
 #include "proto/worker.pb-c.h"
+#include "services/vmm-worker/inspect/inspect.h"
 
 /* Some wait for the gateway, which needs others of them to answer. */
 #define THREADS_MAX 128
@@ -27,6 +29,10 @@ static const struct bus_method methods[] = {
     { "audit", &bus__audit_request__descriptor, rpc_audit },
     { "audit_add", &bus__audit_add_request__descriptor, rpc_audit_add },
     { "snapshot_delete", &bus__snapshot_request__descriptor, rpc_snapshot_delete },
+    { "diff", &bus__diff_request__descriptor, rpc_diff },
+    { "view_open", &bus__view_request__descriptor, rpc_view_open },
+    { "view_call", &bus__guest_request__descriptor, rpc_view_call, .is_inline = true },
+    { "view_close", &bus__view_request__descriptor, rpc_view_close, .is_inline = true },
     { "slots", &bus__empty__descriptor, rpc_slots },
     { "evacuate", &bus__empty__descriptor, rpc_evacuate },
 };
