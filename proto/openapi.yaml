@@ -248,6 +248,40 @@ paths:
       responses: &snapshot_read
         "200": {description: The snapshot, content: *snapshot_content}
         default: *error
+  /sandboxes/{sandbox_id}/diff:
+    parameters: *in_sandbox
+    get:
+      operationId: listChanges
+      summary: List the files that were added, modified or removed, depth first and by name
+      parameters:
+        - {name: from, in: query, required: true, schema: {$ref: "#/components/schemas/SnapshotReference"}}
+        - name: to
+          in: query
+          description: By default the present.
+          schema: {$ref: "#/components/schemas/SnapshotReference"}
+        - {name: path, in: query, description: Only this absolute path and what lies below it., schema: {type: string}}
+        - *limit
+        - *cursor
+      responses:
+        "200":
+          description: A page. All the pages of a diff show the same two instants
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangePage"}}}
+        default: *error
+  /sandboxes/{sandbox_id}/snapshot-files/content:
+    parameters: *in_sandbox
+    get:
+      operationId: downloadSnapshotFile
+      summary: Read a file of any size as it was in a snapshot
+      parameters:
+        - {name: snapshot, in: query, required: true, schema: {$ref: "#/components/schemas/SnapshotReference"}}
+        - {name: path, in: query, required: true, schema: {type: string, minLength: 1, maxLength: 4095}}
+        - {name: user, in: query, schema: {$ref: "#/components/schemas/User"}}
+        - {name: Range, in: header, description: One range of bytes., schema: {type: string}}
+        - {name: If-Range, in: header, description: The ETag of an earlier reply., schema: {type: string}}
+      responses:
+        "200": {description: The file, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        "206": {description: The range, content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: *error
   /snapshots:
     get:
       operationId: listSnapshots
@@ -1103,6 +1137,24 @@ components:
         udp_active_mappings: *integer
         bytes_forwarded: *integer
 
+    SnapshotReference: {type: string, description: "An ID, a name or a label.", minLength: 1, maxLength: 256}
+    Change:
+      type: object
+      additionalProperties: false
+      required: [path, change, file_type, size_bytes]
+      properties:
+        path: {type: string, description: Each byte that is not UTF-8 shows as U+FFFD.}
+        path_base64: {type: string, description: "The path's bytes, only when they are not UTF-8."}
+        change: {type: string, enum: [added, modified, removed]}
+        file_type: {type: string, enum: [file, directory, symlink, other]}
+        size_bytes: {type: integer, description: "In `to`, or in `from` for what was removed. 0 for a directory."}
+    ChangePage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Change"}}
+        next_cursor: {type: [string, "null"]}
     SnapshotType: {type: string, description: "`full` has memory, devices and disk.", enum: [full, disk]}
     CreateSnapshotRequest:
       type: object

@@ -33,11 +33,17 @@ struct guest_pending {
     struct deadline give_up_at; /* Set while the worker is away. */
 };
 
+static const char *method_of(const struct guest_ref *guest)
+{
+    return guest->view ? "view_call" : "guest";
+}
+
 static Bus__GuestRequest envelope_of(const struct guest_ref *guest, ProtobufCBinaryData message, uint32_t timeout_ms)
 {
     Bus__GuestRequest envelope = BUS__GUEST_REQUEST__INIT;
     envelope.timeout_ms = timeout_ms;
     envelope.session_id = guest->session.text;
+    envelope.view = guest->view;
     envelope.message = message;
     return envelope;
 }
@@ -50,7 +56,7 @@ void guest_tell(const struct guest_ref *guest, const Guest__Request *request)
     Bus__GuestRequest envelope = envelope_of(guest, message, TELL_MS);
     /* What a revoked session leaves behind must be tidied too. */
     envelope.session_id = "";
-    worker_tell(&guest->sandbox, "guest", &envelope.base);
+    worker_tell(&guest->sandbox, method_of(guest), &envelope.base);
     free(message.data);
 }
 
@@ -79,7 +85,7 @@ static int send_attempt(struct guest_pending *pending, struct error *err)
     envelope.data = pending->data;
     envelope.exec = pending->exec;
 
-    int r = bus_send(sandbox->core->bus, subject_of_worker(sandbox->host, "guest").text, &envelope.base,
+    int r = bus_send(sandbox->core->bus, subject_of_worker(sandbox->host, method_of(pending->guest)).text, &envelope.base,
                      &pending->attempt, err);
     if (r < 0)
         return err->kind == ERROR_UNAVAILABLE ? retry_later(pending, r) : r;

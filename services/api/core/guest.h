@@ -20,6 +20,7 @@ struct guest_ref {
     struct session_id session; /* If not empty, calls fail once this session is revoked. */
     bool is_passive;           /* Calls wait through a pause or a suspend, and do not restart the idle clock. */
     int client_fd;             /* Blocking calls end with -ECONNRESET when this socket's peer hangs up; or -1. */
+    uint64_t view;             /* If not 0, calls go to this view of a snapshot (proto/inspect.proto) instead. */
     bool has_answered;         /* Set by the first answer. From then on calls wait longer for an absent worker. */
 };
 

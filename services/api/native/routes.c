@@ -1,5 +1,6 @@
 /* Every native route. A test holds this table against proto/openapi.yaml. */
 #include "lib/cleanup.h"
+#include "services/api/native/deltas/deltas.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/network/network.h"
@@ -38,6 +39,8 @@ const struct route native_routes[] = {
     { "POST", SANDBOX "/snapshots", handle_snapshot_create, .replay = REPLAY_RESULT, JSON_BODY },
     { "GET", SANDBOX "/snapshots", handle_snapshot_list },
     { "GET", SANDBOX "/snapshots/{snapshot_id}", handle_snapshot_get },
+    { "GET", SANDBOX "/diff", handle_diff },
+    { "GET", SANDBOX "/snapshot-files/content", handle_snapshot_file },
     { "GET", "/v1/snapshots", handle_snapshot_list },
     { "GET", "/v1/snapshots/{snapshot_id}", handle_snapshot_get },
     { "DELETE", "/v1/snapshots/{snapshot_id}", handle_snapshot_delete, .replay = REPLAY_OPERATION },
