@@ -237,6 +237,8 @@ static void history_is_pruned_and_sequences_still_rise(void **state)
     assert_int_equal(number("SELECT count(*) FROM events"), 2 * ENDED_OPERATIONS_MAX + 1);
 }
 
+static uint64_t token_expires_at_ms = INT64_MAX;
+
 static int add_session(const char *id, Bus__Session__Kind kind, Bus__Session__State state, uint64_t expires_at_ms)
 {
     Bus__Session session = BUS__SESSION__INIT;
@@ -247,6 +249,7 @@ static int add_session(const char *id, Bus__Session__Kind kind, Bus__Session__St
     session.created_at_ms = 1;
     session.expires_at_ms = expires_at_ms;
     session.command = &(Guest__Command)GUEST__COMMAND__INIT;
+    session.token_expires_at_ms = token_expires_at_ms;
     return db_add_session(db, &(struct stored_session){ &session }, &err);
 }
 
@@ -291,15 +294,19 @@ static void sessions_are_listed_closed_and_expired(void **state)
     assert_int_equal(number("SELECT count(*) FROM sessions"), 3);
 }
 
-static void only_ended_sessions_make_room(void **state)
+static void only_ended_and_abandoned_sessions_make_room(void **state)
 {
     (void)state;
     assert_int_equal(add_session("ended", BUS__SESSION__KIND__PROCESS, BUS__SESSION__STATE__CLOSED, INT64_MAX), 0);
+    token_expires_at_ms = 1;
+    assert_int_equal(add_session("abandoned", BUS__SESSION__KIND__PROCESS, BUS__SESSION__STATE__OPEN, INT64_MAX), 0);
+    token_expires_at_ms = INT64_MAX;
     for (int i = 0; i < SESSIONS_MAX; i++)
         assert_int_equal(add_session(session_id_new("proc_").text, BUS__SESSION__KIND__PROCESS,
                                      BUS__SESSION__STATE__OPEN, INT64_MAX),
                          0);
     assert_int_equal(session_state("ended"), -1);
+    assert_int_equal(session_state("abandoned"), -1);
     assert_true(add_session("extra", BUS__SESSION__KIND__PROCESS, BUS__SESSION__STATE__OPEN, INT64_MAX) < 0);
     assert_int_equal(err.kind, ERROR_QUOTA);
 }
@@ -316,7 +323,7 @@ int main(void)
         DB_TEST(events_are_paged_and_outlive_their_sandbox),
         DB_TEST(history_is_pruned_and_sequences_still_rise),
         DB_TEST(sessions_are_listed_closed_and_expired),
-        DB_TEST(only_ended_sessions_make_room),
+        DB_TEST(only_ended_and_abandoned_sessions_make_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
