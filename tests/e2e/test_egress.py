@@ -5,6 +5,8 @@ import os
 import signal
 import socket
 import struct
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -199,7 +201,11 @@ def test_no_policy_opens_the_host_or_another_sandbox(guest, shared, net_stack):
         wait_until(lambda: other.exec(["curl", "-s", f"{GUEST}:8000/twin"]).exit_code == 0, "its server")
         for address in (HOST_ADDRESS, TAP):
             for port in (own.getsockname()[1], int(net_stack.url.rsplit(":", 1)[1]), 8000):
-                assert_denied(guest.fetch(address, "/health", tls=False, port=port), "only the operator")
+                # A client that is slow to speak is judged by the address alone, and reset.
+                with contextlib.suppress(OSError):
+                    assert_denied(guest.fetch(address, "/health", tls=False, port=port), "only the operator")
+                denied = wait_until(partial(guest.audit, host=address, port=port, verdict="deny"), "the record")
+                assert "only the operator" in denied[0]["reason"]
         with pytest.raises(OSError, match="refused"):
             guest.connect(GUEST, 8000)
         with pytest.raises(BlockingIOError):
@@ -297,6 +303,32 @@ def test_a_server_may_speak_first_and_either_side_may_finish(guest):
         guest.receive(guest.connect("b.test", 2222))
     assert guest.audit(kind="egress", host="b.test", port=2222, verdict="deny")
     assert_denied(guest.fetch("a.test", tls=False))
+
+
+@pytest.mark.parametrize("port", [2222, 8080])
+def test_a_server_that_talks_on_learns_that_the_guest_has_gone(guest, internet, port):
+    name = f"talker{port}.test"
+    site = internet.site(name)
+    head = b"HTTP/1.1 200 OK\r\n\r\n"
+    guest_has_gone = threading.Event()
+
+    def talk(connection):
+        if port == 8080:
+            connection.recv(4096)
+        connection.sendall(head)
+        guest_has_gone.wait()
+        while True:
+            connection.sendall(b"." * 1024)
+
+    site.serve(port, talk)
+    guest.set_policy({"domain": name, "ports": [port]})
+    connection = guest.connect(name, port)
+    if port == 8080:
+        guest.send(connection, f"GET / HTTP/1.1\r\nHost: {name}\r\n\r\n".encode())
+    assert guest.receive(connection, len(head)).startswith(b"HTTP/1.1 200")
+    guest.close(connection)
+    guest_has_gone.set()
+    wait_until(lambda: site.closed == 1, "the server to see the end")
 
 
 def test_tls_and_http_cannot_pose_as_another_protocol(guest):

@@ -139,7 +139,8 @@ bool peer_flush(struct peer *peer)
             buffer_consume(&peer->out, (size_t)sent);
             continue;
         }
-        /* It takes no more, but may have answered before it closed: the reader finds out. */
+        /* It takes no more, but may have answered before it closed: the reader finds out, unless it is done. */
+        peer->has_failed |= peer->has_ended;
         buffer_clear(&peer->out);
         peer->is_shut = peer->may_read = true;
     }
