@@ -89,11 +89,14 @@ $(FUZZERS:%=replay-%): replay-%: $(BUILD)/tests/fuzz/replay_%
 
 PYTEST = $(AS_ROOT) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN))
 
+# Each process has a network namespace and stacks of its own, and takes whole files. PYTEST_ARGS=-n0 makes it one.
+SIDE_BY_SIDE := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
 test-e2e: all
-	$(PYTEST) -m 'not slow' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'not slow' $(PYTEST_ARGS)
 
 test-slow: all
-	$(PYTEST) -m slow $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m slow $(PYTEST_ARGS)
 
 fuzz: $(FUZZERS:%=fuzz-%)
 

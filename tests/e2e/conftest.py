@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import SERVICES, Stack, network, waiting
+from harness.coverage import RouteCoverage
 from harness.internet import Internet
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,13 +29,13 @@ def pytest_configure(config):
     if os.geteuid() != 0:
         raise pytest.UsageError("the end-to-end tests need root: run `make test-e2e`")
     network.isolate()
+    config.pluginmanager.register(RouteCoverage(config))
     waiting.time_scale = config.option.time_scale
     if config.option.driver:
         os.environ["BERTH_WORKER_DRIVER"] = config.option.driver
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.get_closest_marker("last") is not None)
     for item in items:
         item.add_marker(pytest.mark.timeout(waiting.scaled(TEST_TIMEOUT_S)))
 

@@ -7,7 +7,6 @@ import mmap
 import os
 import signal
 import urllib.parse
-from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -246,9 +245,9 @@ def test_the_secret_is_stored_nowhere_in_the_clear(guest, service, secret, net_s
     def is_searched(path):
         return path.is_file() and path.name != "pool.img" and not any(map(str(path).count, SHARED_SUBVOLUMES))
 
-    files = [path for path in Path(net_stack.dir).rglob("*") if is_searched(path)]
+    files = [path for top in (net_stack.dir, net_stack.footprint.pool) for path in top.rglob("*") if is_searched(path)]
     with_placeholder = {path.name for path in files if holds(path, placeholder.encode())}
-    assert {"memory", "disk.img"} <= with_placeholder
+    assert {"memory", "disk"} <= with_placeholder
     tail = secret.value[-24:]
     assert [path for path in files if holds(path, tail.encode())] == []
     for route in ("/v1/secrets", secret.path, guest.sandbox.path, f"{guest.sandbox.path}/network-policy"):

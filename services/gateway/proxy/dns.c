@@ -151,7 +151,8 @@ void dns_on_datagram(evutil_socket_t fd, short what, void *argument)
 bool dns_step(struct flow *flow)
 {
     struct peer *guest = &flow->guest;
-    bool moved = peer_flush(guest) | peer_fill(guest);
+    bool moved = peer_flush(guest);
+    moved |= peer_fill(guest);
     if (flow->lookup || !peer_has_room(guest))
         return moved;
 

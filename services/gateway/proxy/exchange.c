@@ -86,6 +86,7 @@ bool exchange_step(struct flow *flow)
     if (flow->stage != STAGE_HTTP)
         return true;
 
-    moved |= peer_flush(server) | peer_flush(&flow->guest);
+    moved |= peer_flush(server);
+    moved |= peer_flush(&flow->guest);
     return exchange->response_phase == RESPONSE_DONE ? exchange_finish(flow) : moved;
 }

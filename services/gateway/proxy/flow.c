@@ -18,7 +18,9 @@ static bool linger_step(struct flow *flow)
 {
     /* Closing with input unread would reset the connection, and the guest might lose our last words. */
     struct peer *guest = &flow->guest;
-    bool moved = peer_flush(guest) | peer_shut(guest) | peer_fill(guest);
+    bool moved = peer_flush(guest);
+    moved |= peer_shut(guest);
+    moved |= peer_fill(guest);
     buffer_consume(&guest->in, guest->in.size);
     if (moved && !guest->is_shut)
         flow_set_timer(flow, LINGER_MS);
@@ -51,11 +53,17 @@ static void flow_free(struct flow *flow)
     free(flow);
 }
 
+static bool flow_step(struct flow *flow)
+{
+    bool moved = upstream_step(flow);
+    return steps[flow->stage](flow) || moved;
+}
+
 static void flow_run(void *argument)
 {
     struct flow *flow = argument;
     int turns = 0;
-    while (flow->stage != STAGE_ENDED && turns < STEPS_IN_TURN && (upstream_step(flow) | steps[flow->stage](flow)))
+    while (flow->stage != STAGE_ENDED && turns < STEPS_IN_TURN && flow_step(flow))
         turns++;
     if (flow->stage == STAGE_ENDED) {
         flow_free(flow);

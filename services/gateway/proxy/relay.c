@@ -22,7 +22,7 @@ static bool bytes_pass(struct flow *flow, struct peer *from, struct peer *to)
         return moved;
     moved |= peer_fill(from);
     if (from->in.size == 0)
-        return moved | (from->has_ended && !from->has_failed && peer_shut(to));
+        return (from->has_ended && !from->has_failed && peer_shut(to)) || moved;
 
     if (from == &flow->guest && flow->is_unclear && !opening_is_nameless(flow)) {
         flow_record(flow, false, "it began as another protocol, and went on as TLS or HTTP");
@@ -50,7 +50,8 @@ bool relay_step(struct flow *flow)
     if (flow->upstream.state != UPSTREAM_READY)
         return flow->upstream.state == UPSTREAM_FAILED && flow_abort(flow);
 
-    bool moved = bytes_pass(flow, guest, server) | bytes_pass(flow, server, guest);
+    bool moved = bytes_pass(flow, guest, server);
+    moved |= bytes_pass(flow, server, guest);
     if (flow->stage == STAGE_ENDED || is_spent(guest, server) || is_spent(server, guest))
         return flow_abort(flow);
     if (guest->has_ended && server->has_ended && guest->is_shut && server->is_shut)

@@ -97,6 +97,8 @@ int qmp_call(struct qmp *qmp, const char *command, json_t *arguments, json_t **r
     int r = send_command(qmp, command, arguments);
     if (r == 0)
         r = await_reply(qmp, &reply);
+    if (r == -ETIMEDOUT)
+        return error_set(err, r, "QEMU did not answer %s in time", command);
     if (r < 0)
         return error_errno(err, r, "QEMU did not answer %s", command);
 

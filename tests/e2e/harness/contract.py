@@ -8,7 +8,8 @@ from jsonschema.exceptions import best_match
 
 METHODS = {"get", "put", "post", "delete", "options", "head", "patch", "trace"}
 
-# Every (method, path template) that has given a successful reply in this run, on any stack.
+# Every (method, path template) that a stack describes, and those that have given a successful reply in this process.
+served = set()
 exercised = set()
 
 
@@ -33,6 +34,7 @@ class Contract:
         for path, item in document["paths"].items():
             template = item.get("servers", document["servers"])[0]["url"].rstrip("/") + path
             self.routes += [Route(m.upper(), template, _pattern(template), item[m]) for m in METHODS & item.keys()]
+        served.update((route.method, route.template) for route in self.routes)
 
     def route(self, method, target):
         path = re.sub(r"^/api/v1/", "/v1/", target.partition("?")[0])
