@@ -4,8 +4,11 @@
 
 # Where the CPU cannot virtualise, the tests that are marked for it run in an emulated machine that can.
 OUTER_VM = $(if $(shell grep -m1 -wE 'vmx|svm' /proc/cpuinfo),,tests/nested/outer-vm.sh)
+# Every import is slow there, so only their files are collected.
+NESTED_ONLY = --time-scale=5 -m nested --verbose --disable-plugin-autoload -p timeout \
+	-o testpaths='$(shell grep -rl --include='*.py' mark.nested tests/e2e | sort)'
 PYTEST_ON_KVM = $(OUTER_VM) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN)) \
-	$(if $(OUTER_VM),--time-scale=5 -m nested --verbose)
+	$(if $(OUTER_VM),$(NESTED_ONLY))
 FIRECRACKER_SETTINGS = BERTH_WORKER_FIRECRACKER=$(abspath $(FIRECRACKER_DIR))/firecracker \
 	BERTH_WORKER_JAILER=$(abspath $(FIRECRACKER_DIR))/jailer
 

@@ -14,6 +14,7 @@ class RouteCoverage:
         names_tests = self.config.args_source == pytest.Config.ArgsSource.ARGS
         return not (names_tests or options.keyword or options.deselect) and options.markexpr in ("", "not slow")
 
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):
         served, exercised = getattr(node, "workeroutput", {}).get("routes", ((), ()))
         contract.served.update(served)
