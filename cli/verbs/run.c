@@ -120,6 +120,11 @@ static void failure_diagnose(const struct job *job, struct error *err)
     if (failure)
         (void)error_refuse(err, ERROR_CONFLICT, "the sandbox has failed (%s): %s", field_text(failure, "reason"),
                            field_text(failure, "message"));
+    /* A recovery ends every process, which shows as a conflict or as a process that is not found. */
+    const json_t *recovery = json_object_get(sandbox, "recovery");
+    if (!failure && json_is_object(recovery) && (err->kind == ERROR_CONFLICT || err->kind == ERROR_NOT_FOUND))
+        error_prefix(err, "the sandbox crashed %s (%s)", cell_age(recovery, "recovered_at").text,
+                     field_text(recovery, "reason"));
 }
 
 static int job_run(struct job *job, struct error *err)
