@@ -4,7 +4,8 @@ BENCH_ARGS ?=
 FLOOR := $(BUILD)/tests/bench/floor
 
 $(FLOOR): $(call objects_of,$(call sources_in,tests/bench \
-		$(addprefix $(berth-vmm-worker_DIR)/,channel driver host machine storage template settings.c))) $(LIB)
+		$(addprefix $(berth-vmm-worker_DIR)/,channel driver host machine storage template settings.c \
+		snapshot/tiers.c))) $(LIB)
 	@mkdir -p $(@D)
 	@echo "  LINK  $@"
 	@$(CC) $(BERTH_LDFLAGS) -o $@ $^ $(berth-vmm-worker_LIBS)

@@ -1,12 +1,21 @@
 # From a bare host to a running Berth. Each step does nothing, and needs no network, when it has been done before.
 
-.PHONY: setup run
+.PHONY: setup setup-images setup-python setup-node run
 
 setup:
 	@deploy/packages.sh --tests
 	@$(MAKE) --no-print-directory --silent $(JOBS) all
+	@$(MAKE) --no-print-directory --silent -j3 setup-images setup-python setup-node
+
+# These mostly wait for downloads, so they run side by side.
+setup-images:
 	@deploy/images/build.sh
+
+setup-python:
 	@deploy/venv.sh $(VENV) tests/requirements.txt
+
+setup-node:
+	@deploy/node.sh /var/cache/berth/node tests/e2e/e2b_js
 
 run:
 	@deploy/preflight.sh
