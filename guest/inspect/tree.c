@@ -8,6 +8,7 @@
 #include "lib/text.h"
 #include "proto/helper.pb-c.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -117,6 +118,7 @@ static int compare_untouched_directory(struct walk *walk);
 /* The two have the same name. One may be NULL. */
 static int compare_child(struct walk *walk, const struct dirent *from, const struct dirent *to)
 {
+    assert(from || to);
     const char *name = (to ? to : from)->d_name;
     enum inode_verdict verdict =
         from && to && from->d_ino == to->d_ino ? verdicts_get(&walk->verdicts, to->d_ino) : INODE_SUSPECT;

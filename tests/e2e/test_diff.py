@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import stat
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -260,8 +261,11 @@ def test_the_pages_of_a_diff_with_the_present_show_one_instant(sandbox):
 
 
 def test_the_verbs_print_changes_and_old_files(stack, story):
-    done = stack.cli("diff", story.sandbox.id, "before it/all", "after", "--path", "/srv/odd", check=True)
-    assert done.stdout.splitlines() == [
+    done = stack.cli("diff", story.sandbox.id, "before it/all", "after", "--path", "/srv", check=True)
+    lines = done.stdout.splitlines()
+    assert len(lines) == len(story.changes)
+    assert {"D /srv/large", "A /srv/many/"} <= set(lines)
+    assert [line for line in lines if "/srv/odd/" in line] == [
         r"M /srv/odd/\x1b[31m",
         "M /srv/odd/-a %41&b=\\",
         "M /srv/odd/...",
@@ -318,10 +322,6 @@ def test_a_damaged_directory_is_named(sandbox):
     assert "/home/user/broken" in reply.text
 
 
-def helper_volumes(stack, known):
-    return set(stack.footprint.subvolumes()) - known
-
-
 @pytest.mark.slow
 def test_a_disk_that_cannot_be_mounted_is_refused_and_its_snapshot_still_serves(sandbox):
     sound = sandbox.snapshot(snapshot_type="disk")["id"]
@@ -335,9 +335,31 @@ def test_a_disk_that_cannot_be_mounted_is_refused_and_its_snapshot_still_serves(
 
 
 @pytest.mark.slow
+def test_too_long_a_path_and_too_long_a_list_are_refused(sandbox):
+    start = sandbox.snapshot(snapshot_type="disk")["id"]
+    script = """
+def descend(top, depth):
+    os.chdir("/srv")
+    for name in [top] + ["d" * 255] * depth:
+        os.mkdir(name)
+        os.chdir(name)
+descend("deep", 16)
+descend("wide", 15)
+os.mknod("0")
+for i in range(1, 8300):
+    os.link("0", f"{i:0240}")
+"""
+    run(sandbox, script)
+    for path, cause in [("/srv/deep", "longer than 4095 bytes: /srv/deep/ddd"), ("/srv/wide", "larger than 32 MiB")]:
+        reply = sandbox.api.get(f"{sandbox.path}/diff", params={"from": start, "path": path}, timeout=300)
+        assert_refused(reply, 412, "failed_precondition")
+        assert cause in reply.text
+
+
+@pytest.mark.slow
 def test_helpers_take_capacity_and_leave_nothing(make_stack):
     # Room for the sandbox or for a helper, and not for both.
-    stack = make_stack({"BERTH_WORKER_WARM_POOL": "0", "BERTH_WORKER_MEMORY_MIB": "1100"})
+    stack = make_stack({"BERTH_WORKER_WARM_POOL": "0", "BERTH_WORKER_MEMORY_MIB": "1100", "BERTH_WORKER_HELPERS": "2"})
     sandbox = stack.api.create()
     sandbox.sh("truncate -s 1T endless")
     question = {"from": sandbox.snapshot(snapshot_type="disk")["id"], "path": "/home"}
@@ -352,12 +374,15 @@ def test_helpers_take_capacity_and_leave_nothing(make_stack):
     assert [change["path"] for change in page["data"]] == ["/home/user/a"]
     assert sandbox.state == "suspended"
 
+    def clones():
+        return set(stack.footprint.subvolumes()) - volumes
+
     def is_clean():
-        return not (stack.footprint.vms() or stack.footprint.namespaces() or helper_volumes(stack, volumes))
+        return not (stack.footprint.vms() or stack.footprint.namespaces() or clones())
 
     wait_until(is_clean, "the helper of a diff to go")
     with read(sandbox, question["from"], "endless", stream=True, expect=200):
-        assert len(stack.footprint.vms()) == len(helper_volumes(stack, volumes)) == 1
+        assert len(stack.footprint.vms()) == len(clones()) == 1
         assert sandbox.act("wake", check=False)["state"] == "failed"
         stack.kill("berth-vmm-worker")
         stack.wait_ready()
@@ -365,13 +390,18 @@ def test_helpers_take_capacity_and_leave_nothing(make_stack):
 
     late = stack.api.get(f"{sandbox.path}/diff", params=question | {"cursor": page["next_cursor"]}, expect=409)
     assert late.details["reason"] == "cursor_expired"
-    with read(sandbox, question["from"], "endless", stream=True, expect=200):
+
+    # The tenant has its half of the helpers, so these queue, and one is too many. A shutdown ends them all.
+    with read(sandbox, question["from"], "endless", stream=True, expect=200), ThreadPoolExecutor(17) as pool:
+        waiting = [pool.submit(read, sandbox, question["from"], "a") for _ in range(17)]
+        assert_refused(next(as_completed(waiting)).result(), 429, "rate_limited")
+        assert len(stack.footprint.vms()) == 1
         stack.down()
 
 
 @pytest.mark.slow
 def test_a_request_waits_for_a_helper_that_is_past_its_time(make_stack):
-    settings = {"WARM_POOL": "0", "HELPERS": "1", "HELPER_TIMEOUT": f"{scaled(15)}s"}
+    settings = {"WARM_POOL": "0", "HELPERS": "1", "HELPER_TIMEOUT": f"{scaled(8)}s"}
     stack = make_stack({f"BERTH_WORKER_{key}": value for key, value in settings.items()})
     sandbox = stack.api.create()
     sandbox.sh("truncate -s 1T endless")

@@ -134,11 +134,12 @@ static int boot(struct helper *helper, struct error *err)
     helper->has_memory = true;
     report_changed(worker->report);
 
-    helper->end = deadline_in(worker->settings->helper_timeout_ms);
+    const struct helper_order *order = helper->order;
     channel_on_break(helper->channel, tell_holder, helper);
-    return machine_boot_helper(
-        worker->machines, helper->order->drives, helper->order->drive_count, MEMORY_MIB, helper->channel,
-        deadline_earlier(helper->end, deadline_in(worker->settings->step_timeout_ms)), &helper->machine, err);
+    r = machine_boot_helper(worker->machines, order->drives, order->drive_count, MEMORY_MIB, helper->channel,
+                            deadline_in(worker->settings->step_timeout_ms), &helper->machine, err);
+    helper->end = deadline_in(worker->settings->helper_timeout_ms);
+    return r;
 }
 
 int helper_start(struct helpers *helpers, const struct helper_order *order, struct helper **out, struct error *err)

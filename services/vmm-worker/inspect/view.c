@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#define UNUSED_MAX_MS 60000
+#define UNUSED_MAX_MS 120000
 
 struct view {
     struct views *views;
