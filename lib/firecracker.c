@@ -1,7 +1,9 @@
 #include "lib/firecracker.h"
 
+#include "lib/cleanup.h"
 #include "lib/text.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 enum { MAJOR, MINOR, PATCH, VERSION_PARTS };
@@ -43,4 +45,14 @@ int firecracker_version_parse(const char *printed, char out[FIRECRACKER_VERSION_
     if (!is_accepted(parts))
         return error_set(err, -ENOTSUP, "it is version %s, and Berth needs 1.15, or a 1.x from 1.16.2 on", version);
     return text_copy(out, FIRECRACKER_VERSION_SIZE, version);
+}
+
+/* An ELF file names its loader, if it has one, in its first page. */
+bool firecracker_is_dynamic(const char *path)
+{
+    static const char loader[] = "/ld-linux";
+    char page[4096];
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, page, sizeof page);
+    return size > 0 && memmem(page, (size_t)size, loader, strlen(loader));
 }

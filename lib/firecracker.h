@@ -3,6 +3,8 @@
 
 #include "lib/error.h"
 
+#include <stdbool.h>
+
 #define FIRECRACKER_VERSION_SIZE 32
 #define FIRECRACKER_RELEASE "v1.15.1"
 
@@ -17,3 +19,6 @@
 /* Takes what `firecracker --version` or `jailer --version` prints, and gives MAJOR.MINOR.PATCH. -EINVAL if it holds
  * no version, -ENOTSUP for a release that Berth does not accept. */
 int firecracker_version_parse(const char *printed, char out[FIRECRACKER_VERSION_SIZE], struct error *err);
+
+/* Whether the program needs a loader, which its jail will not have. */
+bool firecracker_is_dynamic(const char *path);

@@ -148,16 +148,6 @@ static bool firecracker_exists(const struct host_settings *settings, struct path
     return program_exists(settings->jailer, out) && program_exists(settings->firecracker, out);
 }
 
-/* An ELF file names its loader, if it has one, in its first page. */
-static bool is_dynamically_linked(const char *path)
-{
-    static const char loader[] = "/ld-linux";
-    char page[4096];
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, page, sizeof page);
-    return size > 0 && memmem(page, (size_t)size, loader, strlen(loader));
-}
-
 static struct finding check_firecracker(const struct check_subject *subject)
 {
     static const char fix[] = FIRECRACKER_INSTALL_COMMANDS;
@@ -176,8 +166,8 @@ static struct finding check_firecracker(const struct check_subject *subject)
     if (subprocess_run((const char *[]){ path.text, "--version", NULL }, &printed, &err) < 0 ||
         firecracker_version_parse(printed.text, version, &err) < 0)
         return found(verdict, fix, "%s", err.message);
-    if (is_dynamically_linked(path.text))
-        return warning(fix, "%s is a glibc build, which has no seccomp filter", path.text);
+    if (firecracker_is_dynamic(path.text))
+        return found(verdict, fix, "%s is a dynamically linked glibc build: it cannot start in a jail", path.text);
     return fine("%s, %s", path.text, version);
 }
 

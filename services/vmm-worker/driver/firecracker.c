@@ -114,6 +114,8 @@ static int check_filter(struct firecracker *fc, struct deadline deadline, struct
     struct firecracker_driver *driver = (struct firecracker_driver *)fc->vm.driver;
     bool has_guest;
     int r = ask_has_guest(fc, &has_guest, deadline, err);
+    if (r == -ESRCH && firecracker_is_dynamic(driver->jailer.vmm_path))
+        return error_wrap(err, r, "%s is dynamically linked, and a jail has no libraries", driver->jailer.vmm_path);
     if (r < 0 || jailer_vmm_is_filtered(&fc->vm.process))
         return r;
     if (!driver->allows_unfiltered)
