@@ -8,8 +8,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import scaled, wait_until
+from harness import scaled
 from harness.footprint import is_running
+from snapshot_support import await_recovery
 
 pytestmark = pytest.mark.nested
 
@@ -139,15 +140,13 @@ def test_a_restarted_worker_adopts_the_vm_and_can_save_it(own, box, state):
     assert box.sh(job) == "alive\n"
 
 
-def test_a_killed_vmm_is_reported_and_the_disk_boots_again(own, box):
+def test_a_killed_vmm_is_reported_and_the_disk_boots_again_by_itself(own, box):
     box.sh("echo kept >~/note; sync")
     os.kill(vmm_of(own), signal.SIGKILL)
-    wait_until(lambda: box.state != "running", "the sandbox to end")
-    (ready,) = (entry for entry in box.get()["conditions"] if entry["condition_type"] == "ready")
-    assert (ready["status"], ready["reason"]) == ("false", "vmm_exited")
-    assert "kill" in ready["message"].lower()
+    recovery = await_recovery(box)
+    assert recovery["reason"] == "vmm_exited"
+    assert "kill" in recovery["message"].lower()
 
-    box.act("start")
     job = start_job(box)
     box.act("suspend")
     box.act("wake")

@@ -70,10 +70,10 @@ def test_the_daemon_survives_its_root_killing_everything(box):
     assert box.sh("echo alive") == "alive\n"
 
 
-def test_a_kernel_panic_fails_the_sandbox_and_names_the_cause(api, box):
+def test_a_kernel_panic_is_named_and_the_command_is_not_run_again(api, box):
     reply = api.post(f"{box.path}/exec", {"command": ["sh", "-c", "echo c >/proc/sysrq-trigger"], "user": "root"})
-    assert reply.status == 409, reply
-    wait_until(lambda: box.state == "failed")
-    failed = box.get()
-    assert failed["failure_code"] == "runtime_failure"
-    assert any("panic" in condition["message"] for condition in failed["conditions"])
+    assert_refused(reply, 409, "conflict", reason="sandbox_restarted")
+    assert box.sh("echo back") == "back\n"
+    recovery = box.get()["recovery"]
+    assert (recovery["count"], recovery["reason"]) == (1, "kernel_panic")
+    assert "sysrq triggered crash" in recovery["message"]

@@ -13,7 +13,7 @@ from lifecycle_support import SMALL_HOST, Witness, await_operation, await_state,
 
 @pytest.fixture(scope="module")
 def module_host(make_module_stack):
-    limits = {"BERTH_WORKER_MAX_SANDBOXES": "2", "BERTH_WORKER_MEMORY_MIB": "700"}
+    limits = {"BERTH_WORKER_MAX_SANDBOXES": "2", "BERTH_WORKER_MEMORY_MIB": "700", "BERTH_WORKER_RECOVERIES": "0"}
     return make_module_stack(SMALL_HOST | limits)
 
 
@@ -211,7 +211,7 @@ def test_an_image_from_another_host_is_refused_and_its_disk_still_boots(host):
 
 
 @pytest.mark.nested
-def test_a_killed_vmm_fails_its_sandbox_and_start_boots_the_newest_disk(host):
+def test_without_recovery_a_killed_vmm_fails_its_sandbox_and_start_boots_the_newest_disk(host):
     api, sandbox = host.api, host.api.create()
     sandbox.act("suspend")
     sandbox.sh("echo newer >file; sync")

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import SERVICES, Sandbox, wait_until
-from lifecycle_support import SMALL_HOST, Witness, await_operation, await_state, query_worker, sole_vm
+from lifecycle_support import SMALL_HOST, Witness, await_operation, query_worker, sole_vm
+from snapshot_support import await_recovery
 
 WORKER = "berth-vmm-worker"
 
@@ -64,14 +65,13 @@ def test_a_new_worker_finishes_what_was_accepted(host):
     api.get(sandbox.path, expect=404)
 
 
-def test_a_vmm_that_ended_while_no_worker_ran_is_noticed(host):
+def test_a_vmm_that_ended_while_no_worker_ran_comes_back(host):
     sandbox = host.api.create()
     worker = host.pid(WORKER)
     os.kill(worker, signal.SIGSTOP)
     os.kill(sole_vm(host).pid, signal.SIGKILL)
     restart(host, WORKER)
-    await_state(sandbox, "failed")
-    assert sandbox.get()["conditions"][0]["reason"] == "vmm_exited"
+    assert await_recovery(sandbox)["reason"] == "vmm_exited"
 
 
 def test_a_revocation_outlives_the_worker(host):

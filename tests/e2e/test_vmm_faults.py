@@ -14,12 +14,17 @@ import pytest
 from harness import Sandbox, scaled, wait_until
 
 MIB = 1 << 20
-SETTINGS = {"BERTH_WORKER_WARM_POOL": "0", "BERTH_WORKER_DEFAULT_MEMORY_MIB": "256", "BERTH_UP_POOL_MIB": "2048"}
+SETTINGS = {
+    "BERTH_WORKER_WARM_POOL": "0",
+    "BERTH_WORKER_DEFAULT_MEMORY_MIB": "256",
+    "BERTH_WORKER_RECOVERIES": "0",
+    "BERTH_UP_POOL_MIB": "2048",
+}
 
 
 @pytest.fixture(scope="module")
 def lone(make_module_stack):
-    """A stack with no warm pool, so that its one VMM is the one sandbox's."""
+    """A stack with no warm pool, so that its one VMM is the one sandbox's, and where a lost VM stays lost."""
     return make_module_stack(SETTINGS)
 
 
@@ -193,7 +198,12 @@ def full_pool(stack):
 
 def test_a_full_pool_says_no_space_loses_nothing_and_recovers(lone, victim):
     victim.sh("echo kept > /dev/shm/file")
+    older, newer = victim.snapshot(), victim.snapshot(snapshot_type="disk")
     with lone.api.create() as doomed, full_pool(lone):
+        for action in ("/snapshots", ":fork"):
+            assert "no space" in lone.api.post(f"{victim.path}{action}", {}, expect=503).json["message"]
+        assert "no space" in failure_of(victim.rollback(older["id"], check=False))
+        assert (victim.snapshots(), len(lone.api.sandboxes())) == ([newer, older], 2)
         assert "no space" in failure_of(victim.act("suspend", check=False))
         assert victim.sh("cat /dev/shm/file") == "kept\n"
 
@@ -201,7 +211,10 @@ def test_a_full_pool_says_no_space_loses_nothing_and_recovers(lone, victim):
         assert "no space" in failure_of(creation)
         Sandbox(lone.api, creation["target_id"]).delete()
         doomed.delete()
+        lone.api.delete(f"/v1/snapshots/{newer['id']}", expect=204)
 
+    victim.rollback(older["id"])
+    lone.api.delete(f"/v1/snapshots/{older['id']}", expect=204)
     victim.act("suspend")
     assert victim.sh("cat /dev/shm/file") == "kept\n"
     lone.api.create().delete()

@@ -134,7 +134,8 @@ static void answer_calls(const struct job *job, Bus__Sandbox__State state)
         return;
     }
     if (job->break_cause) {
-        error_format(&refusal, ERROR_CONFLICT, 0, "the sandbox was restarted under this call: %s", job->break_cause);
+        error_format(&refusal, ERROR_CONFLICT, 0, "the sandbox was restarted under this call (%s): %s",
+                     job->facts.owes_recovery ? job->facts.failure_reason : "rollback", job->break_cause);
         error_add_detail(&refusal, "reason", "sandbox_restarted");
         channel_fail_sent(sandbox->channel, &refusal);
     }

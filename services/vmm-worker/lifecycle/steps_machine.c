@@ -94,7 +94,7 @@ static int retire_vm(struct job *job, struct deadline deadline, struct error *er
     (void)deadline, (void)err;
     machine_retire(TAKE(job->replaced));
     job->sandbox->audited_packet_count = 0;
-    job->break_cause = "it was rolled back";
+    job->break_cause = "its guest is now that of a snapshot";
     return 0;
 }
 const struct step step_retire_vm = { "retire_vm", retire_vm };

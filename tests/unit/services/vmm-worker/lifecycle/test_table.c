@@ -6,9 +6,9 @@
 #define STATE(name) BUS__SANDBOX__STATE__##name
 #define ACTION(name) BUS__OPERATION__ACTION__##name
 
-static const char *outcome(Bus__Sandbox__State from, Bus__Operation__Action action)
+static const char *outcome(Bus__Sandbox__State from, Bus__Operation__Action action, enum variant variant)
 {
-    const struct transition *row = lifecycle_find(from, action);
+    const struct transition *row = lifecycle_find(from, action, variant);
     return row ? state_name(row->keeps_state ? from : row->to) : "-";
 }
 
@@ -20,6 +20,7 @@ static void each_action_leads_where_the_api_says(void **state)
     static const struct {
         Bus__Operation__Action action;
         const char *to[ARRAY_SIZE(from)];
+        enum variant variant;
     } expected[] = {
         { ACTION(CREATE), { "-", "-", "-", "-", "-", "-" } },
         { ACTION(DELETE), { "deleted", "deleted", "deleted", "deleted", "deleted", "deleted" } },
@@ -32,12 +33,26 @@ static void each_action_leads_where_the_api_says(void **state)
         { ACTION(KILL), { "stopped", "stopped", "stopped", "stopped", "stopped", "-" } },
         { ACTION(START), { "running", "-", "-", "running", "running", "-" } },
         { ACTION(UPDATE), { "running", "paused", "suspended", "stopped", "failed", "-" } },
+        { ACTION(SNAPSHOT), { "running", "paused", "suspended", "stopped", "failed", "-" }, VARIANT_DISK },
+        { ACTION(SNAPSHOT), { "running", "paused", "suspended", "-", "-", "-" }, VARIANT_FULL },
+        { ACTION(CHECKPOINT), { "running", "paused", "suspended", "-", "-", "-" } },
+        { ACTION(ROLLBACK), { "stopped", "stopped", "stopped", "stopped", "stopped", "-" } },
+        { ACTION(ROLLBACK), { "running", "running", "running", "running", "running", "-" }, VARIANT_DISK },
+        { ACTION(ROLLBACK), { "running", "running", "running", "running", "running", "-" }, VARIANT_FULL },
+        { ACTION(FORK), { "running", "paused", "suspended", "-", "-", "-" } },
+        { ACTION(ENABLE_SNAPSHOTS), { "running", "paused", "suspended", "stopped", "failed", "-" } },
+        { ACTION(DISABLE_SNAPSHOTS), { "running", "paused", "suspended", "stopped", "failed", "-" } },
+        { ACTION(RECOVER), { "running", "paused", "suspended", "stopped", "failed", "-" } },
     };
-    assert_int_equal(ARRAY_SIZE(expected), bus__operation__action__descriptor.n_values);
+    assert_int_equal(expected[ARRAY_SIZE(expected) - 1].action + 1, bus__operation__action__descriptor.n_values);
     for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
         for (size_t j = 0; j < ARRAY_SIZE(from); j++)
-            assert_string_equal(outcome(from[j], expected[i].action), expected[i].to[j]);
-    assert_string_equal(outcome(STATE(CREATING), ACTION(CREATE)), "running");
+            assert_string_equal(outcome(from[j], expected[i].action, expected[i].variant), expected[i].to[j]);
+    for (enum variant variant = VARIANT_PLAIN; variant <= VARIANT_FULL; variant++)
+        assert_string_equal(outcome(STATE(CREATING), ACTION(CREATE), variant), "running");
+    assert_string_equal(outcome(STATE(STARTING), ACTION(RECOVER), VARIANT_PLAIN), "running");
+    assert_string_equal(outcome(STATE(STARTING), ACTION(KILL), VARIANT_PLAIN), "stopped");
+    assert_string_equal(outcome(STATE(STARTING), ACTION(DELETE), VARIANT_PLAIN), "deleted");
 }
 
 static void no_two_rows_match_the_same_request(void **state)
@@ -45,7 +60,8 @@ static void no_two_rows_match_the_same_request(void **state)
     (void)state;
     for (size_t i = 0; i < lifecycle_table_size; i++)
         for (size_t j = 0; j < i; j++)
-            if (lifecycle_table[i].action == lifecycle_table[j].action)
+            if (lifecycle_table[i].action == lifecycle_table[j].action &&
+                lifecycle_table[i].variant == lifecycle_table[j].variant)
                 assert_int_equal(lifecycle_table[i].from & lifecycle_table[j].from, 0);
 }
 
@@ -67,18 +83,27 @@ static void steps_come_in_a_safe_order(void **state)
     } rules[] = {
         { &step_destroy_vm, &step_record },     { &step_remove_volumes, &step_destroy_vm },
         { &step_create_vm, &step_reserve },     { &step_boot_vm, &step_reserve },
-        { &step_load_image, &step_reserve },    { &step_save_image, &step_pause_vm },
-        { &step_save_image, &step_check_room },
+        { &step_load_image, &step_reserve },    { &step_save_memory, &step_pause_vm },
+        { &step_save_memory, &step_check_room }, { &step_save_memory, &step_draft_image },
+        { &step_retire_vm, &step_record }, { &step_take_disk, &step_check_room },
     };
     for (const struct transition *row = lifecycle_table; row < lifecycle_table + lifecycle_table_size; row++) {
         for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
             if (position(row, rules[i].step) >= 0)
                 assert_in_range(position(row, rules[i].needs), 0, position(row, rules[i].step));
-        /* The image is recorded as spent before its disk runs on. */
-        if (position(row, &step_load_image) >= 0)
+        /* The image is recorded as spent before its disk runs on. A create has a clone that nothing names yet. */
+        if (position(row, &step_load_image) >= 0 && row->action != ACTION(CREATE))
             assert_in_range(position(row, &step_record), position(row, &step_load_image),
                             position(row, &step_resume_vm));
     }
+}
+
+static void memory_and_disk_are_copied_within_one_pause(void **state)
+{
+    (void)state;
+    for (const struct transition *row = lifecycle_table; row < lifecycle_table + lifecycle_table_size; row++)
+        if (position(row, &step_save_memory) >= 0 && row->action != ACTION(SUSPEND))
+            assert_ptr_equal(row->steps[position(row, &step_save_memory) + 1], &step_copy_disk);
 }
 
 static void a_guest_gets_its_clock_last_and_its_identity_after_a_boot(void **state)
@@ -88,7 +113,8 @@ static void a_guest_gets_its_clock_last_and_its_identity_after_a_boot(void **sta
         if (row->keeps_state || row->to != STATE(RUNNING) || row->from == 1U << STATE(RUNNING))
             continue;
         bool is_new = position(row, &step_create_vm) >= 0 || position(row, &step_boot_vm) >= 0;
-        int last = position(row, is_new ? &step_set_identity : &step_set_clock);
+        /* With a snapshot's disk the identity is owed, and so goes with the clock. */
+        int last = position(row, is_new && position(row, &step_take_disk) < 0 ? &step_set_identity : &step_set_clock);
         assert_true(last >= 0);
         assert_null(row->steps[last + 1]);
     }
@@ -120,6 +146,8 @@ static void the_state_follows_from_the_facts(void **state)
     facts_drop_memory(&facts);
     facts_set_failure(&facts, "kernel_panic", "it said \x1b[2J");
     assert_int_equal(facts_state(&facts), STATE(FAILED));
+    facts.owes_recovery = true;
+    assert_int_equal(facts_state(&facts), STATE(STARTING));
     assert_string_equal(facts.place.image.text, "");
     assert_null(strchr(facts.failure_message, '\x1b'));
 }
@@ -130,6 +158,7 @@ int main(void)
         cmocka_unit_test(each_action_leads_where_the_api_says),
         cmocka_unit_test(no_two_rows_match_the_same_request),
         cmocka_unit_test(steps_come_in_a_safe_order),
+        cmocka_unit_test(memory_and_disk_are_copied_within_one_pause),
         cmocka_unit_test(a_guest_gets_its_clock_last_and_its_identity_after_a_boot),
         cmocka_unit_test(a_hung_guest_cannot_hold_up_a_delete_or_a_kill),
         cmocka_unit_test(the_state_follows_from_the_facts),

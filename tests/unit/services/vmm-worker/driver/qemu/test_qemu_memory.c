@@ -75,10 +75,34 @@ static void zero_pages_of_a_booted_guest_stay_holes(void **state)
     unlink(path);
 }
 
+static void a_page_that_the_file_has_is_not_written_again(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/berth-memory-XXXXXX";
+    close(mkstemp(path));
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memset(memory, 'w', SIZE);
+    free(save(memory, path));
+
+    /* Against the first save as its basis, an empty file gets only what has changed since. */
+    char next[] = "/tmp/berth-memory-XXXXXX";
+    CLEANUP(closep) int changes = mkstemp(next);
+    struct error err = { 0 };
+    memory[300 * PAGE] = 0;
+    struct guest_memory guest = { getpid(), (uintptr_t)memory, SIZE };
+    assert_int_equal(guest_memory_save(guest, next, path, deadline_in(60000), &err), 0);
+    assert_int_equal(lseek(changes, 0, SEEK_DATA), 300 * PAGE);
+    assert_int_equal(lseek(changes, 300 * PAGE, SEEK_HOLE), 301 * PAGE);
+    munmap(memory, SIZE);
+    unlink(path);
+    unlink(next);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_written_pages_are_saved),
+        cmocka_unit_test(a_page_that_the_file_has_is_not_written_again),
         cmocka_unit_test(zero_pages_of_a_booted_guest_stay_holes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,69 @@
+"""Rolling snapshots, on tiers of seconds. A whole week of the default tiers is in tests/unit."""
+
+from collections import Counter
+
+import pytest
+from api_support import start
+from harness import wait_until
+from lifecycle_support import SMALL_HOST
+from snapshot_support import emptied_afterwards, volumes
+
+KEPT = {"0.25s": 3, "0.5s": 1, "1s": 2, "2s": 2}
+TIERS = "0.25s:disk:3, 0.5s:disk:1, 1s:full:2, 2s:full:2"
+
+
+@pytest.fixture(scope="module")
+def module_host(make_module_stack):
+    return make_module_stack(SMALL_HOST | {"BERTH_WORKER_SNAPSHOT_TIERS": TIERS, "BERTH_WORKER_MAX_SNAPSHOTS": "1"})
+
+
+@pytest.fixture
+def host(module_host):
+    with emptied_afterwards(module_host):
+        yield module_host
+
+
+def ids(sandbox, tier=None):
+    return {each["id"] for each in sandbox.snapshots() if tier in (None, each["retention_tier"])}
+
+
+def await_rounds(sandbox):
+    """Until a sandbox that is at work has had a new snapshot of the longest tier."""
+    before = ids(sandbox, "2s")
+    wait_until(lambda: ids(sandbox, "2s") - before, "the longest tier", timeout=120)
+
+
+def test_tiers_keep_their_counts_in_bounded_space_and_pass_over_a_sandbox_at_rest(host):
+    busy, resting = host.api.create(), host.api.create()
+    start(busy, "while :; do date +%N >time; sleep 0.05; done", retain=True)
+    kept = busy.snapshot(label="kept")
+    assert "max_snapshots" in host.api.post(f"{busy.path}/snapshots", {}, expect=429).json["message"]
+    for sandbox in (busy, resting):
+        sandbox.act("enable_snapshots")
+
+    def counts(sandbox):
+        return Counter(each["retention_tier"] for each in sandbox.snapshots() if each["retention_tier"])
+
+    wait_until(lambda: counts(busy) == KEPT and len(counts(resting)) == len(KEPT), "every tier to fill", timeout=120)
+    at_rest = ids(resting)
+    await_rounds(busy)
+    assert (len(at_rest), ids(resting)) == (len(KEPT), at_rest)
+
+    # A change to memory alone is one for the full tiers alone.
+    resting.sh("echo changed >/dev/shm/note")
+    wait_until(lambda: ids(resting) - at_rest, "a snapshot of the change")
+    resting.act("disable_snapshots")
+    newest, *_ = snapshots = resting.snapshots()
+    assert {each["snapshot_type"] for each in snapshots if each["id"] not in at_rest} == {"full"}
+    assert newest["label"].startswith(f"f-{newest['retention_tier']}-")
+    resting.sh("rm /dev/shm/note")
+    resting.rollback(newest["label"])
+    assert resting.sh("cat /dev/shm/note") == "changed\n"
+    resting.delete()
+
+    busy.act("disable_snapshots")
+    assert counts(busy) == KEPT
+    expected = (1 + 1 + sum(KEPT.values()), 1 + KEPT["1s"] + KEPT["2s"])
+    wait_until(lambda: (len(volumes(host, "disk_")), len(volumes(host, "image_"))) == expected, "the pruned to go")
+    busy.delete()
+    assert host.api.pages("/v1/snapshots") == [kept]
