@@ -74,7 +74,7 @@ static struct sandbox *sandbox_of_request(struct worker *worker, const struct id
     record.generation = request->target->generation;
     record.name = request->name;
     record.template_name = request->template_name;
-    record.snapshot_id = request->snapshot_id;
+    record.snapshot_id = request->is_from_template ? "" : request->snapshot_id;
     record.takes_rolling_snapshots = worker->settings->rolling;
     record.requested = request->resources;
     record.resources = &size;

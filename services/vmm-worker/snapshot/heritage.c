@@ -56,6 +56,7 @@ int heritage_fill_request(struct db *db, const Bus__CreateRequest *request, Bus_
         env[filled.n_env++] = request->env[i];
     filled.resources = &size;
     filled.snapshot_id = stored->record->id;
+    filled.is_from_template = stored->record->is_template;
     filled.template_name = stored->record->template_name;
     *out = message_copy(&filled.base);
     return *out ? 0 : error_no_memory(err);
