@@ -173,10 +173,11 @@ static void lease_handle(struct call *call, const Bus__Binding *binding, const B
     use.port = wanted->port;
     use.method = wanted->method;
     use.path = wanted->path;
+    use.secret = NULL;
     for (size_t i = 0; i < policy->n_grants; i++)
         if (strcmp(policy->grants[i]->id, wanted->grant_id) == 0)
             use.secret = policy->grants[i]->secret;
-    if (!*use.secret || !(call->use = message_copy(&use.base))) {
+    if (!use.secret || !(call->use = message_copy(&use.base))) {
         call_fail(call, &(struct error){ ERROR_UNAVAILABLE, "the policy has no such grant any more" });
         return;
     }
