@@ -39,7 +39,7 @@ def test_the_cli_runs_commands_and_shows_them_in_the_log(node, made_by_cli):
     done = node.cli("sandbox", "exec", "-u", "root", made_by_cli, "cat; id -u; exit 4", input="piped\n", check=False)
     assert (done.returncode, done.stdout) == (4, "piped\n0\n")
     assert made_by_cli in [item["sandboxId"] for item in json.loads(node.cli("sandbox", "list", "-f", "json").stdout)]
-    log = [json.loads(line) for line in node.cli("sandbox", "logs", "--format", "json", made_by_cli).stdout.splitlines()]
+    log = [json.loads(line) for line in node.cli("sandbox", "logs", "--format", "json", made_by_cli).stdout.strip().splitlines()]
     assert (log[0]["action"], log[-1]["command"][-1]) == ("create", "cat; id -u; exit 4")
 
 
@@ -66,7 +66,11 @@ def test_the_cli_pauses_saves_and_opens_a_shell(node, made_by_cli):
     assert shell.exitstatus == 0 and state() == "running"
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.iterdir() if path.suffix in (".py", ".mjs")))
+def test_every_example_is_run():
+    assert {path.name for path in EXAMPLES.iterdir() if path.is_file()} == set(PRINTED)
+
+
+@pytest.mark.parametrize("name", ["hello.py", "stream.mjs", pytest.param("try_both.py", marks=pytest.mark.slow)])
 def test_an_example_prints_what_it_should(stack, request, name):
     if name.endswith(".mjs"):
         done = request.getfixturevalue("node").run(EXAMPLES / name)
