@@ -1,9 +1,9 @@
 /* A guest's reply. The first byte stands for the size of the data beside it. */
 #include "services/api/core/guest_answer.h"
 #include "services/api/core/output.h"
+#include "services/api/json/value.h"
 #include "services/api/native/failure.h"
 #include "services/api/native/process_json.h"
-#include "services/api/native/value.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

@@ -4,8 +4,8 @@
 #include "lib/text.h"
 #include "lib/url_path.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/network/policy_spec.h"
 #include "services/api/native/network/profile.h"
+#include "services/api/spec/policy_spec.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

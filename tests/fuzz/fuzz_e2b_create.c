@@ -3,8 +3,8 @@
 #include "services/api/e2b/control/create_spec.h"
 #include "services/api/e2b/control/network_spec.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
-#include "services/api/native/network/policy_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/policy_spec.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

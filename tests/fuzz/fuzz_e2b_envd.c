@@ -42,7 +42,8 @@ static void check_gzip(struct reader in)
     CLEANUP(buffer_clear) struct buffer pieces = { 0 };
     int r = inflate_in_steps(in, SIZE_MAX, &whole);
     if (inflate_in_steps(in, 3, &pieces) == 0)
-        assert(r == 0 && whole.size == pieces.size && (!whole.size || memcmp(whole.data, pieces.data, whole.size) == 0));
+        assert(r == 0 && whole.size == pieces.size &&
+               (!whole.size || memcmp(whole.data, pieces.data, whole.size) == 0));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* What is taken from a Sec-WebSocket-Protocol header is one of its items. */
 #include "lib/cleanup.h"
+#include "services/api/http/credential.h"
 #include "services/api/http/list.h"
-#include "services/api/native/sessions/credential.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

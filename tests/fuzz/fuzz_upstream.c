@@ -1,7 +1,7 @@
 /* A guest's HTTP reply: what is kept is bounded, and no header that passes can break the head that it joins. */
 #include "lib/cleanup.h"
-#include "services/api/native/ports/crossing.h"
-#include "services/api/native/ports/upstream.h"
+#include "services/api/proxy/crossing.h"
+#include "services/api/proxy/upstream.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>

@@ -2,8 +2,8 @@
 
 #include "lib/text.h"
 #include "services/api/e2b/envd/connect.h"
-#include "services/api/native/failure.h"
-#include "services/api/native/value.h"
+#include "services/api/http/status.h"
+#include "services/api/json/value.h"
 
 #include <string.h>
 

@@ -5,9 +5,8 @@
 #include "services/api/e2b/failure.h"
 #include "services/api/http/handshake.h"
 #include "services/api/http/list.h"
-#include "services/api/native/ports/crossing.h"
-#include "services/api/native/ports/head.h"
-#include "services/api/native/ports/proxy.h"
+#include "services/api/proxy/crossing.h"
+#include "services/api/proxy/proxy.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -70,7 +69,7 @@ static int write_head(const struct e2b_request *request, struct buffer *out, str
     if (buffer_printf(out, "%s %s HTTP/1.1\r\n", http_method(http), target) < 0 || append_host(request, out) < 0 ||
         buffer_printf(out, "X-Forwarded-Host: %s\r\n", visitor_host(request)) < 0 ||
         http_each_header(http, append_header, &(struct request_copy){ request, out }) < 0 ||
-        head_append_framing(http, out) < 0)
+        proxy_append_framing(http, out) < 0)
         return error_no_memory(err);
     return 0;
 }

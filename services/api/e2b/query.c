@@ -1,6 +1,6 @@
 #include "services/api/e2b/query.h"
 
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #include <ctype.h>
 #include <microhttpd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/message.h"
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 
 #include <stdint.h>
 

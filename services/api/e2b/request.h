@@ -6,7 +6,7 @@
 #include "services/api/core/operation.h"
 #include "services/api/e2b/address.h"
 #include "services/api/http/http.h"
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 
 #include <jansson.h>
 

@@ -10,8 +10,8 @@
 #include "services/api/e2b/ports.h"
 #include "services/api/e2b/route.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/failure.h"
-#include "services/api/native/field.h"
+#include "services/api/http/status.h"
+#include "services/api/json/field.h"
 
 #include <string.h>
 

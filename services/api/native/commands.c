@@ -1,12 +1,12 @@
 /* POST commands: a process session, started now or by its first attach, which the reply itself may be. */
 #include "services/api/http/sse.h"
-#include "services/api/native/command_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/events.h"
-#include "services/api/native/field.h"
 #include "services/api/native/grant.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/replay.h"
-#include "services/api/native/value.h"
+#include "services/api/spec/command_spec.h"
 
 static json_t *command_to_json(const struct session_grant *grant)
 {

@@ -2,7 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "services/api/http/sse.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/sessions/watch.h"
 

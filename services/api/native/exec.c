@@ -1,11 +1,11 @@
 /* POST exec: a command and its whole result in one exchange, with no session. */
 #include "services/api/core/exec.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/process_json.h"
 #include "services/api/native/replay.h"
-#include "services/api/native/value.h"
+#include "services/api/spec/command_spec.h"
 
 static json_t *exec_result_to_json(const struct exec_result *result)
 {

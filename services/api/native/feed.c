@@ -2,9 +2,9 @@
 
 #include "lib/text.h"
 #include "services/api/http/sse.h"
+#include "services/api/json/value.h"
 #include "services/api/native/failure.h"
 #include "services/api/native/process_json.h"
-#include "services/api/native/value.h"
 
 #define OFFSET_MAX ((UINT64_C(1) << OUTPUT_OFFSET_BITS) - 1)
 

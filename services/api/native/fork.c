@@ -1,11 +1,11 @@
 #include "services/api/core/fork.h"
 #include "lib/cleanup.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/network/network.h"
 #include "services/api/native/record_json.h"
 #include "services/api/native/replay.h"
-#include "services/api/native/value.h"
 
 int handle_sandbox_fork(struct request *request, struct error *err)
 {

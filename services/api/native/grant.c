@@ -1,7 +1,7 @@
 #include "services/api/native/grant.h"
 
+#include "services/api/json/value.h"
 #include "services/api/native/replay.h"
-#include "services/api/native/value.h"
 
 static const struct session_form {
     const char *id_prefix;

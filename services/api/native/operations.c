@@ -5,12 +5,12 @@
 #include "services/api/core/fleet.h"
 #include "services/api/core/operation.h"
 #include "services/api/core/snapshot.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/network/network.h"
 #include "services/api/native/record_json.h"
 #include "services/api/native/replay.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "services/api/native/process_json.h"
 
 #include "services/api/core/guest.h"
-#include "services/api/native/value.h"
+#include "services/api/json/value.h"
 
 json_t *exit_to_json(const Guest__Exit *exit, const char *status_name)
 {

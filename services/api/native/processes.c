@@ -1,7 +1,7 @@
 /* Lists, reads and signals a sandbox's processes. */
 #include "lib/cleanup.h"
 #include "lib/text.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/page.h"
 #include "services/api/native/process_json.h"

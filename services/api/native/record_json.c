@@ -3,8 +3,8 @@
 #include "lib/message.h"
 #include "lib/names.h"
 #include "services/api/core/snapshot.h"
+#include "services/api/json/value.h"
 #include "services/api/native/failure.h"
-#include "services/api/native/value.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

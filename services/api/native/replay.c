@@ -3,7 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #include "services/api/core/operation.h"
 #include "services/api/http/json_text.h"
 #include "services/api/http/sse.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/replay.h"
 
 #include <inttypes.h>

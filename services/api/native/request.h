@@ -5,7 +5,7 @@
 #include "services/api/core/operation.h"
 #include "services/api/core/session.h"
 #include "services/api/http/http.h"
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 #include "services/api/native/route.h"
 
 #include <jansson.h>

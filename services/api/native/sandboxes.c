@@ -4,11 +4,11 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/worker.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/page.h"
 #include "services/api/native/record_json.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/snapshot.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/page.h"
 #include "services/api/native/record_json.h"

@@ -1,9 +1,9 @@
 /* What a sandbox uses, once or each second. Neither route wakes it. */
 #include "services/api/core/worker.h"
 #include "services/api/http/sse.h"
+#include "services/api/json/value.h"
 #include "services/api/native/feed.h"
 #include "services/api/native/handlers.h"
-#include "services/api/native/value.h"
 
 #define METRICS_PERIOD_MS 1000
 

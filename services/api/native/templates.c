@@ -1,10 +1,10 @@
 /* The templates that the hosts report. Each distinct image and driver is a variant. */
 #include "services/api/core/fleet.h"
+#include "services/api/json/value.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/page.h"
 #include "services/api/native/record_json.h"
-#include "services/api/native/sandbox_spec.h"
-#include "services/api/native/value.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 #include <sys/utsname.h>

@@ -1,9 +1,9 @@
 #include "services/api/e2b/control/create_spec.h"
 
 #include "lib/cleanup.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/command_spec.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/create_spec.h"
 #include "services/api/e2b/control/sandbox_json.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #define HEALTH_TIMEOUT_MS 5000
 

@@ -3,8 +3,8 @@
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/query.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 
 #include <string.h>
 

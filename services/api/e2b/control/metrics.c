@@ -2,7 +2,7 @@
 #include "services/api/core/worker.h"
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/sandbox_json.h"
-#include "services/api/native/value.h"
+#include "services/api/json/value.h"
 
 #include <sys/param.h>
 

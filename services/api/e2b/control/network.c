@@ -5,7 +5,7 @@
 #include "services/api/core/secret.h"
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/network_spec.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 int e2b_network_of(struct e2b_request *request, json_t *network, Bus__NetworkPolicy **out, struct error *err)
 {

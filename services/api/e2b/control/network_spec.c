@@ -4,9 +4,8 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/network/policy_spec.h"
-#include "services/api/native/network/profile.h"
-#include "services/api/native/network/terms.h"
+#include "services/api/spec/policy_spec.h"
+#include "services/api/spec/terms.h"
 
 #include <ctype.h>
 #include <stdarg.h>

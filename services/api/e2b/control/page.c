@@ -2,7 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/text.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #define LIMIT_MAX 100
 

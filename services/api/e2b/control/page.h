@@ -2,7 +2,7 @@
 #pragma once
 
 #include "services/api/e2b/request.h"
-#include "services/api/native/page.h"
+#include "services/api/http/cursor.h"
 
 /* Declare as `CLEANUP(e2b_page_clear) struct e2b_page page = { 0 };`. */
 struct e2b_page {

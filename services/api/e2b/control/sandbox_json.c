@@ -2,7 +2,7 @@
 
 #include "lib/text.h"
 #include "services/api/core/access.h"
-#include "services/api/native/value.h"
+#include "services/api/json/value.h"
 
 #include <inttypes.h>
 #include <string.h>

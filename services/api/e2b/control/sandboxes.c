@@ -9,8 +9,8 @@
 #include "services/api/e2b/control/snapshots.h"
 #include "services/api/e2b/query.h"
 #include "services/api/http/list.h"
-#include "services/api/native/field.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 

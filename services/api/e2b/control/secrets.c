@@ -4,8 +4,8 @@
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/page.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field_map.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field_map.h"
+#include "services/api/json/value.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
 #include "lib/text.h"
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/page.h"
-#include "services/api/native/field.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include <string.h>
 

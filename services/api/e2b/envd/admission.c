@@ -6,8 +6,8 @@
 #include "services/api/core/access.h"
 #include "services/api/core/directory.h"
 #include "services/api/e2b/envd/connect.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/command_spec.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
 #include "lib/text.h"
 #include "services/api/e2b/failure.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #include <arpa/inet.h>
 #include <string.h>

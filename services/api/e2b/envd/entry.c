@@ -1,7 +1,7 @@
 #include "services/api/e2b/envd/entry.h"
 
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -5,7 +5,7 @@
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/e2b/envd/process.h"
 #include "services/api/e2b/failure.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 struct input {
     struct e2b_request *request;

@@ -5,9 +5,9 @@
 #include "services/api/e2b/envd/connect.h"
 #include "services/api/e2b/envd/entry.h"
 #include "services/api/e2b/envd/envd.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
+#include "services/api/spec/command_spec.h"
 
 #include <signal.h>
 #include <string.h>

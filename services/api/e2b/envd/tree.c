@@ -4,7 +4,7 @@
 #include "services/api/e2b/envd/entry.h"
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/e2b/failure.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 static int reply_entry(struct e2b_request *request, struct file_name name, struct error *err)
 {

@@ -5,8 +5,8 @@
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/http/form.h"
 #include "services/api/http/gzip.h"
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/e2b/envd/watcher.h"
 #include "services/api/e2b/failure.h"
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 
 #include <limits.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "lib/helper_link.h"
 #include "lib/message.h"
 #include "proto/helper.pb-c.h"
-#include "services/api/native/value.h"
+#include "services/api/json/value.h"
 
 #include <limits.h>
 #include <string.h>

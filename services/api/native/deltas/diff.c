@@ -6,10 +6,10 @@
 #include "proto/inspect.pb-c.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/worker.h"
+#include "services/api/json/field.h"
 #include "services/api/native/deltas/change.h"
 #include "services/api/native/deltas/deltas.h"
 #include "services/api/native/deltas/query.h"
-#include "services/api/native/field.h"
 #include "services/api/native/page.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "services/api/native/deltas/query.h"
 
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "services/api/native/files/path.h"
 
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/command_spec.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The routes that reply with a file's content. */
 #include "services/api/http/content.h"
+#include "services/api/json/field.h"
 #include "services/api/native/failure.h"
-#include "services/api/native/field.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/files/path.h"
 

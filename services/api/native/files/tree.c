@@ -1,8 +1,8 @@
 /* The routes that look at the tree of files, or change it. */
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/files/path.h"
-#include "services/api/native/value.h"
 
 static const char *type_word(Guest__File__Type type)
 {

@@ -1,9 +1,9 @@
 /* The routes that give a file its content. */
 #include "services/api/core/upload.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/files/path.h"
-#include "services/api/native/value.h"
 
 #include <string.h>
 

@@ -2,11 +2,11 @@
 #include "services/api/core/audit.h"
 #include "lib/cleanup.h"
 #include "services/api/http/sse.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/feed.h"
-#include "services/api/native/field.h"
 #include "services/api/native/network/network.h"
 #include "services/api/native/page.h"
-#include "services/api/native/value.h"
 
 struct audit_reader {
     struct sandbox_ref sandbox;

@@ -7,9 +7,9 @@
 #include "services/api/core/secret.h"
 #include "services/api/http/json_text.h"
 #include "services/api/native/network/network.h"
-#include "services/api/native/network/policy_spec.h"
 #include "services/api/native/network/profile.h"
-#include "services/api/native/network/terms.h"
+#include "services/api/spec/policy_spec.h"
+#include "services/api/spec/terms.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
 #include "lib/id.h"
 #include "lib/text.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
-#include "services/api/native/network/policy_spec.h"
+#include "services/api/json/field.h"
+#include "services/api/spec/policy_spec.h"
 
 #include <dirent.h>
 #include <limits.h>

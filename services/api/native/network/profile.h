@@ -5,8 +5,6 @@
 
 #include <jansson.h>
 
-#define POLICY_DOCUMENT_MAX_BYTES ((size_t)128 * 1024)
-
 /* Makes the document of a policy: its known fields, with the defaults filled in and the profiles that it names merged
  * into it. Their entries follow its own, and its own settings come before theirs. The result is still to be parsed. */
 int profile_expand(const char *profiles_dir, const json_t *policy, json_t **out, struct error *err);

@@ -1,10 +1,10 @@
 /* A tenant's secrets. Values only go in: the broker checks them, and no reply, error or log line has one. */
 #include "lib/text.h"
 #include "services/api/core/secret.h"
+#include "services/api/json/value.h"
 #include "services/api/native/network/network.h"
-#include "services/api/native/network/terms.h"
 #include "services/api/native/page.h"
-#include "services/api/native/value.h"
+#include "services/api/spec/terms.h"
 
 /* The broker's limits, which also keep a request small enough for the bus. */
 #define SECRET_NAME_MAX_BYTES 128

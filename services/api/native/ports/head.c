@@ -1,11 +1,12 @@
 #include "services/api/native/ports/head.h"
 
 #include "lib/cleanup.h"
+#include "services/api/http/credential.h"
 #include "services/api/http/handshake.h"
 #include "services/api/http/list.h"
-#include "services/api/native/ports/crossing.h"
 #include "services/api/native/ports/location.h"
-#include "services/api/native/sessions/credential.h"
+#include "services/api/proxy/crossing.h"
+#include "services/api/proxy/proxy.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -81,18 +82,6 @@ static int append_header(void *context, const char *name, const char *value)
     return buffer_printf(copy->out, "%s: %s\r\n", name, value);
 }
 
-int head_append_framing(const struct http_exchange *http, struct buffer *out)
-{
-    uint64_t size_bytes = http_body_size(http);
-    if (handshake_is_requested(http))
-        return buffer_printf(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
-    if (size_bytes == HTTP_SIZE_UNKNOWN)
-        return buffer_printf(out, "Connection: close\r\nTransfer-Encoding: chunked\r\n\r\n");
-    if (http_header(http, "Content-Length"))
-        return buffer_printf(out, "Connection: close\r\nContent-Length: %" PRIu64 "\r\n\r\n", size_bytes);
-    return buffer_printf(out, "Connection: close\r\n\r\n");
-}
-
 int head_write_request(const struct http_exchange *http, uint32_t port, struct buffer *out, struct error *err)
 {
     int r = check_request(http, err);
@@ -107,7 +96,7 @@ int head_write_request(const struct http_exchange *http, uint32_t port, struct b
                       "\r\nX-Forwarded-Host: %s\r\nX-Forwarded-Prefix: %.*s\r\n",
                       http_method(http), *target == '/' ? "" : "/", target, port, api_host(http), prefix_size(http),
                       http_target(http)) < 0 ||
-        http_each_header(http, append_header, &copy) < 0 || head_append_framing(http, out) < 0)
+        http_each_header(http, append_header, &copy) < 0 || proxy_append_framing(http, out) < 0)
         return error_no_memory(err);
     return 0;
 }

@@ -2,16 +2,13 @@
 #pragma once
 
 #include "services/api/http/http.h"
-#include "services/api/native/ports/upstream.h"
+#include "services/api/proxy/upstream.h"
 
 /* What follows the first "/proxy" in the request's target: "", or a path, a query or both. */
 const char *head_inner_target(const struct http_exchange *http);
 
 /* Refuses a request that would show the guest a credential, or that could not be passed on as it is. */
 int head_write_request(const struct http_exchange *http, uint32_t port, struct buffer *out, struct error *err);
-
-/* Ends a request's head. Each request has a connection of its own. Returns 0 or -ENOMEM. */
-int head_append_framing(const struct http_exchange *http, struct buffer *out);
 
 /* Adds to the reply that was just made. -EPROTO if the guest's may not be passed on. */
 int head_add_reply_headers(struct http_exchange *http, uint32_t port, const struct upstream *reply, struct error *err);

@@ -3,12 +3,12 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/exposure.h"
+#include "services/api/http/credential.h"
 #include "services/api/http/handshake.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/ports/head.h"
-#include "services/api/native/ports/proxy.h"
-#include "services/api/native/sessions/credential.h"
-#include "services/api/native/value.h"
+#include "services/api/proxy/proxy.h"
 
 #include <string.h>
 

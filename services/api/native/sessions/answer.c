@@ -1,8 +1,8 @@
 #include "services/api/native/sessions/answer.h"
 
 #include "services/api/http/json_text.h"
+#include "services/api/json/value.h"
 #include "services/api/native/failure.h"
-#include "services/api/native/value.h"
 
 int answer_event(struct websocket *socket, json_t *event)
 {

@@ -5,12 +5,12 @@
 #include "services/api/http/handshake.h"
 #include "services/api/http/peer.h"
 #include "services/api/http/sse.h"
+#include "services/api/json/value.h"
 #include "services/api/native/sessions/answer.h"
 #include "services/api/native/sessions/seat.h"
 #include "services/api/native/sessions/sessions.h"
 #include "services/api/native/sessions/steering.h"
 #include "services/api/native/sessions/watch.h"
-#include "services/api/native/value.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "lib/text.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #define SIGNAL_MAX 64
 

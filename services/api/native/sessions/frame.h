@@ -3,7 +3,7 @@
 
 #include "lib/buffer.h"
 #include "lib/error.h"
-#include "services/api/native/sessions/credential.h"
+#include "services/api/http/credential.h"
 
 #define CLIENT_FRAME_MAX_BYTES ((size_t)2 * 1024 * 1024)
 

@@ -2,12 +2,12 @@
 
 #include "lib/text.h"
 #include "services/api/core/worker.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 #include "services/api/native/files/path.h"
 #include "services/api/native/grant.h"
 #include "services/api/native/page.h"
-#include "services/api/native/value.h"
+#include "services/api/spec/command_spec.h"
 
 #include <string.h>
 

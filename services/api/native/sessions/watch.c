@@ -2,8 +2,8 @@
 
 #include "services/api/core/stream.h"
 #include "services/api/http/sse.h"
-#include "services/api/native/field.h"
-#include "services/api/native/value.h"
+#include "services/api/json/field.h"
+#include "services/api/json/value.h"
 
 /* Ids go on from the client's, and must stay below 2^53. */
 #define RESUMED_ID_MAX (INT64_C(1) << 52)

@@ -17,7 +17,14 @@ static void only_a_port_and_an_id_make_a_host_a_sandboxs(void **state)
     assert_string_equal(e2b_id_of(address.sandbox.text).text, DIGITS);
     assert_int_equal(address.port, 80);
 
-    const char *others[] = { NULL, "", "api.test", "80-api.test", "0-" DIGITS ".a", "65536-" DIGITS ".a", "80-" DIGITS "0.a", "a.80-" DIGITS ".a" };
+    const char *others[] = { NULL,
+                             "",
+                             "api.test",
+                             "80-api.test",
+                             "0-" DIGITS ".a",
+                             "65536-" DIGITS ".a",
+                             "80-" DIGITS "0.a",
+                             "a.80-" DIGITS ".a" };
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
         assert_int_equal(e2b_address_of_host(others[i], &address), -EINVAL);
 }
@@ -68,7 +75,8 @@ static void a_transform_is_a_grant_of_at_most_one_secret(void **state)
     assert_string_equal(parse_header("X-A", "a ${e2b.secrets.s} b").message, "s|a {secret} b");
     assert_string_equal(parse_header("X-A", "${HOME}").message, "|{secret}${HOME}");
 
-    const char *values[] = { "${e2b.secrets.a}${e2b.secrets.b}", "${e2b.identity.tokens.a}", "${e2b.secrets.}", "{secret}${e2b.secrets.a}", "a\r\nHost: b" };
+    const char *values[] = { "${e2b.secrets.a}${e2b.secrets.b}", "${e2b.identity.tokens.a}", "${e2b.secrets.}",
+                             "{secret}${e2b.secrets.a}", "a\r\nHost: b" };
     for (size_t i = 0; i < ARRAY_SIZE(values); i++)
         assert_int_equal(parse_header("X-A", values[i]).kind, ERROR_INVALID);
     assert_non_null(strstr(parse_header("Host", "b.test").message, "routes or frames"));

@@ -2,8 +2,8 @@
 #include "lib/guest_link.h"
 #include "services/api/core/guest_answer.h"
 #include "services/api/core/output.h"
+#include "services/api/json/value.h"
 #include "services/api/native/process_json.h"
-#include "services/api/native/value.h"
 #include "tests/unit/unit.h"
 
 static void assert_json(json_t *value, const char *expected)

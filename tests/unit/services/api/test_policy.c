@@ -1,6 +1,6 @@
 /* What a policy's JSON means. */
 #include "lib/cleanup.h"
-#include "services/api/native/network/policy_spec.h"
+#include "services/api/spec/policy_spec.h"
 #include "tests/unit/unit.h"
 
 struct parsed {

@@ -1,8 +1,8 @@
 /* What the port proxy makes of a guest's reply. */
 #include "lib/cleanup.h"
-#include "services/api/native/ports/crossing.h"
 #include "services/api/native/ports/location.h"
-#include "services/api/native/ports/upstream.h"
+#include "services/api/proxy/crossing.h"
+#include "services/api/proxy/upstream.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

@@ -2,9 +2,9 @@
 #include "lib/cleanup.h"
 #include "lib/message.h"
 #include "services/api/http/json_text.h"
-#include "services/api/native/command_spec.h"
 #include "services/api/native/failure.h"
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/spec/command_spec.h"
+#include "services/api/spec/sandbox_spec.h"
 #include "tests/unit/unit.h"
 
 struct parsed {

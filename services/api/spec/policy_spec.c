@@ -1,10 +1,10 @@
-#include "services/api/native/network/policy_spec.h"
+#include "services/api/spec/policy_spec.h"
 
 #include "lib/bucket.h"
 #include "lib/cidr.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
-#include "services/api/native/network/terms.h"
+#include "services/api/spec/terms.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,10 +1,10 @@
-#include "services/api/native/sandbox_spec.h"
+#include "services/api/spec/sandbox_spec.h"
 
 #include "lib/cleanup.h"
 #include "lib/id.h"
 #include "lib/text.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/field_map.h"
+#include "services/api/json/field_map.h"
+#include "services/api/spec/command_spec.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,8 +2,8 @@
  * and the arena. An absent field leaves its result as it was. */
 #pragma once
 
-#include "services/api/native/arena.h"
-#include "services/api/native/field.h"
+#include "services/api/json/arena.h"
+#include "services/api/json/field.h"
 
 struct field_path {
     char text[128];

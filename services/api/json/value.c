@@ -1,4 +1,4 @@
-#include "services/api/native/value.h"
+#include "services/api/json/value.h"
 
 #include "lib/base64.h"
 #include "lib/text.h"

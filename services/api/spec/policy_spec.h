@@ -3,12 +3,13 @@
 
 #include "lib/error.h"
 #include "proto/policy.pb-c.h"
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 
 #include <jansson.h>
 
 #define POLICY_ENTRIES_MAX 256
 #define POLICY_GRANTS_MAX 32
+#define POLICY_DOCUMENT_MAX_BYTES ((size_t)128 * 1024)
 
 /* `profile` is not read. The grants are still to be bound: see grants_bind(). */
 int policy_spec_parse(const json_t *document, struct arena *arena, Bus__Policy *out, struct error *err);

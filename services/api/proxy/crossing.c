@@ -1,7 +1,7 @@
-#include "services/api/native/ports/crossing.h"
+#include "services/api/proxy/crossing.h"
 
 #include "lib/cleanup.h"
-#include "services/api/native/sessions/credential.h"
+#include "services/api/http/credential.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

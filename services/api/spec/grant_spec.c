@@ -1,8 +1,8 @@
 /* A policy's grants, from Berth's `credentials` and from SPACE's `network_credential_rules`. */
 #include "lib/cleanup.h"
-#include "services/api/native/command_spec.h"
-#include "services/api/native/network/policy_spec.h"
-#include "services/api/native/network/terms.h"
+#include "services/api/spec/command_spec.h"
+#include "services/api/spec/policy_spec.h"
+#include "services/api/spec/terms.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,4 +1,4 @@
-#include "services/api/native/ports/upstream.h"
+#include "services/api/proxy/upstream.h"
 
 #include <string.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "services/api/native/ports/relay.h"
+#include "services/api/proxy/relay.h"
 
 #include "lib/guest_link.h"
 #include "services/api/http/peer.h"

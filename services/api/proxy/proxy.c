@@ -1,13 +1,14 @@
-#include "services/api/native/ports/proxy.h"
+#include "services/api/proxy/proxy.h"
 
 #include "lib/cleanup.h"
 #include "lib/guest_link.h"
 #include "lib/text.h"
+#include "services/api/http/credential.h"
 #include "services/api/http/handshake.h"
-#include "services/api/native/failure.h"
-#include "services/api/native/ports/relay.h"
-#include "services/api/native/sessions/credential.h"
+#include "services/api/http/status.h"
+#include "services/api/proxy/relay.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* How long the server may take over each part of a request's body, and then over the head of its reply. */
@@ -202,6 +203,18 @@ static int take_end(void *context, struct error *err)
     if (r >= 0)
         r = proxy->add_headers(proxy->http, proxy->tunnel.options.port, &proxy->reply, err);
     return blame_server(r, err);
+}
+
+int proxy_append_framing(const struct http_exchange *http, struct buffer *out)
+{
+    uint64_t size_bytes = http_body_size(http);
+    if (handshake_is_requested(http))
+        return buffer_printf(out, "Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
+    if (size_bytes == HTTP_SIZE_UNKNOWN)
+        return buffer_printf(out, "Connection: close\r\nTransfer-Encoding: chunked\r\n\r\n");
+    if (http_header(http, "Content-Length"))
+        return buffer_printf(out, "Connection: close\r\nContent-Length: %" PRIu64 "\r\n\r\n", size_bytes);
+    return buffer_printf(out, "Connection: close\r\n\r\n");
 }
 
 int proxy_http(struct http_exchange *http, const struct proxy_target *target, const struct buffer *head,

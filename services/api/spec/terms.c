@@ -1,4 +1,4 @@
-#include "services/api/native/network/terms.h"
+#include "services/api/spec/terms.h"
 
 #include "lib/cleanup.h"
 #include "lib/host_name.h"

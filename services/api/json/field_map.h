@@ -1,8 +1,8 @@
 /* Fields that are objects of the client's own keys, such as env and metadata. */
 #pragma once
 
-#include "services/api/native/arena.h"
-#include "services/api/native/field.h"
+#include "services/api/json/arena.h"
+#include "services/api/json/field.h"
 
 struct map_limits {
     size_t entries;

@@ -1,4 +1,4 @@
-#include "services/api/native/sessions/credential.h"
+#include "services/api/http/credential.h"
 
 #include "lib/cleanup.h"
 #include "lib/text.h"

@@ -1,4 +1,4 @@
-#include "services/api/native/field_map.h"
+#include "services/api/json/field_map.h"
 
 #include <stdlib.h>
 #include <string.h>

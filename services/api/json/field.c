@@ -1,4 +1,4 @@
-#include "services/api/native/field.h"
+#include "services/api/json/field.h"
 
 #include "lib/base64.h"
 #include "lib/text.h"

@@ -3,7 +3,7 @@
 
 #include "lib/error.h"
 #include "proto/worker.pb-c.h"
-#include "services/api/native/arena.h"
+#include "services/api/json/arena.h"
 
 #include <jansson.h>
 

@@ -1,6 +1,6 @@
-#include "services/api/native/command_spec.h"
+#include "services/api/spec/command_spec.h"
 
-#include "services/api/native/field_map.h"
+#include "services/api/json/field_map.h"
 
 #include <string.h>
 
