@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-import network_rows  # noqa: F401  (it adds to ROWS)
+import e2b_rows  # noqa: F401  (it adds to ROWS)
+import network_rows  # noqa: F401
 import snapshot_rows  # noqa: F401
 from harness import Stack, network
 from harness.internet import Internet

@@ -4,6 +4,7 @@ import gzip
 import json
 import struct
 import uuid
+from datetime import datetime
 
 import e2b
 import pytest
@@ -69,6 +70,8 @@ def test_a_sandbox_of_either_dialect_serves_the_other(api, box, make_sandbox):
     native = Sandbox(api, native_id(box))
     assert native.sh("cat /tmp/note") == "from E2B"
     assert api.get(f"{native.path}/network-policy", expect=200).json["egress"]["default_action"] == "allow"
+    assert datetime.fromisoformat(native.get()["expires_at"]) == box.get_info().end_at
+    assert "fixed lifetime" in api.post(f"{native.path}:set_timeout", {"timeout": "9s"}, expect=409).text
 
     made = make_sandbox(metadata={"count": 3})
     joined = e2b.Sandbox.connect(made.id.removeprefix("sbx_").replace("-", ""), timeout=1)

@@ -64,9 +64,12 @@ static json_t *recovery_to_json(const Bus__Recovery *recovery)
 
 json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
 {
+    /* A lifetime takes the idle policy's place. */
+    const Bus__IdlePolicy *idle = sandbox->lifetime ? NULL : sandbox->idle;
+    uint64_t expires_at_ms = sandbox->lifetime ? sandbox->lifetime->ends_at_ms : sandbox->expires_at_ms;
     const char *idle_action = NULL;
-    if (sandbox->idle && sandbox->idle->timeout_ms)
-        idle_action = sandbox->idle->deletes ? "delete" : "suspend";
+    if (idle && idle->timeout_ms)
+        idle_action = idle->deletes ? "delete" : "suspend";
     const struct member members[] = {
         { "id", value_text(sandbox->id) },
         { "name", value_text_or_null(sandbox->name) },
@@ -78,8 +81,8 @@ json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
         { "resources", resources_to_json(sandbox->requested) },
         { "allocated", resources_to_json(sandbox->resources) },
         { "metadata", metadata_to_json(sandbox) },
-        { "expires_at", value_time((int64_t)sandbox->expires_at_ms) },
-        { "idle_timeout", idle_timeout_to_json(sandbox->idle) },
+        { "expires_at", value_time((int64_t)expires_at_ms) },
+        { "idle_timeout", idle_timeout_to_json(idle) },
         { "idle_action", value_text_or_null(idle_action ? idle_action : "") },
         { "created_at", value_time((int64_t)sandbox->created_at_ms) },
         { "updated_at", value_time((int64_t)sandbox->updated_at_ms) },

@@ -118,5 +118,7 @@ int handle_sandbox_set_timeout(struct request *request, struct error *err)
                     err);
     if (r < 0)
         return r;
+    if (sandbox->lifetime)
+        return error_refuse(err, ERROR_CONFLICT, "the sandbox has a fixed lifetime: set its timeout in E2B's dialect");
     return request_reply(request, 200, idle_deadline_to_json(sandbox), err);
 }
