@@ -1,8 +1,13 @@
 """The verbs for snapshots and forks."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
+from harness import scaled
+
+TOUR = Path(__file__).resolve().parents[2] / "deploy/tour.sh"
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +90,16 @@ def test_a_childs_log_must_follow_from_its_parents(stack, berth, trunk, children
     log[0]["kind"] = "dns"
     parents.write_text("".join(json.dumps(line) + "\n" for line in log))
     assert f"parent, {trunk}: record 1 was altered" in refusal(stack, *verify, "--parent", parents)
+
+
+@pytest.mark.slow
+def test_the_tour_finds_its_note_each_time_and_leaves_nothing(stack, api):
+    def held():
+        return {item["id"] for path in ("/v1/sandboxes", "/v1/snapshots") for item in api.pages(path)}
+
+    before = held()
+    done = subprocess.run([TOUR, stack.berth], env=stack.env, capture_output=True, text=True, timeout=scaled(300))
+    assert done.returncode == 0, done.stdout + done.stderr
+    # After the suspend, after the rollback and in a child.
+    assert done.stdout.splitlines().count("still here") == 3
+    assert held() == before
