@@ -20,7 +20,7 @@ LIB := $(BUILD)/libberth.a
 LIB_LIBS := -lnats -lprotobuf-c -linih -lsqlite3 -lcrypto
 
 # Each program is every source file in its directory, and what it uses of lib/.
-PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon
+PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon berth-unpack
 berth_DIR := cli
 berth_LIBS := -lcurl -ljansson -larchive -lwslay -lhttp_parser -lbtrfsutil -lssl $(LIB_LIBS)
 berth-api_DIR := services/api
@@ -36,6 +36,8 @@ berth-credbroker_DIR := services/credbroker
 berth-credbroker_LIBS := -lcurl -ljansson -lcares -levent $(LIB_LIBS)
 berth-daemon_DIR := guest
 berth-daemon_LIBS := -static -lprotobuf-c
+berth-unpack_DIR := unpack
+berth-unpack_LIBS := -static -larchive -lacl -lz -lzstd -llzma -lbz2 -lnettle -ljansson -lprotobuf-c
 
 .PHONY: all clean
 .DELETE_ON_ERROR:

@@ -8,10 +8,11 @@ set -euo pipefail
 TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 python3-yaml libarchive-dev libbtrfsutil-dev
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libhttp-parser-dev libinih-dev libjansson-dev libmicrohttpd-dev
     libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libprotobuf-dev libseccomp-dev libsqlite3-dev libssl-dev
-    libwslay-dev libc-ares-dev libevent-dev libldns-dev zlib1g-dev)
+    libwslay-dev libc-ares-dev libevent-dev libldns-dev zlib1g-dev libacl1-dev libbz2-dev liblzma-dev libzstd-dev
+    nettle-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
-TO_TEST=(curl default-jre-headless iproute2 jq libcmocka-dev nftables procps python3-venv)
+TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps python3-venv)
 TO_BENCH=(nginx socat wrk)
 TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
@@ -24,7 +25,7 @@ is_installed() {
 disable_services() {
     local package
     for package; do
-        if [[ $package != @(nats-server|nginx) ]] || ! is_installed "$package"; then
+        if [[ $package != @(docker-registry|nats-server|nginx) ]] || ! is_installed "$package"; then
             continue
         elif [[ -d /run/systemd/system ]]; then
             systemctl --quiet disable --now "$package.service"

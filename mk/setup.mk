@@ -9,7 +9,7 @@ setup:
 
 # These mostly wait for downloads, so they run side by side.
 setup-images:
-	@deploy/images/build.sh
+	@deploy/images/build.sh code-interpreter
 
 setup-python:
 	@deploy/venv.sh $(VENV) tests/requirements.txt

@@ -376,8 +376,11 @@ paths:
   /templates:
     get:
       operationId: listTemplates
-      summary: List templates
-      parameters: [*limit, *cursor]
+      summary: List the operator's templates and the tenant's
+      parameters:
+        - *limit
+        - *cursor
+        - {name: all, in: query, description: Also those with no tag., schema: {type: boolean}}
       responses:
         "200":
           description: A page
@@ -385,14 +388,102 @@ paths:
         default: *error
   /templates/{name}:
     parameters:
-      - {name: name, in: path, required: true, schema: {type: string}}
+      - &template_name {name: name, in: path, required: true, schema: {type: string}}
     get:
       operationId: getTemplate
       summary: Read a template
-      responses:
+      responses: &template_read
         "200":
           description: The template
           content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: *error
+    delete:
+      operationId: deleteTemplate
+      summary: Delete a template, with its builds and its part of the step cache
+      responses: &template_gone
+        "204": {description: It is gone}
+        default: *error
+  /templates/{name}/tags/{tag}:
+    parameters:
+      - *template_name
+      - {name: tag, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: tagTemplate
+      summary: Point a tag at a ready build
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/TagRequest"}}}
+      responses: *template_read
+    delete:
+      operationId: untagTemplate
+      summary: Remove a tag
+      responses: *template_gone
+  /templates/{name}/uploads/{key}:
+    parameters:
+      - *template_name
+      - {name: key, in: path, required: true, schema: {$ref: "#/components/schemas/UploadKey"}}
+    put:
+      operationId: uploadTemplateFile
+      summary: Upload a tar for the template's builds
+      requestBody:
+        required: true
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses: &template_upload
+        "200":
+          description: The server has it
+          content: {application/json: {schema: {$ref: "#/components/schemas/TemplateUpload"}}}
+        default: *error
+    get:
+      operationId: getTemplateUpload
+      summary: Ask whether the server has an upload
+      responses: *template_upload
+  /templates/{name}/builds:
+    parameters: [*template_name]
+    post:
+      operationId: createBuild
+      summary: Build the template, which is made if it is new
+      parameters: [*key, *wait]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CreateBuildRequest"}}}
+      responses:
+        "202":
+          description: It has started
+          content: &build_content {application/json: {schema: {$ref: "#/components/schemas/Build"}}}
+        default: *error
+    get:
+      operationId: listBuilds
+      summary: List the template's builds, newest first
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/BuildPage"}}}
+        default: *error
+  /templates/{name}/builds/{build_id}:
+    parameters: &in_build
+      - *template_name
+      - {name: build_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getBuild
+      summary: Read a build
+      parameters: [*wait]
+      responses:
+        "200": {description: The build, content: *build_content}
+        default: *error
+  /templates/{name}/builds/{build_id}/log:
+    parameters: *in_build
+    get:
+      operationId: listBuildLog
+      summary: List a build's log, or follow it
+      parameters: [*limit, *cursor, *last_event_id]
+      responses:
+        "200":
+          description: >-
+            A page, or with `Accept: text/event-stream` a `build.log` event for each BuildLogEntry, and then
+            `build.ended` with the Build
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/BuildLogPage"}}
+            text/event-stream: {schema: {type: string}}
         default: *error
 
   /sandboxes/{sandbox_id}/commands:
@@ -1321,6 +1412,87 @@ components:
       required: [data, next_cursor]
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/Template"}}
+        next_cursor: *optional_text
+    TagRequest:
+      type: object
+      properties:
+        source: {type: string, description: "A tag or a build's ID. By default `latest`."}
+    UploadKey:
+      type: string
+      description: Chosen by the client. The step cache takes uploads with one key to be the same.
+      pattern: "^[0-9a-f]{64}$"
+    TemplateUpload:
+      type: object
+      additionalProperties: false
+      required: [key, size_bytes]
+      properties:
+        key: {$ref: "#/components/schemas/UploadKey"}
+        size_bytes: *integer
+    CreateBuildRequest:
+      type: object
+      description: It needs `dockerfile`, or one of the `from_` fields, which with a Dockerfile replaces its FROM.
+      properties:
+        dockerfile: {type: string, maxLength: 262144}
+        context: {$ref: "#/components/schemas/UploadKey"}
+        copies:
+          type: array
+          description: In place of `context`, an upload for each COPY and ADD of files, in order.
+          items: {$ref: "#/components/schemas/UploadKey"}
+        build_args: {type: object, additionalProperties: {type: string}}
+        from_image: {type: string, maxLength: 1024}
+        from_archive: {$ref: "#/components/schemas/UploadKey"}
+        from_template: {type: string}
+        registry:
+          type: object
+          required: [username, password]
+          properties: {username: {type: string}, password: {type: string}}
+        start_command: {description: "A line for the shell, or an array of arguments."}
+        ready_command: {description: "The same. It is repeated until it succeeds."}
+        ready_port: {type: integer, minimum: 1, maximum: 65535}
+        ready_timeout: {type: string, description: "A duration: 10m by default, and at most 1h."}
+        tags: {type: array, maxItems: 64, items: {type: string}, description: "By default `latest`."}
+        no_cache: {type: boolean}
+        resources: {$ref: "#/components/schemas/Resources"}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
+    Build:
+      type: object
+      additionalProperties: false
+      required:
+        [id, template, state, tags, resources, digest, failure, failed_step, sandbox_id, created_at, completed_at]
+      properties:
+        id: {type: string}
+        template: {type: string}
+        state: {type: string, enum: [waiting, building, ready, failed]}
+        tags: {type: array, items: {type: string}, description: Those that it was given when it became ready.}
+        resources: {$ref: "#/components/schemas/Resources"}
+        digest: *optional_text
+        failure: *optional_text
+        failed_step: {type: [string, "null"], description: "A line of the Dockerfile, `base` or `finalize`."}
+        sandbox_id: {type: [string, "null"], description: "The last that it used, whose audit log outlives it."}
+        created_at: *time
+        completed_at: *optional_time
+    BuildPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Build"}}
+        next_cursor: *optional_text
+    BuildLogEntry:
+      type: object
+      additionalProperties: false
+      required: [time, level, step, text]
+      properties:
+        time: *time
+        level: {type: string, enum: [info, error]}
+        step: {type: string}
+        text: {type: string}
+    BuildLogPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/BuildLogEntry"}}
         next_cursor: *optional_text
 
     Argv:

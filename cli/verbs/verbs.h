@@ -12,6 +12,7 @@ extern const struct command command_pause, command_suspend, command_wake, comman
 extern const struct command command_snapshot_create, command_snapshot_ls, command_snapshot_rm, command_snapshot_auto;
 extern const struct command command_diff, command_snapshot_cat;
 extern const struct command command_rollback, command_fork, command_tree;
+extern const struct command command_template_build, command_template_ls, command_template_tag, command_template_rm;
 extern const struct command command_policy_show, command_policy_set;
 extern const struct command command_secret_set, command_secret_ls, command_secret_rm;
 extern const struct command command_audit_show, command_audit_verify;

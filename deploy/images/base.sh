@@ -1,11 +1,12 @@
 #!/bin/bash
-# base.sh OUT SCRATCH: the root file system of the default template.
+# base.sh OUT SCRATCH [PACKAGE_LIST]: the root file system of the default template, with any further packages.
 set -euo pipefail
 # shellcheck source=deploy/images/debian.sh
 . "$(dirname "$0")/debian.sh"
 
 PACKAGES=bash,ca-certificates,curl,git,iproute2,kmod,less,mount,netbase,passwd,procps,python-is-python3,python3
 PACKAGES+=,python3-pip,python3-venv,sudo,tar,vim-tiny
+[[ -z ${3:-} ]] || PACKAGES+=,$(paste -sd, "$3")
 JOURNAL_MIB=32
 # The blocks of one ext4 group.
 GROUP_MIB=128

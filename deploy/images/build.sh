@@ -1,16 +1,30 @@
 #!/bin/bash
-# Builds the images that are missing, or whose recipe has changed, into the worker's images directory.
+# build.sh [TEMPLATE...]: builds the images that are missing, or whose recipe has changed, into the worker's images
+# directory. For each built-in template that is named it also prepares a root, so that its first use installs nothing.
 set -euo pipefail
 recipes=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=deploy/common.sh
 . "$recipes/../common.sh"
 
 images=${BERTH_WORKER_IMAGES_DIR:-/var/cache/berth/images}
-# Each is a directory of the images, and has a recipe of the same base name.
-IMAGES=(kernel templates/base)
+# Each is a directory of the images.
+IMAGES=(kernel templates/base "${@/#/prepared/}")
+
+for template; do
+    [[ -e $recipes/../templates/$template/packages ]] || die "there is no built-in template named $template"
+done
+
+# Sets `recipe` to an image's script, and any further file that the script takes.
+find_recipe() {
+    case $1 in
+    prepared/*) recipe=("$recipes/base.sh" "$recipes/../templates/${1##*/}/packages") ;;
+    *) recipe=("$recipes/${1##*/}.sh") ;;
+    esac
+}
 
 recipe_digest() {
-    cat "$recipes/debian.sh" "$recipes/${1##*/}.sh" | sha256sum | cut -d' ' -f1
+    find_recipe "$1"
+    cat "$recipes/debian.sh" "${recipe[@]}" | sha256sum | cut -d' ' -f1
 }
 
 is_current() {
@@ -27,9 +41,10 @@ build() {
     rm -rf --one-file-system "$scratch"
     mkdir -m 0700 "$scratch"
     mkdir "$scratch/out"
+    find_recipe "$1"
     # In a mount namespace of its own, a build that is killed leaves no mount behind.
-    with_progress "Building the $name image (about a minute, once)" \
-        unshare --mount "$recipes/$name.sh" "$scratch/out" "$scratch"
+    with_progress "Building the $name image (a minute or two, once)" \
+        unshare --mount "${recipe[0]}" "$scratch/out" "$scratch" "${recipe[@]:1}"
     digest=$(content_digest "$scratch/out")
     echo "$digest" >"$scratch/out/digest"
     recipe_digest "$1" >"$scratch/out/recipe"
@@ -46,7 +61,7 @@ build() {
 for image in "${IMAGES[@]}"; do
     is_current "$image" && continue
     if ((EUID != 0)); then
-        as_root "$0"
+        as_root "$0" "$@"
         exit
     fi
     umask 022

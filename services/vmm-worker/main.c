@@ -3,6 +3,7 @@
 #include "lib/text.h"
 #include "lib/workqueue.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/depot/depot.h"
 #include "services/vmm-worker/inspect/inspect.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
@@ -75,6 +76,8 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
         r = recovery_load(worker, err);
     if (r >= 0)
         r = rpc_serve(worker, err);
+    if (r >= 0)
+        r = depot_start(worker, err);
     if (r < 0)
         return r;
     bus_on_reconnect(worker->bus, on_reconnect, worker);

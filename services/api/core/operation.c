@@ -4,6 +4,7 @@
 #include "lib/cleanup.h"
 #include "lib/names.h"
 #include "services/api/core/directory.h"
+#include "services/api/core/template/resolve.h"
 #include "services/api/core/wakeup.h"
 #include "services/api/core/worker.h"
 
@@ -68,6 +69,10 @@ int operation_create(const struct operation_caller *caller, const Bus__CreateReq
     struct operation_id operation_id = claim_operation_id(caller->claim);
     Bus__Target target = sandbox_ref_target(&unplaced);
     Bus__CreateRequest create = *request;
+    struct snapshot_id snapshot;
+    r = template_resolve(caller, &create, &snapshot, err);
+    if (r < 0)
+        return r;
     create.target = &target;
     create.operation_id = operation_id.text;
     create.wait_ms = caller->waits ? WAIT_MS : 0;

@@ -13,6 +13,8 @@ const char *snapshot_label(const Bus__Snapshot *snapshot)
 static int store_snapshot(struct mirror *mirror, const char *id, const void *value, struct error *err)
 {
     const Bus__Snapshot *snapshot = value;
+    if (snapshot->is_template)
+        return 0;
     return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)",
                    SQL_ARGS(SQL_TEXT(id), SQL_TEXT(snapshot->tenant), SQL_INT(snapshot->created_at_ms),
                             SQL_TEXT(snapshot->sandbox_id), SQL_TEXT(snapshot_label(snapshot)), SQL_MESSAGE(snapshot)),
@@ -55,7 +57,7 @@ int snapshot_read(struct core *core, struct tenant_id tenant, struct snapshot_id
     int r = bucket_get(core->bus, BUCKET_SNAPSHOTS, id.text, &bus__snapshot__descriptor, &snapshot, NULL, err);
     if (r < 0 && r != -ENOENT)
         return r;
-    if (r < 0 || strcmp(snapshot->tenant, tenant.text) != 0)
+    if (r < 0 || snapshot->is_template || strcmp(snapshot->tenant, tenant.text) != 0)
         return error_refuse(err, ERROR_NOT_FOUND, "there is no snapshot %s", id.text);
     *out = TAKE(snapshot);
     return 0;

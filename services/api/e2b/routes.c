@@ -3,12 +3,7 @@
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/e2b/failure.h"
 #include "services/api/e2b/route.h"
-
-static int refuse_templates(struct e2b_request *request, struct error *err)
-{
-    (void)request;
-    return e2b_refuse_unsupported(err, "Building and managing templates");
-}
+#include "services/api/e2b/templates/templates.h"
 
 static int refuse_volumes(struct e2b_request *request, struct error *err)
 {
@@ -45,7 +40,22 @@ const struct e2b_route e2b_control_routes[] = {
     { "POST", "/sandboxes/*/fork", e2b_sandbox_fork, E2B_BODY_JSON },
     { "POST", "/sandboxes/*/snapshots", e2b_snapshot_take, E2B_BODY_JSON },
     { "GET", "/snapshots", e2b_snapshot_list },
-    { "DELETE", "/templates/*", e2b_snapshot_delete },
+
+    { "POST", "/v3/templates", e2b_build_open, E2B_BODY_JSON },
+    { "GET", "/templates/*/files/*", e2b_upload_link },
+    { "PUT", "/templates/*/files/*", e2b_upload_receive, .is_open = true },
+    { "POST", "/v2/templates/*/builds/*", e2b_build_start, E2B_BODY_JSON },
+    { "GET", "/templates/*/builds/*/status", e2b_build_status },
+    { "GET", "/templates/aliases/*", e2b_template_alias },
+    { "POST", "/templates/tags", e2b_tags_assign, E2B_BODY_JSON },
+    { "DELETE", "/templates/tags", e2b_tags_remove, E2B_BODY_JSON },
+    { "GET", "/templates/*/tags", e2b_tags_list },
+    { "GET", "/templates/*/builds", e2b_build_list },
+    { "GET", "/templates", e2b_template_list_all },
+    { "GET", "/v2/templates", e2b_template_list },
+    { "GET", "/v2/templates/*", e2b_template_get },
+    { "PATCH", "/v2/templates/*", e2b_template_publish, E2B_BODY_JSON },
+    { "DELETE", "/templates/*", e2b_template_delete },
 
     { "POST", "/secrets", e2b_secret_create, E2B_BODY_JSON },
     { "GET", "/secrets", e2b_secret_list },
@@ -53,10 +63,10 @@ const struct e2b_route e2b_control_routes[] = {
     { "POST", "/secrets/*", e2b_secret_update, E2B_BODY_JSON },
     { "DELETE", "/secrets/*", e2b_secret_delete },
 
-    { "*", "/templates+", refuse_templates, .is_open = true },
-    { "*", "/v2/templates+", refuse_templates, .is_open = true },
-    { "*", "/v3/templates+", refuse_templates, .is_open = true },
-    { "*", "/default-templates", refuse_templates, .is_open = true },
+    { "*", "/templates+", refuse_other, .is_open = true },
+    { "*", "/v2/templates+", refuse_other, .is_open = true },
+    { "*", "/v3/templates+", refuse_other, .is_open = true },
+    { "*", "/default-templates", refuse_other, .is_open = true },
     { "*", "/volumes+", refuse_volumes, .is_open = true },
     { "*", "/volumecontent+", refuse_volumes, .is_open = true },
     { "*", "/teams+", refuse_teams, .is_open = true },

@@ -1,4 +1,4 @@
-/* The handlers for sandboxes, snapshots, operations, templates, commands and processes. routes.c gives their paths. */
+/* The handlers for sandboxes, snapshots, operations, commands and processes. routes.c gives their paths. */
 #pragma once
 
 #include "services/api/native/request.h"
@@ -35,10 +35,6 @@ int handle_lifecycle_events(struct request *request, struct error *err);
 /* stats.c */
 int handle_stats(struct request *request, struct error *err);
 int handle_metrics_stream(struct request *request, struct error *err);
-
-/* templates.c */
-int handle_template_list(struct request *request, struct error *err);
-int handle_template_get(struct request *request, struct error *err);
 
 /* commands.c */
 int handle_command_create(struct request *request, struct error *err);

@@ -7,9 +7,11 @@
 #include "services/api/native/openapi.h"
 #include "services/api/native/ports/ports.h"
 #include "services/api/native/sessions/sessions.h"
+#include "services/api/native/templates/templates.h"
 
 #define SANDBOX "/v1/sandboxes/{sandbox_id}"
 #define PROCESS SANDBOX "/processes/{process_id}"
+#define TEMPLATE "/v1/templates/{name}"
 #define JSON_BODY .json_max_bytes = ROUTE_JSON_BYTES
 
 const struct route native_routes[] = {
@@ -54,7 +56,16 @@ const struct route native_routes[] = {
     { "GET", "/v1/operations/{operation_id}/events", handle_operation_events },
 
     { "GET", "/v1/templates", handle_template_list },
-    { "GET", "/v1/templates/{name}", handle_template_get },
+    { "GET", TEMPLATE, handle_template_get },
+    { "DELETE", TEMPLATE, handle_template_delete },
+    { "PUT", TEMPLATE "/tags/{tag}", handle_template_tag, JSON_BODY },
+    { "DELETE", TEMPLATE "/tags/{tag}", handle_template_untag },
+    { "PUT", TEMPLATE "/uploads/{key}", handle_template_upload },
+    { "GET", TEMPLATE "/uploads/{key}", handle_template_upload_get },
+    { "POST", TEMPLATE "/builds", handle_build_create, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", TEMPLATE "/builds", handle_build_list },
+    { "GET", TEMPLATE "/builds/{build_id}", handle_build_get },
+    { "GET", TEMPLATE "/builds/{build_id}/log", handle_build_log },
 
     { "GET", SANDBOX "/network-policy", handle_policy_get },
     { "PUT", SANDBOX "/network-policy", handle_policy_put, .replay = REPLAY_OPERATION, JSON_BODY },

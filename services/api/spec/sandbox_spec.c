@@ -150,8 +150,7 @@ int sandbox_spec_metadata(const json_t *body, struct arena *arena, size_t *count
     return 0;
 }
 
-/* Gives NULL if no size is named. */
-static int parse_resources(const json_t *body, struct arena *arena, Bus__Resources **out, struct error *err)
+int sandbox_spec_resources(const json_t *body, struct arena *arena, Bus__Resources **out, struct error *err)
 {
     Bus__Resources *resources = arena_alloc(arena, 1, sizeof(*resources));
     if (!resources)
@@ -232,7 +231,7 @@ int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateReque
         field_text(body, "name", NAME_MAX_BYTES, &create.name, err) < 0 ||
         command_spec_variables(body, "env", arena, &create.n_env, &create.env, err) < 0 ||
         sandbox_spec_metadata(body, arena, &create.n_metadata, &create.metadata, err) < 0 ||
-        parse_resources(body, arena, &create.resources, err) < 0 ||
+        sandbox_spec_resources(body, arena, &create.resources, err) < 0 ||
         parse_idle_policy(body, arena, &create.idle, err) < 0)
         return error_kind_code(err->kind);
     *out = create;
@@ -245,7 +244,7 @@ int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Upda
     update.replaces_metadata = field_get(body, "metadata") != NULL;
     if (refuse_unsupported(body, err) < 0 ||
         sandbox_spec_metadata(body, arena, &update.n_metadata, &update.metadata, err) < 0 ||
-        parse_resources(body, arena, &update.resources, err) < 0)
+        sandbox_spec_resources(body, arena, &update.resources, err) < 0)
         return error_kind_code(err->kind);
     if (field_get(body, "snapshot_id"))
         return field_refuse(err, "snapshot_id", "cannot be changed: use the action :rollback");

@@ -18,6 +18,9 @@ int sandbox_spec_parse_update(const json_t *body, struct arena *arena, Bus__Upda
 int sandbox_spec_template(const char *given, const char *field, struct arena *arena, Bus__CreateRequest *create,
                           struct error *err);
 
+/* The field `resources`. Gives NULL if no size is named. */
+int sandbox_spec_resources(const json_t *body, struct arena *arena, Bus__Resources **out, struct error *err);
+
 /* The field `metadata`. */
 int sandbox_spec_metadata(const json_t *body, struct arena *arena, size_t *count, Bus__MetadataEntry ***out,
                           struct error *err);

@@ -208,7 +208,9 @@ int template_acquire(struct template_cache *cache, const struct root_image *root
     bool must_bake = false;
     int r = entry_claim(cache, &template, deadline, &template, &must_bake, err);
     if (r == 0 && must_bake) {
-        r = cache->source.bake(cache->source.context, &template, deadline, err);
+        r = catalog_import(cache->source.storage, root, err);
+        if (r == 0)
+            r = cache->source.bake(cache->source.context, &template, deadline, err);
         entry_change(cache, template.image, &(enum entry_state){ r < 0 ? ENTRY_STALE : ENTRY_READY }, r < 0 ? -1 : 0);
         trim(cache);
         cache->source.changed(cache->source.context);

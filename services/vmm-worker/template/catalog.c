@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/digest.h"
 #include "lib/fs.h"
+#include "lib/recipe.h"
 #include "lib/text.h"
 #include "services/vmm-worker/storage/file.h"
 #include "services/vmm-worker/template/initramfs.h"
@@ -79,11 +80,20 @@ static int import_kernel(struct storage *storage, const char *images_dir, const 
 
 static int fill_root(const void *context, const char *directory, struct error *err)
 {
+    const struct root_image *root = context;
     char path[PATH_MAX];
-    return file_import(source_path(context, "rootfs.img", path), directory, VOLUME_DISK_FILE, true, err);
+    text_format(path, sizeof path, "%s/rootfs.img", root->directory);
+    return file_import(path, directory, VOLUME_DISK_FILE, true, err);
 }
 
-static int import_root(struct storage *storage, const char *directory, struct root_image *root, struct error *err)
+int catalog_import(struct storage *storage, const struct root_image *root, struct error *err)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    LOCK_SCOPE(&mutex);
+    return volume_ensure(storage, root->volume, fill_root, root, err);
+}
+
+static int describe_root(const char *directory, const char *suffix, struct root_image *root, struct error *err)
 {
     struct source source = { 0 };
     int r = source_open(&source, directory, err);
@@ -96,10 +106,11 @@ static int import_root(struct storage *storage, const char *directory, struct ro
         return error_errno(err, -errno, "cannot find %s", path);
     root->size_bytes = (uint64_t)status.st_size;
     root->built_at_ms = (uint64_t)status.st_mtime * 1000;
-    text_copy(root->name, sizeof root->name, strrchr(directory, '/') + 1);
+    text_copy(root->directory, sizeof root->directory, source.directory);
+    text_format(root->name, sizeof root->name, "%s%s", strrchr(directory, '/') + 1, suffix);
     text_format(root->digest, sizeof root->digest, "sha256:%s", source.digest);
     text_format(root->volume.text, sizeof root->volume.text, "root_%.32s", source.digest);
-    return volume_ensure(storage, root->volume, fill_root, &source, err);
+    return 0;
 }
 
 int catalog_open(struct storage *storage, const char *images_dir, const char *daemon_path, struct catalog **out,
@@ -110,13 +121,20 @@ int catalog_open(struct storage *storage, const char *images_dir, const char *da
     CLEANUP(globfree) glob_t found = { 0 };
     if (glob(pattern, GLOB_ONLYDIR, NULL, &found) != 0)
         return error_set(err, -ENOENT, "there is no template in %s: run `make setup`", images_dir);
+    size_t template_count = found.gl_pathc;
+    text_format(pattern, sizeof pattern, "%s/prepared/*", images_dir);
+    (void)glob(pattern, GLOB_ONLYDIR | GLOB_APPEND, NULL, &found);
 
     CLEANUP(freep) struct catalog *catalog = calloc(1, sizeof *catalog + found.gl_pathc * sizeof catalog->roots[0]);
     if (!catalog)
         return error_no_memory(err);
     int r = import_kernel(storage, images_dir, daemon_path, &catalog->kernel, err);
-    for (size_t i = 0; r == 0 && i < found.gl_pathc; i++)
-        r = import_root(storage, found.gl_pathv[i], &catalog->roots[catalog->count++], err);
+    for (size_t i = 0; r == 0 && i < found.gl_pathc; i++) {
+        struct root_image *root = &catalog->roots[catalog->count++];
+        r = describe_root(found.gl_pathv[i], i < template_count ? "" : PREPARED_ROOT_SUFFIX, root, err);
+        if (r == 0 && i < template_count)
+            r = catalog_import(storage, root, err);
+    }
     if (r < 0)
         return r;
     *out = TAKE(catalog);

@@ -18,6 +18,7 @@ struct root_image {
     struct volume_name volume;
     uint64_t size_bytes;
     uint64_t built_at_ms;
+    char directory[PATH_MAX]; /* Where it is copied from. */
 };
 
 /* It does not change once it is open. */
@@ -30,6 +31,9 @@ struct catalog {
 /* The catalog is one block from malloc. */
 int catalog_open(struct storage *storage, const char *images_dir, const char *daemon_path, struct catalog **out,
                  struct error *err);
+
+/* Makes the root's volume. Those that were prepared for built-in templates are large, and have none until then. */
+int catalog_import(struct storage *storage, const struct root_image *root, struct error *err);
 
 /* ERROR_NOT_FOUND for an unknown name. */
 int catalog_find(const struct catalog *catalog, const char *name, const struct root_image **out, struct error *err);

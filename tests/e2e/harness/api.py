@@ -128,6 +128,8 @@ class Api:
             self.contract.check(event.data, "Stats")
         elif event.type == "audit":
             self.contract.check(event.data, "AuditRecord")
+        elif event.type.startswith("build."):
+            self.contract.check(event.data, "Build" if event.type == "build.ended" else "BuildLogEntry")
         elif event.type.startswith("operation."):
             self.contract.check(event.data, "OperationEvent")
         else:

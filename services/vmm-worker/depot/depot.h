@@ -1,0 +1,7 @@
+/* The depot keeps tenants' templates: their tags, builds and logs, the step cache, and uploaded files. It runs no build
+ * and reads no upload. proto/template.proto has its methods. */
+#pragma once
+
+#include "services/vmm-worker/worker.h"
+
+int depot_start(const struct worker *worker, struct error *err);

@@ -1,0 +1,60 @@
+/* What the files of depot/ share. */
+#pragma once
+
+#include "lib/bus.h"
+#include "lib/recipe.h"
+#include "lib/sql.h"
+
+#include <limits.h>
+
+struct depot {
+    struct bus *bus;
+    char uploads_dir[PATH_MAX];
+    struct sql *sql;
+    pthread_cond_t changed; /* With the database's lock. */
+    unsigned waiting_readers;
+    pthread_mutex_t sweep_lock;
+};
+
+typedef int depot_handler(void *depot, const struct bus_caller *caller, const void *request, struct error *err);
+
+/* store.c. The database is locked. */
+
+int store_open(struct depot *depot, const char *state_dir, struct error *err);
+int store_load(struct depot *depot, const Bus__TemplateRef *ref, Bus__OwnTemplate **out, struct error *err);
+
+/* A template that is new is not stored until it is saved. */
+int store_load_or_make(struct depot *depot, const Bus__TemplateRef *ref, Bus__OwnTemplate **out, struct error *err);
+
+/* `build` points into `template`. */
+int store_load_build(struct depot *depot, const Bus__TemplateRef *ref, const char *id, Bus__OwnTemplate **template,
+                     Bus__Build **build, struct error *err);
+
+/* Commits the transaction, which it begins if need be, with the template in it. Builds that no longer need their layers
+ * let go of them, and the oldest of those are forgotten. Follow with layers_sweep(). */
+int store_save(struct depot *depot, Bus__OwnTemplate *template, struct sql **transaction, struct error *err);
+int store_remove(struct depot *depot, const Bus__OwnTemplate *template, struct error *err);
+
+/* templates.c */
+
+depot_handler handle_get, handle_list, handle_delete, handle_tag;
+int tags_assign(Bus__OwnTemplate *template, size_t count, const char *const *tags, const char *build_id,
+                struct error *err);
+
+/* builds.c */
+
+depot_handler handle_build_open, handle_build_claim, handle_build_report, handle_build_read;
+
+/* layers.c */
+
+depot_handler handle_layer_hold, handle_layer_put;
+
+/* Deletes the snapshots that no build holds. What fails is left for the next sweep. The database is not locked. */
+void layers_sweep(struct depot *depot);
+
+/* uploads.c */
+
+depot_handler handle_upload_write, handle_upload_read;
+
+/* Removes the template's uploads that nobody has asked for since then. */
+void uploads_prune(const struct depot *depot, const char *template_id, uint64_t before_ms);
