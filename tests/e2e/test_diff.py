@@ -393,9 +393,9 @@ def test_helpers_take_capacity_and_leave_nothing(make_stack):
 
     # The tenant has its half of the helpers, so these queue, and one is too many. A shutdown ends them all.
     with read(sandbox, question["from"], "endless", stream=True, expect=200), ThreadPoolExecutor(17) as pool:
-        waiting = [pool.submit(read, sandbox, question["from"], "a") for _ in range(17)]
+        waiting = [pool.submit(stack.api.get, f"{sandbox.path}/diff", params=question) for _ in range(17)]
         assert_refused(next(as_completed(waiting)).result(), 429, "rate_limited")
-        assert len(stack.footprint.vms()) == 1
+        assert len(stack.footprint.vms()) == len(clones()) == 1
         stack.down()
 
 

@@ -3,6 +3,7 @@
 #include "lib/guest_link.h"
 #include "lib/helper_link.h"
 #include "lib/log.h"
+#include "lib/text.h"
 #include "proto/inspect.pb-c.h"
 #include "services/vmm-worker/inspect/divergence.h"
 #include "services/vmm-worker/inspect/inspect.h"
@@ -17,7 +18,6 @@
 struct comparison {
     struct pin pins[2];
     struct helper_drive drives[2];
-    struct helper_order order;
     struct helper *helper;
     struct divergence *divergence;
 };
@@ -33,16 +33,21 @@ static void comparison_clear(struct comparison *comparison)
 static int start(struct comparison *comparison, struct worker *worker, const Bus__DiffRequest *request,
                  struct error *err)
 {
+    struct helper_order order = { 0 };
+    text_copy(order.tenant.text, sizeof(order.tenant.text), request->target->tenant);
+    int r = helper_reserve(worker->helpers, order, &comparison->helper, err);
+    if (r < 0)
+        return r;
+
     const char *const references[] = { request->from, request->to };
     struct deadline deadline = deadline_in(HELPER_WAIT_MS);
     for (size_t i = 0; i < ARRAY_SIZE(references); i++) {
-        int r = pin_disk(worker, request->target, references[i], deadline, &comparison->pins[i], err);
+        r = pin_disk(worker, request->target, references[i], deadline, &comparison->pins[i], err);
         if (r < 0)
             return r;
         comparison->drives[i] = (struct helper_drive){ comparison->pins[i].volume, VOLUME_DISK_FILE };
     }
-    comparison->order = (struct helper_order){ request->target->tenant, comparison->drives, ARRAY_SIZE(references) };
-    return helper_start(worker->helpers, &comparison->order, &comparison->helper, err);
+    return helper_boot(comparison->helper, comparison->drives, ARRAY_SIZE(references), err);
 }
 
 /* The mounts come first, because replaying a journal changes the disk. */

@@ -18,7 +18,7 @@
 
 struct helper {
     struct helpers *helpers;
-    const struct helper_order *order;
+    struct helper_order order;
     struct channel *channel;
     struct machine *machine;
     struct deadline end;
@@ -57,8 +57,8 @@ void helpers_open(struct helpers *helpers)
 static void tell_holder(void *context)
 {
     const struct helper *helper = context;
-    if (helper->order->ended)
-        helper->order->ended(helper->order->context);
+    if (helper->order.ended)
+        helper->order.ended(helper->order.context);
 }
 
 void helpers_drain(struct helpers *helpers)
@@ -89,7 +89,7 @@ static struct census count_others(const struct helper *helper, bool have_turn)
         if (other == helper || other->has_turn != have_turn)
             continue;
         census.count++;
-        census.tenant_count += strcmp(other->order->tenant, helper->order->tenant) == 0;
+        census.tenant_count += strcmp(other->order.tenant.text, helper->order.tenant.text) == 0;
     }
     return census;
 }
@@ -125,36 +125,44 @@ static int await_turn(struct helper *helper, struct error *err)
     return 0;
 }
 
-static int boot(struct helper *helper, struct error *err)
+static int take_room(struct helper *helper, struct error *err)
 {
     struct worker *worker = helper->helpers->worker;
-    int r = capacity_reserve(worker->capacity, MEMORY_MIB, err);
+    int r = machines_check_room(worker->machines, err);
+    if (r == 0)
+        r = capacity_reserve(worker->capacity, MEMORY_MIB, err);
     if (r < 0)
-        return r;
+        return error_wrap(err, r, "cannot start a helper VM");
     helper->has_memory = true;
     report_changed(worker->report);
-
-    const struct helper_order *order = helper->order;
-    channel_on_break(helper->channel, tell_holder, helper);
-    r = machine_boot_helper(worker->machines, order->drives, order->drive_count, MEMORY_MIB, helper->channel,
-                            deadline_in(worker->settings->step_timeout_ms), &helper->machine, err);
-    helper->end = deadline_in(worker->settings->helper_timeout_ms);
-    return r;
+    return 0;
 }
 
-int helper_start(struct helpers *helpers, const struct helper_order *order, struct helper **out, struct error *err)
+int helper_reserve(struct helpers *helpers, struct helper_order order, struct helper **out, struct error *err)
 {
     CLEANUP(helper_stopp) struct helper *helper = malloc(sizeof(*helper));
     if (!helper)
         return error_no_memory(err);
     *helper = (struct helper){ .helpers = helpers, .order = order, .channel = channel_new() };
     int r = helper->channel ? await_turn(helper, err) : error_no_memory(err);
-    if (r < 0)
-        return r;
-    r = boot(helper, err);
+    if (r == 0)
+        r = take_room(helper, err);
+    if (r == 0)
+        *out = TAKE(helper);
+    return r;
+}
+
+int helper_boot(struct helper *helper, const struct helper_drive *drives, size_t drive_count, struct error *err)
+{
+    const struct worker *worker = helper->helpers->worker;
+    if (helper->is_cut_off)
+        return refuse_cut_off(err);
+    channel_on_break(helper->channel, tell_holder, helper);
+    int r = machine_boot_helper(worker->machines, drives, drive_count, MEMORY_MIB, helper->channel,
+                                deadline_in(worker->settings->step_timeout_ms), &helper->machine, err);
     if (r < 0)
         return helper->is_cut_off ? refuse_cut_off(err) : error_wrap(err, r, "cannot start a helper VM");
-    *out = TAKE(helper);
+    helper->end = deadline_in(worker->settings->helper_timeout_ms);
     return 0;
 }
 

@@ -11,23 +11,24 @@ struct helper;
 /* NULL without memory. */
 struct helpers *helpers_new(struct worker *worker);
 
-/* Call it once the worker is started: until then helper_start() waits. */
+/* Call it once the worker is started: until then helper_reserve() waits. */
 void helpers_open(struct helpers *helpers);
 
 /* For a worker that is evacuating: cuts every helper off, and waits until their holders have stopped them. */
 void helpers_drain(struct helpers *helpers);
 
 struct helper_order {
-    const char *tenant;
-    const struct helper_drive *drives;
-    size_t drive_count;
+    struct tenant_id tenant;
     /* Optional: the VM has ended or is cut off, and should be stopped. It must not block or call back in. */
     void (*ended)(void *context);
     void *context;
 };
 
-/* Waits for its turn for at most HELPER_WAIT_MS, and boots. The order and its volumes must outlast the helper. */
-int helper_start(struct helpers *helpers, const struct helper_order *order, struct helper **out, struct error *err);
+/* Waits for its turn for at most HELPER_WAIT_MS. Make the drives only afterwards, so that this bounds that work too. */
+int helper_reserve(struct helpers *helpers, struct helper_order order, struct helper **out, struct error *err);
+
+/* The volumes must outlast the helper. */
+int helper_boot(struct helper *helper, const struct helper_drive *drives, size_t drive_count, struct error *err);
 void helper_stopp(struct helper **helper);
 
 /* When its holder must stop it. No call outlasts that. */

@@ -5,6 +5,7 @@
 #include "lib/helper_link.h"
 #include "proto/inspect.pb-c.h"
 #include "services/vmm-worker/inspect/inspect.h"
+#include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/snapshot/pin.h"
 
 #include <string.h>
@@ -89,20 +90,27 @@ static void unlist_when_over(struct view *view)
     LIST_REMOVE(view, link);
 }
 
+static int reserve(struct worker *worker, struct view *view, struct helper **out, struct error *err)
+{
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = NULL;
+    int r = registry_find_target(worker->registry, view->request->target, &sandbox, err);
+    if (r < 0)
+        return r;
+    return helper_reserve(worker->helpers, (struct helper_order){ sandbox->tenant, on_helper_ended, view }, out, err);
+}
+
 int rpc_view_open(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct worker *worker = context;
     const Bus__ViewRequest *request = message;
-    CLEANUP(pin_release) struct pin pin = { 0 };
-    int r = pin_disk(worker, request->target, request->snapshot, deadline_in(HELPER_WAIT_MS), &pin, err);
-    if (r < 0)
-        return r;
-
     struct view view = { .views = worker->views, .request = request };
-    struct helper_drive drive = { pin.volume, VOLUME_DISK_FILE };
-    struct helper_order order = { request->target->tenant, &drive, 1, on_helper_ended, &view };
+    CLEANUP(pin_release) struct pin pin = { 0 };
     CLEANUP(helper_stopp) struct helper *helper = NULL;
-    r = helper_start(worker->helpers, &order, &helper, err);
+    int r = reserve(worker, &view, &helper, err);
+    if (r == 0)
+        r = pin_disk(worker, request->target, request->snapshot, deadline_in(HELPER_WAIT_MS), &pin, err);
+    if (r == 0)
+        r = helper_boot(helper, &(struct helper_drive){ pin.volume, VOLUME_DISK_FILE }, 1, err);
     if (r < 0)
         return r;
     r = enter(helper, err);

@@ -4,7 +4,6 @@
 #include "lib/random.h"
 #include "lib/text.h"
 #include "proto/inspect.pb-c.h"
-#include "services/api/core/directory.h"
 #include "services/api/core/worker.h"
 #include "services/api/json/field.h"
 #include "services/api/native/deltas/change.h"
@@ -44,22 +43,6 @@ static int find_start(const struct page *page, Bus__DiffRequest *diff, struct er
     if (diff->offset > 0 && text_to_u64(page->after.id, UINT64_MAX, &diff->id) < 0)
         return field_refuse(err, "cursor", "is not a next_cursor of this list");
     return 0;
-}
-
-/* The present includes what is still in the guest's page cache. A guest that has no VM has flushed that or lost it. */
-static int flush_guest(struct guest_ref *guest, struct error *err)
-{
-    CLEANUP(message_freep) Bus__Sandbox *sandbox = NULL;
-    int r = directory_read(&guest->sandbox, &sandbox, err);
-    if (r < 0 || sandbox->state == BUS__SANDBOX__STATE__SUSPENDED)
-        return r;
-
-    Guest__Request request = GUEST__REQUEST__INIT;
-    request.call_case = GUEST__REQUEST__CALL_SYNC;
-    request.sync = &(Guest__Empty)GUEST__EMPTY__INIT;
-    r = guest_ask(guest, &request, NO_DATA, deadline_in(GUEST_CALL_MS), NULL, err);
-    const char *reason = r < 0 ? error_get_detail(err, "reason") : NULL;
-    return reason && strcmp(reason, "sandbox_not_running") == 0 ? 0 : r;
 }
 
 /* Takes the changes of one part, and moves the offset past them. Returns 1 if the list goes on. */
@@ -107,7 +90,7 @@ int handle_diff(struct request *request, struct error *err)
     Bus__DiffRequest diff = BUS__DIFF_REQUEST__INIT;
     struct digest list;
     struct page page;
-    struct guest_ref guest;
+    struct sandbox_ref sandbox;
     int r = read_query(request, &diff, err);
     if (r >= 0)
         r = name_list(&diff, &list, err);
@@ -116,8 +99,6 @@ int handle_diff(struct request *request, struct error *err)
     if (r >= 0)
         r = find_start(&page, &diff, err);
     if (r >= 0)
-        r = request_guest(request, &guest, err);
-    if (r >= 0 && diff.offset == 0 && !diff.to[0])
-        r = flush_guest(&guest, err);
-    return r < 0 ? r : reply_page(request, &guest.sandbox, &page, &diff, err);
+        r = request_sandbox(request, &sandbox, err);
+    return r < 0 ? r : reply_page(request, &sandbox, &page, &diff, err);
 }
