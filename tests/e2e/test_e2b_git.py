@@ -8,7 +8,8 @@ from e2b_support import Sdk
 from harness.e2b_clients import pointed_at
 
 
-@pytest.mark.parametrize("is_async", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("is_async", [False, True])
 def test_every_git_helper(stack, is_async):
     with pointed_at(stack), contextlib.closing(Sdk(is_async)) as sdk, sdk.sandbox(timeout=3600) as box:
         git = box.git

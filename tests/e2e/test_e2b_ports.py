@@ -104,6 +104,17 @@ def test_a_private_port_needs_its_own_token(api, public, private, way):
     assert seen["Host"] == f"app.internal:{WEB}" and private.traffic_access_token not in str(seen)
 
 
+@pytest.mark.parametrize("way", [by_name, by_headers])
+def test_the_guest_hears_that_its_owner_calls_but_never_the_token(api, public, private, way):
+    def seen(token):
+        headers = visit(api, way(public) | {"X-Access-Token": token, "X-Berth-Owner": "forged"}).json["headers"]
+        return headers.get("X-Berth-Owner"), headers.get("X-Access-Token")
+
+    assert seen(public._envd_access_token) == ("1", None)
+    assert seen("the server's own") == (None, "the server's own")
+    assert seen(private._envd_access_token)[0] is None
+
+
 def test_a_closed_port_and_an_absent_sandbox_are_told_apart(api, public):
     closed = {"code": 502, "message": "The sandbox is running but port is not open", "sandboxId": public.sandbox_id}
     assert visit(api, by_name(public, UNUSED)).json == closed | {"port": UNUSED}

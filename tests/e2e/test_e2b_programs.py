@@ -39,7 +39,10 @@ def test_the_cli_runs_commands_and_shows_them_in_the_log(node, made_by_cli):
     done = node.cli("sandbox", "exec", "-u", "root", made_by_cli, "cat; id -u; exit 4", input="piped\n", check=False)
     assert (done.returncode, done.stdout) == (4, "piped\n0\n")
     assert made_by_cli in [item["sandboxId"] for item in json.loads(node.cli("sandbox", "list", "-f", "json").stdout)]
-    log = [json.loads(line) for line in node.cli("sandbox", "logs", "--format", "json", made_by_cli).stdout.strip().splitlines()]
+    log = [
+        json.loads(line)
+        for line in node.cli("sandbox", "logs", "--format", "json", made_by_cli).stdout.strip().splitlines()
+    ]
     assert (log[0]["action"], log[-1]["command"][-1]) == ("create", "cat; id -u; exit 4")
 
 

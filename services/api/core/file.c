@@ -31,7 +31,9 @@ int file_stat(struct guest_ref *guest, struct file_name name, file_visit_fn *vis
 
 static size_t text_bytes_of(const Guest__File *file)
 {
-    size_t details_bytes = file->details ? guest__file_details__get_packed_size(file->details) : 0;
+    /* A label counts for what it costs a dialect to hold, which is far more than an empty one takes on the wire. */
+    const Guest__FileDetails *details = file->details;
+    size_t details_bytes = details ? guest__file_details__get_packed_size(details) + 128 * details->n_labels : 0;
     return file->path.len + file->symlink_target.len + details_bytes;
 }
 

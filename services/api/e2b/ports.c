@@ -13,6 +13,7 @@
 #include <strings.h>
 
 #define TOKEN_HEADER "E2B-Traffic-Access-Token"
+#define DAEMON_TOKEN_HEADER "X-Access-Token"
 #define PORT_MARK "${PORT}"
 
 static int admit(const struct e2b_request *request, struct error *err)
@@ -51,6 +52,11 @@ struct request_copy {
 static int append_header(void *context, const char *name, const char *value)
 {
     const struct request_copy *copy = context;
+    /* The guest learns only that it was sent: a fork would find the token in its memory, and so open its parent. */
+    if (strcasecmp(name, DAEMON_TOKEN_HEADER) == 0 &&
+        access_text_matches(value, access_token_of(copy->request->record, ACCESS_DAEMON).text))
+        return buffer_printf(copy->out, "X-Berth-Owner: 1\r\n");
+
     bool is_own = copy->request->address.is_host_name || strcasecmp(name, HANDSHAKE_PROTOCOL_HEADER) == 0;
     bool is_ours =
         strncasecmp(name, "E2b-Sandbox-", strlen("E2b-Sandbox-")) == 0 || strcasecmp(name, TOKEN_HEADER) == 0;

@@ -29,6 +29,7 @@ static const struct header_rule {
     /* The proxy writes these. */
     { "host", TO_GUEST | ALWAYS },
     { "sec-websocket-protocol", TO_GUEST },
+    { "x?berth?owner", TO_GUEST | ALWAYS },
     { "x-forwarded-host", TO_GUEST | ALWAYS },
     { "x-forwarded-prefix", TO_GUEST | ALWAYS },
     { "x-content-type-options", TO_CLIENT },

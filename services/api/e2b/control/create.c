@@ -53,7 +53,13 @@ static int parse_origin(struct e2b_request *request, Bus__CreateRequest *create,
     int r = e2b_snapshot_find(request, &name, snapshot, err);
     if (r == 0)
         return use_snapshot(*snapshot, create, err);
-    return r == -ENOENT ? sandbox_spec_template(name.text, "templateID", &request->arena, create, err) : r;
+    if (r == -ENOENT)
+        r = sandbox_spec_template(name.text, "templateID", &request->arena, create, err);
+
+    /* Here `default` and `latest` are tags like any other, except of the one template that has none. */
+    if (r == 0 && !create->template_digest[0] && strchr(given, ':') && strcmp(create->template_name, "base") != 0)
+        create->template_tag = strchr(given, ':') + 1;
+    return r;
 }
 
 static int create_sandbox(struct e2b_request *request, uint64_t default_timeout_s, struct error *err)

@@ -9,10 +9,13 @@
 #include "services/api/json/field.h"
 #include "services/api/spec/command_spec.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define TOKEN_HEADER "X-Access-Token"
 #define SIGNATURE_PREFIX "v1_"
+#define SIGNATURE_CHARACTERS 43
+#define EXPIRY_MAX_DIGITS 19
 
 /* As they are in the query. */
 struct signed_url {
@@ -35,11 +38,15 @@ static int signed_url_of(const struct e2b_request *request, struct signed_url *o
         .signature = text_after(query_or_empty(request, "signature"), SIGNATURE_PREFIX),
     };
     /* With a colon in the user's name, two URLs could sign the same text. */
-    if (!out->signature || strchr(out->user, ':'))
+    if (!out->signature || strlen(out->signature) != SIGNATURE_CHARACTERS || strchr(out->user, ':'))
         return error_refuse(err, ERROR_UNAUTHORIZED,
                             "the sandbox's token is needed in " TOKEN_HEADER ", or a signature");
+    if (strlen(out->path) >= PATH_MAX || strlen(out->user) > COMMAND_USER_MAX_BYTES)
+        return error_refuse(err, ERROR_INVALID, "a path has at most %d bytes, and a user's name %d", PATH_MAX - 1,
+                            COMMAND_USER_MAX_BYTES);
     uint64_t expires_at_s = UINT64_MAX;
-    if (out->expiry && text_to_u64(out->expiry, INT64_MAX, &expires_at_s) < 0)
+    if (out->expiry &&
+        (strlen(out->expiry) > EXPIRY_MAX_DIGITS || text_to_u64(out->expiry, INT64_MAX, &expires_at_s) < 0))
         return field_refuse(err, "signature_expiration", "must be a time in Unix seconds");
     if (expires_at_s < clock_unix_ms() / 1000)
         return error_refuse(err, ERROR_UNAUTHORIZED, "signature is already expired");
@@ -66,28 +73,53 @@ static int refuse_signature(struct error *err)
     return error_refuse(err, ERROR_UNAUTHORIZED, "invalid signature");
 }
 
-struct signer_search {
-    struct signed_url url;
-    struct sandbox_id found;
+/* All of a record that its tokens follow from. */
+struct candidate {
+    struct sandbox_id id;
+    size_t key_size;
+    uint8_t key[DIGEST_BYTES];
 };
 
-static int try_signer(void *context, const void *record)
+static int add_candidate(void *candidates, const void *record)
 {
-    struct signer_search *search = context;
     const Bus__Sandbox *sandbox = record;
-    return is_signed_by(&search->url, sandbox) ? sandbox_id_parse(sandbox->id, &search->found) : 1;
+    struct candidate candidate = { .key_size = sandbox->access_key.len };
+    if (candidate.key_size == 0 || candidate.key_size > sizeof(candidate.key) ||
+        sandbox_id_parse(sandbox->id, &candidate.id) < 0)
+        return 1;
+    memcpy(candidate.key, sandbox->access_key.data, candidate.key_size);
+    return buffer_append(candidates, &candidate, sizeof(candidate)) < 0 ? -ENOMEM : 1;
+}
+
+/* Anyone can ask for this. So one search runs at a time, and it hashes with the directory unlocked. */
+static int search(struct core *core, const struct signed_url *url, struct sandbox_id *out, struct error *err)
+{
+    static pthread_mutex_t searching = PTHREAD_MUTEX_INITIALIZER;
+    LOCK_SCOPE(&searching);
+    CLEANUP(buffer_clear) struct buffer candidates = { 0 };
+    int r = directory_visit_all(core, add_candidate, &candidates, err);
+    if (r < 0)
+        return r;
+
+    for (size_t at = 0; at < candidates.size; at += sizeof(struct candidate)) {
+        struct candidate candidate;
+        memcpy(&candidate, &candidates.data[at], sizeof(candidate));
+        Bus__Sandbox sandbox = BUS__SANDBOX__INIT;
+        sandbox.id = candidate.id.text;
+        sandbox.access_key = (ProtobufCBinaryData){ candidate.key_size, candidate.key };
+        if (is_signed_by(url, &sandbox)) {
+            *out = candidate.id;
+            return 0;
+        }
+    }
+    return refuse_signature(err);
 }
 
 int envd_find_signer(const struct e2b_request *request, struct sandbox_id *out, struct error *err)
 {
-    struct signer_search search = { 0 };
-    int r = signed_url_of(request, &search.url, err);
-    if (r == 0)
-        r = directory_visit_all(request->core, try_signer, &search, err);
-    if (r < 0)
-        return r;
-    *out = search.found;
-    return search.found.text[0] ? 0 : refuse_signature(err);
+    struct signed_url url;
+    int r = signed_url_of(request, &url, err);
+    return r < 0 ? r : search(request->core, &url, out, err);
 }
 
 static int check_credential(const struct e2b_request *request, struct error *err)

@@ -6,9 +6,14 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Protobuf's times start here, and its parsers refuse a whole list for one that is earlier. */
 #define YEAR_1_MS (-62135596800000LL)
+
+/* More than the daemon says of any file. */
+#define ENTRY_MAX_BYTES ((size_t)32 * 1024)
+#define ENTRY_LABELS_MAX 256
 
 int envd_name_of(const struct e2b_request *request, const char *name, const char *path, struct file_name *out,
                  struct error *err)
@@ -76,7 +81,7 @@ static json_t *permissions_of(const Guest__File *file)
 
 static json_t *text_of(ProtobufCBinaryData bytes)
 {
-    return value_bytes(bytes.data, bytes.len);
+    return value_bytes(bytes.data, MIN(bytes.len, PATH_MAX));
 }
 
 static json_t *owner_of(ProtobufCBinaryData name, uint32_t id)
@@ -89,7 +94,7 @@ static json_t *base_name_of(ProtobufCBinaryData path)
     size_t start = path.len;
     while (start > 0 && path.data[start - 1] != '/')
         start--;
-    return start < path.len ? value_bytes(&path.data[start], path.len - start) : text_of(path);
+    return start < path.len ? text_of((ProtobufCBinaryData){ path.len - start, &path.data[start] }) : text_of(path);
 }
 
 static json_t *time_of(int64_t unix_ms)
@@ -116,13 +121,16 @@ json_t *envd_entry_to_json(const Guest__File *file)
         { "isSymlink", json_boolean(is_link) },
         { is_link ? "symlinkTarget" : NULL,
           text_of(leads_somewhere(file) ? details->target_path : file->symlink_target) },
-        { details->n_labels ? "metadata" : NULL, envd_variables_to_json(details->labels, details->n_labels) },
+        { details->n_labels ? "metadata" : NULL,
+          envd_variables_to_json(details->labels, MIN(details->n_labels, ENTRY_LABELS_MAX)) },
     };
     return value_object(members, ARRAY_SIZE(members));
 }
 
 static int copy_entry(void *out, const Guest__File *file, struct error *err)
 {
+    if (guest__file__get_packed_size(file) > ENTRY_MAX_BYTES)
+        return guest_misbehaved(err, "too long a description of a file");
     return (*(void **)out = message_copy(&file->base)) ? 0 : error_no_memory(err);
 }
 

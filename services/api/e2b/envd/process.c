@@ -14,6 +14,9 @@
 
 #define LIST_PAGES_MAX 32
 
+/* Arguments and variables, which cost far more here than on the wire. */
+#define LIST_VALUES_MAX 100000
+
 const char *const envd_variable_names[] = {
     [ENVD_SANDBOX] = "E2B_SANDBOX",
     [ENVD_SANDBOX_ID] = "E2B_SANDBOX_ID",
@@ -79,13 +82,18 @@ static json_t *config_to_json(const Guest__Process *process)
                      "envs", variables, "cwd", value_text(process->cwd));
 }
 
+static int refuse_list(struct error *err)
+{
+    return error_refuse(err, ERROR_QUOTA, "the sandbox's commands are too many, or too long, for one list");
+}
+
 int envd_process_list(struct e2b_request *request, struct error *err)
 {
     CLEANUP(json_decrefp) json_t *found = json_array();
     struct session_id after = { 0 };
     Guest__ListProcesses list = GUEST__LIST_PROCESSES__INIT;
     list.after = after.text;
-    for (unsigned pages = 0; pages < LIST_PAGES_MAX; pages++) {
+    for (size_t pages = 0, values = 0; pages < LIST_PAGES_MAX; pages++) {
         CLEANUP(guest_answer_clear) struct guest_answer answer = { 0 };
         int r = ask_list(request, &list, &answer, err);
         if (r < 0)
@@ -95,6 +103,9 @@ int envd_process_list(struct e2b_request *request, struct error *err)
             const Guest__Process *process = page->processes[i];
             if (strcmp(process->stream, after.text) <= 0 || session_id_parse(process->stream, &after) < 0)
                 return guest_misbehaved(err, "a list of processes that is out of order");
+            values += 1 + process->n_argv + process->n_env;
+            if (values > LIST_VALUES_MAX)
+                return refuse_list(err);
             if (json_array_append_new(
                     found, json_pack("{so so}", "pid", value_u64(process->pid), "config", config_to_json(process))) < 0)
                 return error_no_memory(err);
@@ -102,7 +113,7 @@ int envd_process_list(struct e2b_request *request, struct error *err)
         if (!page->more)
             return e2b_reply(request, 200, json_pack("{sO}", "processes", found), err);
     }
-    return error_refuse(err, ERROR_QUOTA, "the sandbox's commands are too many, or too long, for one list");
+    return refuse_list(err);
 }
 
 /* Fills `process`, which the call points to, and makes the call. */

@@ -16,6 +16,9 @@
 /* A poll leaves what follows these to the next. */
 #define POLL_READS_MAX 64
 
+/* More than the daemon gives in one read. Each may be given an entry. */
+#define BATCH_EVENTS_MAX 1024
+
 struct watch {
     struct e2b_request *request;
     struct envd_watcher watcher;
@@ -80,6 +83,12 @@ static json_t *event_to_json(const struct watch *watch, const Guest__FileEvent *
                      watch->watcher.includes_entries && kinds[event->kind].has_entry ? entry_now(watch, path) : NULL);
 }
 
+static int read_batch(struct watch *watch, struct deadline until, struct output_batch *out, struct error *err)
+{
+    int r = output_reader_wait(watch->stream.reader, until, out, err);
+    return r == 0 && out->output->n_events > BATCH_EVENTS_MAX ? guest_misbehaved(err, "too many events at once") : r;
+}
+
 static int next_frames(void *context, struct buffer *out)
 {
     struct watch *watch = context;
@@ -90,7 +99,7 @@ static int next_frames(void *context, struct buffer *out)
 
     struct output_batch batch;
     struct error err = { 0 };
-    int r = output_reader_wait(watch->stream.reader, connect_keepalive_due(watch->request->http), &batch, &err);
+    int r = read_batch(watch, connect_keepalive_due(watch->request->http), &batch, &err);
     if (r == -EINPROGRESS)
         return connect_append(out, json_pack("{s{}}", "keepalive")) < 0 ? -ENOMEM : 1;
     if (r == 0 && batch.output->gap)
@@ -160,16 +169,17 @@ static int close_watcher(struct e2b_request *request, const struct envd_watcher 
  */
 static int gather(struct watch *watch, json_t *events, struct error *err)
 {
-    for (size_t reads = 0, name_bytes = 0;; reads++) {
+    for (size_t reads = 0, text_bytes = 0;; reads++) {
         struct output_batch batch;
-        int r = output_reader_wait(watch->stream.reader, DEADLINE_NEVER, &batch, err);
-        if (r < 0 || reads == POLL_READS_MAX || name_bytes > FILE_LIST_MAX_BYTES ||
+        int r = read_batch(watch, DEADLINE_NEVER, &batch, err);
+        if (r < 0 || reads == POLL_READS_MAX || text_bytes > FILE_LIST_MAX_BYTES ||
             json_array_size(events) > FILE_LIST_MAX_ENTRIES)
             return r;
         for (size_t i = 0; i < batch.output->n_events; i++) {
-            name_bytes += batch.output->events[i]->path.len;
-            if (json_array_append_new(events, event_to_json(watch, batch.output->events[i])) < 0)
+            json_t *event = event_to_json(watch, batch.output->events[i]);
+            if (json_array_append_new(events, event) < 0)
                 return error_no_memory(err);
+            text_bytes += json_dumpb(event, NULL, 0, JSON_COMPACT);
         }
         /* The directory is gone, and no read can follow to drop these. */
         if (batch.output->ended)
