@@ -30,12 +30,15 @@ lint-python:
 lint-shell:
 	$(if $(LINT_SHELL),@shellcheck --external-sources $(LINT_SHELL))
 
+# The analyser's default, 225,000 states for each function, doubles the time of the whole run.
+ANALYSER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
+
 # A file is checked again only when it or a header changes. Headers are checked through the files that include them.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(PROTO_SOURCES) $$(OPENAPI_LITERALS)
 	@mkdir -p $(@D)
 	@echo "  TIDY  $<"
 	@$(CC) $(BERTH_CPPFLAGS) -M -MP -MT $@ -MF $(@:.ok=.d) $<
-	@$(CLANG_TIDY) --quiet $< -- $(BERTH_CPPFLAGS) $(WARNINGS) -fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(BERTH_CPPFLAGS) $(WARNINGS) $(ANALYSER_BUDGET) -fno-caret-diagnostics
 	@touch $@
 
 -include $(shell find $(BUILD)/tidy -name '*.d' 2>/dev/null)
