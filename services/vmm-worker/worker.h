@@ -34,5 +34,6 @@ struct worker {
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;
     atomic_bool is_evacuating;
+    atomic_uint rolling_count;      /* Sandboxes that are taking a rolling snapshot. */
     pthread_mutex_t admission_lock; /* Makes checking and adding a new sandbox one act. */
 };

@@ -41,7 +41,10 @@ def site(internet):
     return site
 
 
-POLICY = {"version": "v1", "egress": {"default_action": "deny", "allow": [{"domain": "fork.test", "ports": [443, 2222]}]}}
+POLICY = {
+    "version": "v1",
+    "egress": {"default_action": "deny", "allow": [{"domain": "fork.test", "ports": [443, 2222]}]},
+}
 
 
 def mapped_memory(vm):

@@ -16,6 +16,7 @@ def host(net_stack):
         yield net_stack
 
 
+@pytest.mark.nested
 def test_a_killed_vmm_comes_back_with_every_synced_file_and_its_checkpoint(host):
     api, sandbox = host.api, host.api.create()
     witness = Witness(sandbox)
@@ -35,6 +36,22 @@ def test_a_killed_vmm_comes_back_with_every_synced_file_and_its_checkpoint(host)
 
     sandbox.rollback(checkpoint)
     assert (witness.is_alive, sandbox.sh("ls")) == (True, "")
+
+
+@pytest.mark.slow
+def test_a_recovery_waits_for_a_gateway_that_is_away(host):
+    sandbox = host.api.create()
+    supervisor, vm = host.pid("supervisor"), sole_vm(host)
+    gateway = host.pid("berth-gateway")
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        os.kill(gateway, signal.SIGKILL)
+        os.kill(vm.pid, signal.SIGKILL)
+        with host.api.events(f"{sandbox.path}/lifecycle-events") as events:
+            events.until("operation.failed")
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
+    assert await_recovery(sandbox)["message"] == "the VMM was killed by signal 9"
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Snapshots and rollback: what they hold, what they cost, and what survives damage and a killed worker."""
 
+import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from api_support import start
 from harness import wait_until
-from lifecycle_support import Witness, failure
+from harness.footprint import is_running
+from lifecycle_support import Witness, failure, sole_vm
 from snapshot_support import MIB, emptied_afterwards, exclusive_bytes, read_counter, start_counter, volumes
 
 WORKER = "berth-vmm-worker"
@@ -171,32 +173,55 @@ def test_a_damaged_snapshot_is_refused_by_name_and_an_older_one_serves(host):
     assert sandbox.sh("cat /dev/shm/note") == "old\n"
 
 
-def kill_worker_during(host, work, prefix, count):
-    """Kills it as soon as the work has made that many volumes. Returns the work's result."""
-    worker, before = host.pid(WORKER), volumes(host, prefix)
+def kill_worker_during(host, work, has_begun, stalled=None):
+    """Returns the work's result. `stalled` is a process that the work needs, and that is stopped until the kill."""
+    worker = host.pid(WORKER)
     with ThreadPoolExecutor() as pool:
-        result = pool.submit(work)
-        while len(volumes(host, prefix) - before) < count and not result.done():
-            os.sched_yield()
-        os.kill(worker, signal.SIGKILL)
+        with contextlib.ExitStack() as until_killed:
+            if stalled:
+                os.kill(stalled, signal.SIGSTOP)
+                until_killed.callback(os.kill, stalled, signal.SIGCONT)
+            result = pool.submit(work)
+            while not has_begun() and not result.done():
+                os.sched_yield()
+            os.kill(worker, signal.SIGKILL)
         wait_until(lambda: host.pid(WORKER) not in (None, 0, worker), "another worker")
         host.wait_ready()
         return result.result()
 
 
+@pytest.mark.nested
 def test_a_killed_worker_finishes_a_snapshot_a_rollback_and_a_fork(host):
     sandbox = host.api.create()
     witness = Witness(sandbox)
+
+    def more(prefix, count=1):
+        before = volumes(host, prefix)
+        return lambda: len(volumes(host, prefix) - before) >= count
+
+    def roll_back():
+        assert sandbox.rollback(snapshot["id"])["result"]["controller_response"]["snapshot_id"] == snapshot["id"]
+
+    gateway = host.pid("berth-gateway")
     sandbox.sh("echo then | tee note >/dev/shm/note")
-    snapshot = kill_worker_during(host, sandbox.snapshot, "disk_", 1)
+    sandbox.act("pause")
+    snapshot = kill_worker_during(host, sandbox.snapshot, more("image_"), sole_vm(host).pid)
     assert sandbox.snapshots() == [snapshot]
 
+    # Before the new VM is recorded, and then just after, which is when the old one is killed.
     sandbox.sh("echo now | tee note >/dev/shm/note")
-    kill_worker_during(host, lambda: sandbox.rollback(snapshot["id"]), "disk_", 1)
-    children = kill_worker_during(host, lambda: sandbox.fork(2), "disk_", 2)
+    kill_worker_during(host, roll_back, more("disk_"), gateway)
+    sandbox.sh("grep -q then note && echo now | tee note >/dev/shm/note")
+    old_vm = sole_vm(host).pid
+    kill_worker_during(host, roll_back, lambda: not is_running(old_vm))
+
+    children = kill_worker_during(host, lambda: sandbox.fork(2), more("disk_", 2), gateway)
     assert witness.is_alive
     assert [each.sh("cat note /dev/shm/note") for each in (sandbox, *children)] == ["then\nthen\n"] * 3
     assert (len(host.api.sandboxes()), len(host.footprint.vms()), len(volumes(host, "disk_"))) == (3, 3, 4)
+    with host.api.events(f"{sandbox.path}/lifecycle-events") as events:
+        sandbox.delete()
+        assert [event.type for event in events].count("operation.requeued") >= 3
 
 
 @pytest.mark.slow

@@ -60,6 +60,8 @@ Bus__StoredFacts facts_to_stored(const struct facts *facts)
     stored.owes_recovery = facts->owes_recovery;
     stored.loss_count = facts->loss_count;
     stored.lost_at_ms = facts->lost_at_ms;
+    stored.rolled_back_by = facts->rolled_back_by.text;
+    stored.rolled_back_to = facts->rolled_back_to.text;
     return stored;
 }
 
@@ -80,6 +82,8 @@ struct facts facts_from_stored(const Bus__StoredFacts *stored)
     text_copy(facts.place.image.text, ID_SIZE, stored->image);
     text_copy(facts.place.kernel.text, ID_SIZE, stored->kernel);
     text_copy(facts.last_image.text, ID_SIZE, stored->last_image);
+    text_copy(facts.rolled_back_by.text, ID_SIZE, stored->rolled_back_by);
+    text_copy(facts.rolled_back_to.text, ID_SIZE, stored->rolled_back_to);
     text_copy(facts.failure_reason, sizeof(facts.failure_reason), stored->failure_reason);
     text_copy(facts.failure_message, sizeof(facts.failure_message), stored->failure_message);
     return facts;

@@ -18,6 +18,8 @@ struct facts {
     bool owes_recovery;  /* From that loss. */
     uint32_t loss_count; /* In a row. */
     uint64_t lost_at_ms;
+    struct operation_id rolled_back_by; /* The latest rollback that has taken effect. */
+    struct snapshot_id rolled_back_to;
 };
 
 #define FACTS_VOLUMES 4

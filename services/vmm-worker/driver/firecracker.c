@@ -277,6 +277,13 @@ static int restore_vm(const struct driver *driver, const struct vm_spec *spec, c
     return 0;
 }
 
+static bool has_begun_a_save(const struct slot *slot)
+{
+    char link[PATH_MAX];
+    text_format(link, sizeof link, "%s/" LOG_BASIS_LINK, slot->dir);
+    return lstat(link, &(struct stat){ 0 }) == 0;
+}
+
 static int adopt_vm(const struct driver *driver, const struct vm_spec *spec, struct deadline deadline, struct vm **out,
                     struct error *err)
 {
@@ -291,7 +298,10 @@ static int adopt_vm(const struct driver *driver, const struct vm_spec *spec, str
     int r = process_find(fc->slot, &fc->vm.process, err);
     if (r == 0)
         r = ask_has_guest(fc, &has_guest, deadline, err);
-    if (r < 0)
+    /* It answers nothing while it finishes a save that the last worker began, and that may take minutes. */
+    if (r == -ETIMEDOUT && has_begun_a_save(fc->slot))
+        has_guest = true;
+    else if (r < 0)
         return r;
     if (!has_guest)
         return error_set(err, -ESRCH, "the Firecracker in slot %u has no guest", fc->slot->index);

@@ -21,6 +21,7 @@ struct child {
 
 struct brood {
     size_t count;
+    size_t logged_count; /* How many have an audit log. */
     struct child children[FORK_CHILDREN_MAX];
     struct db_child changes[FORK_CHILDREN_MAX];
 
@@ -89,6 +90,7 @@ static int store_inheritance(const struct job *job, const Bus__StoredNetwork *ne
         r = db_apply(worker->db, id.text, &change, err);
         if (r >= 0)
             r = audit_branch(worker->audit, parent->id, id, audit_record_of_lifecycle(&birth), err);
+        job->brood->logged_count += r >= 0;
     }
     return r;
 }
@@ -207,7 +209,7 @@ void brood_release(struct brood *brood)
     brood_free(brood);
 }
 
-void brood_abort(struct brood *brood)
+void brood_abort(struct brood *brood, const struct error *failure)
 {
     if (!brood)
         return;
@@ -218,6 +220,9 @@ void brood_abort(struct brood *brood)
         /* One that never got as far as its start has nothing to undo but its place. */
         if (brood->disk.text[0])
             steps_run(child, lifecycle_undo, &err);
+        struct lifecycle_event end = { NULL, "delete", BUS__SANDBOX__STATE__DELETED, true, failure->message };
+        if (i < brood->logged_count)
+            audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&end));
         sandbox_release(sandbox);
         registry_remove(sandbox->worker->registry, sandbox);
         if (db_forget_unborn(sandbox->worker->db, sandbox->id.text, &err) < 0)

@@ -11,4 +11,4 @@ void brood_describe(const struct brood *brood, struct db_change *change);
 
 /* Both free it, and accept NULL. The first is for once they are recorded. */
 void brood_release(struct brood *brood);
-void brood_abort(struct brood *brood);
+void brood_abort(struct brood *brood, const struct error *failure);

@@ -15,6 +15,8 @@
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/snapshot/store.h"
 
+#include <string.h>
+
 #define PUBLISH_WAIT_MS 2000
 #define COMMIT_RETRY_MS 1000
 
@@ -51,7 +53,10 @@ static void put_vm_back(struct job *job)
 static void undo(struct job *job, struct error *failure)
 {
     struct sandbox *sandbox = job->sandbox;
-    brood_abort(TAKE(job->brood));
+    brood_abort(TAKE(job->brood), failure);
+    /* The next save costs least over the latest. */
+    if (job->copy.is_sealed && sandbox->facts.has_vm)
+        sandbox->facts.last_image = job->copy.image.name;
     if (job->snapshot) {
         machines_release_volumes(sandbox->worker->machines, job->order.id.text, NULL, 0);
         message_free(TAKE(job->snapshot));
@@ -100,8 +105,7 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
         if (state == BUS__SANDBOX__STATE__RUNNING && sandbox->facts.owes_recovery)
             record.recovery = next_recovery(sandbox, &recovery);
         change.record = &record;
-        change.closes_sessions =
-            has_failed || state == BUS__SANDBOX__STATE__STOPPED || job->facts.owes_recovery || job->break_cause;
+        change.closes_sessions = has_failed || state == BUS__SANDBOX__STATE__STOPPED || job->facts.owes_recovery;
     }
     bool facts_changed = job->facts.owes_environment != sandbox->facts.owes_environment;
     return change.record || change.operation || change.snapshot || facts_changed ? sandbox_commit(sandbox, &change, err)
@@ -247,17 +251,27 @@ static int refuse_action(Bus__Operation__Action action, Bus__Sandbox__State stat
     return r;
 }
 
-/* Unless the host is shutting down, which is no fault of the sandbox's. */
+/* A host that is full, or lacks a service, is no fault of the sandbox's: its runner tries again later. */
 static void note_failed_recovery(struct sandbox *sandbox, const struct error *failure)
 {
     const char *reason = error_get_detail(failure, "reason");
-    if (sandbox->facts.owes_recovery && !sandbox->worker->is_evacuating)
+    bool is_hosts_fault = !reason && (failure->kind == ERROR_CAPACITY || failure->kind == ERROR_UNAVAILABLE);
+    if (sandbox->facts.owes_recovery && !is_hosts_fault)
         sandbox_note_loss(sandbox, reason ? reason : "boot_failed", failure->message);
+}
+
+/* This operation is a rollback that has taken effect, so it has succeeded whatever follows. */
+static bool has_rolled_back(const struct job *job)
+{
+    return strcmp(job->sandbox->facts.rolled_back_by.text, job->operation_id) == 0;
 }
 
 /* Sets `state` to where the operation has left the sandbox. */
 static int perform(struct job *job, struct operation *operation, Bus__Sandbox__State *state, struct error *err)
 {
+    if (has_rolled_back(job))
+        return claim(job, operation, *state, err);
+
     /* A restore that was cut short may have left its VM loaded and paused. */
     bool is_half_restored = operation->was_interrupted && operation->action == BUS__OPERATION__ACTION__RESTORE;
     enum variant variant = VARIANT_PLAIN;
@@ -285,7 +299,10 @@ static int perform(struct job *job, struct operation *operation, Bus__Sandbox__S
         undo(job, err);
         *state = job->facts.place.disk.text[0] ? facts_state(&job->facts) : BUS__SANDBOX__STATE__DELETED;
     }
-    return r;
+    if (r >= 0 || !has_rolled_back(job))
+        return r;
+    log_warn("%s: after its rollback: %s", job->sandbox->id.text, err->message);
+    return 0;
 }
 
 int job_run_operation(struct sandbox *sandbox, struct operation *operation, struct error *err)
@@ -304,7 +321,9 @@ int job_run_operation(struct sandbox *sandbox, struct operation *operation, stru
     record.completed_at_ms = clock_unix_ms();
     const Bus__StoredSnapshot *snapshot = job.snapshot ? job.snapshot : job.source;
     if (r >= 0) {
-        record.snapshot_id = snapshot ? snapshot->record->id : "";
+        record.snapshot_id = snapshot                ? snapshot->record->id
+                             : has_rolled_back(&job) ? job.facts.rolled_back_to.text
+                                                     : "";
         record.standstill_us = job.copy.standstill_us;
     }
     const char *action = action_name(operation->action);

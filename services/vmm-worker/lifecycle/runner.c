@@ -62,6 +62,19 @@ static bool take_wish_to_wake(struct sandbox *sandbox)
     return wanted;
 }
 
+/* Calls wait through one boot, but not through the pause before the next. */
+static void pace_recovery(struct sandbox *sandbox, int result, const struct error *failure)
+{
+    if (result >= 0 || !sandbox->facts.owes_recovery) {
+        sandbox->failed_recovery_count = 0;
+        return;
+    }
+    channel_fail(sandbox->channel, NULL, failure);
+    sandbox->next_recovery = deadline_in(MEND_PAUSE_MS << sandbox->failed_recovery_count);
+    if (sandbox->failed_recovery_count < MEND_DOUBLINGS_MAX)
+        sandbox->failed_recovery_count++;
+}
+
 static void run_operation(struct sandbox *sandbox, struct operation *operation)
 {
     /* Uses from before a client's pause have been served, and must not undo it. */
@@ -69,7 +82,10 @@ static void run_operation(struct sandbox *sandbox, struct operation *operation)
         take_wish_to_wake(sandbox);
 
     struct error err = { 0 };
-    if (job_run_operation(sandbox, operation, &err) < 0) {
+    int r = job_run_operation(sandbox, operation, &err);
+    if (operation->action == BUS__OPERATION__ACTION__RECOVER)
+        pace_recovery(sandbox, r, &err);
+    if (r < 0) {
         sandbox->last_failure = err;
         sandbox->next_mend = deadline_in(0);
         if (operation->is_automatic && operation->action == BUS__OPERATION__ACTION__WAKE) {
@@ -120,6 +136,10 @@ static void recover_if_owed(struct sandbox *sandbox)
     if (!sandbox->facts.owes_recovery || sandbox->worker->is_evacuating ||
         (first && (first->action == BUS__OPERATION__ACTION__RECOVER || first->action == BUS__OPERATION__ACTION__STOP)))
         return;
+    if (!deadline_passed(sandbox->next_recovery)) {
+        set_alarm(sandbox, sandbox->next_recovery);
+        return;
+    }
     struct error err = { 0 };
     if (operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__RECOVER, &err) < 0) {
         log_warn("%s: cannot begin its recovery: %s", sandbox->id.text, err.message);

@@ -50,6 +50,8 @@ struct sandbox {
     bool needs_mending;    /* The VM, or the record, may not agree with the facts. */
     unsigned failed_mend_count;
     struct deadline next_mend;
+    unsigned failed_recovery_count;
+    struct deadline next_recovery;
     struct deadline next_wake;
     bool tried_evacuating;
     struct error last_failure;
@@ -59,6 +61,7 @@ struct sandbox {
     struct rolling_clock {
         uint64_t last_ms; /* The last round. */
         uint64_t next_ms; /* 0 while it takes none. */
+        unsigned owed;    /* A bit for each tier that is due. */
     } rolling;
     struct idle_watch {
         uint64_t sampled_at_ms;

@@ -31,6 +31,7 @@ struct job {
     struct {
         struct volume_name disk;
         struct image_draft image;
+        bool is_sealed;
         uint64_t standstill_us;
     } copy;
 
@@ -61,7 +62,7 @@ extern const struct step step_check_quota, step_keep_snapshot, step_take_disk, s
 extern const struct step step_conceive_children, step_prefetch_copy, step_start_children;
 extern const struct step step_keep_authority, step_inherit_authority, step_trust_authority;
 extern const struct step step_change_policy, step_give_grants, step_withdraw_grants;
-extern const struct step step_forget_memory, step_forget_disk, step_note_loss, step_record;
+extern const struct step step_forget_memory, step_forget_disk, step_note_loss, step_record, step_record_rollback;
 extern const struct step step_destroy_vm, step_remove_volumes;
 
 /* The list ends with NULL. It stops at the first that fails and is not optional. */

@@ -23,7 +23,9 @@ const struct step step_save_memory = { "save_memory", save_memory };
 static int seal_image(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline;
-    return machine_seal_image(job->sandbox->machine, job->copy.image.name, !job->brood, err);
+    int r = machine_seal_image(job->sandbox->machine, job->copy.image.name, !job->brood, err);
+    job->copy.is_sealed = r == 0;
+    return r;
 }
 const struct step step_seal_image = { "seal_image", seal_image };
 

@@ -1,6 +1,7 @@
 /* The steps that change only what is known of a sandbox. */
 #include "lib/cleanup.h"
 #include "lib/names.h"
+#include "lib/text.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/steps.h"
@@ -175,14 +176,31 @@ static int note_loss(struct job *job, struct deadline deadline, struct error *er
 }
 const struct step step_note_loss = { "note_loss", note_loss };
 
-static int record(struct job *job, struct deadline deadline, struct error *err)
+static int record_with(struct job *job, struct db_change change, struct error *err)
 {
-    (void)deadline;
     struct sandbox *sandbox = job->sandbox;
-    int r = db_apply(sandbox->worker->db, sandbox->id.text, &(struct db_change){ .facts = &job->facts }, err);
+    change.facts = &job->facts;
+    int r = db_apply(sandbox->worker->db, sandbox->id.text, &change, err);
     if (r < 0)
         return r;
     sandbox->facts = job->facts;
     return db_sync(sandbox->worker->db, err);
 }
+
+static int record(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    return record_with(job, (struct db_change){ 0 }, err);
+}
 const struct step step_record = { "record", record };
+
+/* There is no way back from here. A new VM is recorded as running, so if the rest is cut short, a mend does it. */
+static int record_rollback(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline;
+    job->facts.is_paused = false;
+    text_copy(job->facts.rolled_back_by.text, ID_SIZE, job->operation_id);
+    text_copy(job->facts.rolled_back_to.text, ID_SIZE, job->source->record->id);
+    return record_with(job, (struct db_change){ .closes_sessions = true }, err);
+}
+const struct step step_record_rollback = { "record_rollback", record_rollback };

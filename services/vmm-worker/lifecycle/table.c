@@ -10,7 +10,7 @@
 #define ACTION(name) BUS__OPERATION__ACTION__##name
 #define STATE(name) BUS__SANDBOX__STATE__##name
 #define IN(name) (1U << STATE(name))
-#define SETTLED (IN(RUNNING) | IN(PAUSED) | IN(SUSPENDED) | IN(STOPPED) | IN(FAILED))
+#define SETTLED (IN(RUNNING) | IN(PAUSED) | IN(SUSPENDED) | IN(STOPPED) | IN(FAILED) | IN(STARTING))
 
 #define DISCARD &step_record, &step_destroy_vm, &step_remove_volumes
 #define RESUME &step_resume_vm, &step_set_clock
@@ -40,7 +40,7 @@ const struct transition lifecycle_table[] = {
       .steps = { &step_prefetch_image, INHERIT, &step_take_disk, &step_take_memory, &step_load_image, RESUME } },
 
     /* From CREATING too: a delete that was cut short has already forgotten the disk. */
-    { ACTION(DELETE), SETTLED | IN(CREATING) | IN(STARTING), STATE(DELETING), STATE(DELETED),
+    { ACTION(DELETE), SETTLED | IN(CREATING), STATE(DELETING), STATE(DELETED),
       .steps = { &step_forget_memory, &step_forget_disk, DISCARD, &step_withdraw_grants } },
     { ACTION(DELETE), IN(DELETED), STATE(DELETED), STATE(DELETED) },
 
@@ -71,7 +71,7 @@ const struct transition lifecycle_table[] = {
       .steps = { &step_forget_memory, DISCARD } },
     { ACTION(STOP), IN(STOPPED), STATE(STOPPED), STATE(STOPPED) },
 
-    { ACTION(KILL), (SETTLED & ~IN(STOPPED)) | IN(STARTING), STATE(STOPPING), STATE(STOPPED),
+    { ACTION(KILL), SETTLED & ~IN(STOPPED), STATE(STOPPING), STATE(STOPPED),
       .steps = { &step_forget_memory, DISCARD } },
     { ACTION(KILL), IN(STOPPED), STATE(STOPPED), STATE(STOPPED) },
 
@@ -82,7 +82,7 @@ const struct transition lifecycle_table[] = {
       .steps = { &step_check_update, &step_change_policy, &step_apply_update, &step_set_environment } },
 
     { ACTION(RECOVER), IN(STARTING), STATE(STARTING), STATE(RUNNING), .steps = { BOOT } },
-    { ACTION(RECOVER), SETTLED, .keeps_state = true },
+    { ACTION(RECOVER), SETTLED & ~IN(STARTING), .keeps_state = true },
 
     { ACTION(SNAPSHOT), IN(RUNNING), .keeps_state = true, .variant = VARIANT_DISK,
       .steps = { ADMIT_SNAPSHOT, &step_flush_guest, &step_copy_live_disk, &step_keep_snapshot } },
@@ -101,13 +101,14 @@ const struct transition lifecycle_table[] = {
 
     /* The old VM and disk stay until the new ones are recorded. */
     { ACTION(ROLLBACK), SETTLED, STATE(STOPPING), STATE(STOPPED),
-      .steps = { &step_check_room, &step_take_disk, DISCARD } },
+      .steps = { &step_check_room, &step_take_disk, &step_record_rollback, &step_destroy_vm,
+                 &step_remove_volumes } },
     { ACTION(ROLLBACK), SETTLED, STATE(STARTING), STATE(RUNNING), .variant = VARIANT_DISK,
-      .steps = { &step_check_room, &step_reserve, &step_take_disk, &step_set_vm_aside, &step_boot_vm, &step_record,
-                 &step_retire_vm, &step_trust_authority, &step_set_clock } },
+      .steps = { &step_check_room, &step_reserve, &step_take_disk, &step_set_vm_aside, &step_boot_vm,
+                 &step_record_rollback, &step_retire_vm, &step_trust_authority, &step_set_clock } },
     { ACTION(ROLLBACK), SETTLED, STATE(RESTORING), STATE(RUNNING), .variant = VARIANT_FULL,
       .steps = { &step_prefetch_image, &step_check_room, &step_reserve, &step_take_disk, &step_take_memory,
-                 &step_set_vm_aside, &step_load_image, &step_record, &step_retire_vm, RESUME } },
+                 &step_set_vm_aside, &step_load_image, &step_record_rollback, &step_retire_vm, RESUME } },
 
     /* The guest is not flushed: what it has yet to write is in the memory that its children get. */
     { ACTION(FORK), IN(RUNNING), .keeps_state = true,

@@ -25,7 +25,7 @@ struct tiers {
 /* PERIOD:TYPE:KEPT, by commas, with periods that rise. There may be none. */
 int tiers_parse(const char *text, struct tiers *out, struct error *err);
 
-/* A tier is due at each multiple of its period in Unix time, so that periods that divide each other coincide. */
+/* A tier is due at each multiple of its period, so that periods that divide each other coincide. */
 
 /* The first such time after `now_ms`. There must be a tier. */
 uint64_t tiers_next_ms(const struct tiers *tiers, uint64_t now_ms);

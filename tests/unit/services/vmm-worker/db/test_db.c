@@ -101,9 +101,13 @@ static int append_id(void *ids, const Bus__Operation *operation, struct error *u
 static void facts_and_queues_are_there_after_reopening(void **state)
 {
     (void)state;
-    static const struct facts facts = {
-        { 7, { 2, 256, 900 }, { "disk" }, { "image" }, { "kernel" } }, { "last" }, true, true, true, 3, .failure_message = "message"
-    };
+    static const struct facts facts = { { 7, { 2, 256, 900 }, { "disk" }, { "image" }, { "kernel" } },
+                                        { "last" },
+                                        true,
+                                        true,
+                                        true,
+                                        3,
+                                        .failure_message = "message" };
     apply((struct db_change){ .facts = &facts });
     add_operation("c", 0);
     add_operation("b", 5);
