@@ -54,15 +54,16 @@ def mapped_memory(vm):
     return file
 
 
-@pytest.mark.nested
-def test_children_share_one_memory_file_and_have_their_own_identity_and_randomness(host):
+# The outer VM has room for three.
+@pytest.mark.parametrize("count", [pytest.param(2, marks=[pytest.mark.nested, pytest.mark.slow]), 5])
+def test_children_share_one_memory_file_and_have_their_own_identity_and_randomness(host, count):
     parent = host.api.create()
     witness = Witness(parent)
     (own,) = host.footprint.vms()
-    family = [*parent.fork(5), parent]
+    family = [*parent.fork(count), parent]
     script = f"kill -0 {witness.pid} && hostname && cat /etc/machine-id && od -An -N16 -tx8 /dev/urandom"
     facts = [each.sh(script).splitlines() for each in family]
-    assert [len(set(column)) for column in zip(*facts, strict=True)] == [6, 6, 6]
+    assert [len(set(column)) for column in zip(*facts, strict=True)] == [count + 1] * 3
     assert len({mapped_memory(vm) for vm in host.footprint.vms() if vm != own}) == 1
     assert len(volumes(host, "image_")) == 1
 

@@ -25,7 +25,8 @@ while True:
 SQLITE_CHECK = """
 import sqlite3
 db = sqlite3.connect("db")
-print(*db.execute("PRAGMA integrity_check").fetchone(), *db.execute("SELECT count(*) % 10, max(n) > 0 FROM t").fetchone())
+(verdict,) = db.execute("PRAGMA integrity_check").fetchone()
+print(verdict, *db.execute("SELECT count(*) % 10, max(n) > 0 FROM t").fetchone())
 """
 
 
