@@ -69,7 +69,7 @@ int e2b_snapshot_take(struct e2b_request *request, struct error *err)
     struct sandbox_ref sandbox;
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
     int r = e2b_request_sandbox(request, &sandbox, err);
-    if (r == 0)
+    if (r >= 0)
         r = snapshot_take(&caller, sandbox.id, keeps_memory ? BUS__SNAPSHOT__TYPE__FULL : BUS__SNAPSHOT__TYPE__DISK,
                           name.text, &snapshot, err);
     return r < 0 ? r : e2b_reply(request, 201, snapshot_to_json(snapshot), err);
@@ -111,7 +111,7 @@ int e2b_snapshot_delete(struct e2b_request *request, struct error *err)
     struct snapshot_id id;
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
     int r = e2b_name_parse(request->params[0], "templateID", &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = e2b_snapshot_find(request, &name, &snapshot, err);
     if (r < 0)
         return r;

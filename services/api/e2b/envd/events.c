@@ -45,12 +45,14 @@ static json_t *status_of(const Guest__Exit *exit)
 static int append_exit(struct buffer *out, const Guest__Exit *exit)
 {
     struct error err = { 0 };
-    if (!exit || exit->status == GUEST__EXIT__STATUS__UNKNOWN)
+    if (!exit || exit->status == GUEST__EXIT__STATUS__UNKNOWN) {
         error_format(&err, ERROR_INTERNAL, 0, "the sandbox stopped before the command had ended");
-    else if (exit->status == GUEST__EXIT__STATUS__TIMED_OUT)
-        error_format(&err, ERROR_TIMEOUT, 0, "the command was killed at its timeout");
-    if (err.message[0])
         return connect_append_end(out, &err);
+    }
+    if (exit->status == GUEST__EXIT__STATUS__TIMED_OUT) {
+        error_format(&err, ERROR_TIMEOUT, 0, "the command was killed at its timeout");
+        return connect_append_end(out, &err);
+    }
 
     bool has_exited = exit->status == GUEST__EXIT__STATUS__EXITED;
     int code = has_exited ? (int)(exit->code & 0xff) : -1;

@@ -31,9 +31,9 @@ int envd_file_list(struct e2b_request *request, struct error *err)
     struct file_name name;
     uint32_t depth = 1;
     int r = envd_name_parse(request, "path", &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = field_u32(request->body, "depth", 0, UINT32_MAX, &depth, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_list(&request->guest, name, depth, append_entry, entries, err);
     return r < 0 ? r : e2b_reply(request, 200, json_pack("{sO}", "entries", entries), err);
 }
@@ -43,11 +43,11 @@ int envd_file_mkdir(struct e2b_request *request, struct error *err)
     struct file_name name;
     CLEANUP(message_freep) Guest__File *present = NULL;
     int r = envd_name_parse(request, "path", &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = envd_entry_read(request, name, &present, err);
     if (r == 0 && envd_entry_type(present) != GUEST__FILE__TYPE__DIRECTORY)
         return error_refuse(err, ERROR_INVALID, "%s exists, and is not a directory", name.path);
-    if (r == 0)
+    if (r >= 0)
         return e2b_failure_set_code(err, error_refuse(err, ERROR_CONFLICT, "%s exists", name.path), "already_exists");
     if (r == -ENOENT)
         r = file_mkdir(&request->guest, name, true, request->claim.once, err);
@@ -67,9 +67,9 @@ int envd_file_move(struct e2b_request *request, struct error *err)
 {
     struct file_name source, destination;
     int r = parse_named(request, "source", &source, err);
-    if (r == 0)
+    if (r >= 0)
         r = parse_named(request, "destination", &destination, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_rename(&request->guest, source, destination.path, true, request->claim.once, err);
     return r < 0 ? r : reply_entry(request, destination, err);
 }
@@ -78,7 +78,7 @@ int envd_file_remove(struct e2b_request *request, struct error *err)
 {
     struct file_name name;
     int r = parse_named(request, "path", &name, err);
-    if (r == 0)
+    if (r >= 0)
         r = file_remove(&request->guest, name, true, request->claim.once, err);
     return r < 0 ? r : connect_reply_empty(request->http, err);
 }
