@@ -22,7 +22,7 @@ int fetch_start(struct fetch *fetch, const char *url, bool allows_http, const ch
         "curl", "--silent", "--globoff", "--location", "--max-redirs", "8",
         "--proto", protocols, "--proto-redir", protocols,
         "--connect-timeout", "60", "--speed-limit", "1", "--speed-time", "120",
-        "--write-out", "%{stderr}%{http_code}\n%header{www-authenticate}\n%{errormsg}",
+        "--write-out", "%{stderr}%{http_code}\n%{num_redirects}\n%header{www-authenticate}\n%{errormsg}",
         "--url", url,
     };
     // clang-format on
@@ -74,6 +74,7 @@ int fetch_finish(struct fetch *fetch, struct error *err)
     uint64_t status = 0;
     (void)text_to_u64(strsep(&rest, "\n"), 999, &status);
     fetch->status = (unsigned)status;
+    fetch->was_redirected = !rest || strcmp(strsep(&rest, "\n"), "0") != 0;
     (void)text_copy(fetch->challenge, sizeof(fetch->challenge), rest ? strsep(&rest, "\n") : "");
     if (code == 0 || code == CURL_HTTP_ERROR || code == CURL_WRITE_ERROR)
         return 0;

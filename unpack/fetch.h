@@ -14,6 +14,7 @@ struct fetch {
     int body_fd, report_fd;
     /* Once it has finished. */
     unsigned status;
+    bool was_redirected;
     char challenge[2048];
 };
 

@@ -152,8 +152,9 @@ static int ask(struct registry *registry, const char *kind, const char *referenc
                       name->port, name->repository, kind, reference);
     CLEANUP(fetch_clear) struct fetch fetch = FETCH_INIT;
     int r = ask_once(registry, url, &to, &fetch, err);
-    /* It is the first request, or the token has run out. */
-    if (r == 0 && fetch.status == 401 && (r = authenticate(registry, fetch.challenge, err)) == 0)
+    /* It is the first request, or the token has run out. Only the registry itself may say where the login goes. */
+    bool is_challenged = r == 0 && fetch.status == 401 && !fetch.was_redirected;
+    if (is_challenged && (r = authenticate(registry, fetch.challenge, err)) == 0)
         r = ask_once(registry, url, &to, &fetch, err);
     if (r < 0)
         return r;

@@ -29,7 +29,7 @@ def names(api, **params):
 def holdings(stack):
     """The volumes, sandboxes and uploads that templates and their builds can hold."""
     volumes = [name for name in stack.footprint.subvolumes() if not name.startswith(SHARED_SUBVOLUMES)]
-    uploads = list(stack.footprint.run_dir.glob("state/*/uploads/*"))
+    uploads = list(stack.footprint.run_dir.glob("state/*/uploads/*/*"))
     return sorted(volumes), sorted(sandbox.id for sandbox in stack.api.sandboxes()), uploads
 
 

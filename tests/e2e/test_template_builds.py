@@ -174,6 +174,14 @@ def test_a_failing_step_is_named_and_leaves_nothing(net_stack, api):
 
 
 @pytest.mark.slow
+def test_the_good_steps_of_a_failed_build_are_cached_until_the_template_goes(net_stack, api):
+    with templates_removed(net_stack):
+        dockerfile = "FROM base\nRUN touch /good\nRUN false"
+        logs = [build(api, "retried", dockerfile=dockerfile, check=False)["log"] for _ in range(2)]
+        assert [log.count("(cached)") for log in logs] == [0, 1]
+
+
+@pytest.mark.slow
 def test_a_start_command_that_fails_or_is_never_ready_fails_the_build(api):
     failed = build(api, "unready", check=False, from_template="base", start_command="echo oops; exit 9", ready_port=1)
     assert (failed["failed_step"], failed["failure"]) == ("finalize", "the start command: exit code 9: oops")

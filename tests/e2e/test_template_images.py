@@ -143,10 +143,12 @@ def test_tokens_and_redirects_are_followed_and_digests_are_checked(net_stack, ap
     store = internet.site("store.hub.test")
     blobs = image.blobs | {image.layers[0]["digest"]: tar_of({"a": "wrong"})}
 
+    def demand_of(host):
+        return f'Bearer realm="http://{host}/token",service="the hub"'
+
     def serve(handler):
         if handler.headers["Authorization"] != "Bearer ticket":
-            demand = 'Bearer realm="http://hub.test/token",service="the hub"'
-            handler.reply(status=401, headers={"WWW-Authenticate": demand})
+            handler.reply(status=401, headers={"WWW-Authenticate": demand_of("hub.test")})
         elif "/manifests/" in handler.path:
             handler.reply(image.blobs[image.manifest["digest"]])
         else:
@@ -161,6 +163,10 @@ def test_tokens_and_redirects_are_followed_and_digests_are_checked(net_stack, ap
     assert asked.headers["Authorization"] == LOGIN
     assert asked.path.lower() == "/token?scope=repository%3ateam%2fapp%3apull&service=the+hub"
     assert [request.headers["Authorization"] for request in store.requests] == [None, None]
+
+    store.routes[""] = lambda handler: handler.reply(status=401, headers={"WWW-Authenticate": demand_of("store.hub.test")})
+    assert_fails_cleanly(net_stack, "refused the login", from_image="http://hub.test/team/app", registry=SIGNED_IN)
+    assert [request.headers["Authorization"] for request in store.requests] == [None, None, None]
 
 
 @pytest.mark.slow

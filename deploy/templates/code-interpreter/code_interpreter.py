@@ -235,6 +235,9 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def execute(self, body: dict[str, Any]) -> None:
+        # A sandbox's ports may be public. Berth's proxy adds this for the holder of its token, and for nobody else.
+        if "X-Berth-Owner" not in self.headers:
+            raise RefusalError(401, "running code needs the sandbox's access token")
         code, context_id, language = (text_field(body, name) for name in ("code", "context_id", "language"))
         variables = body.get("env_vars") or {}
         if not isinstance(variables, dict) or not all(isinstance(value, str) for value in variables.values()):

@@ -146,7 +146,7 @@ static int record_report(struct depot *depot, const Bus__BuildReport *report, st
         r = sql_run(depot->sql, "INSERT INTO logs VALUES (?, ?, ?)",
                     SQL_ARGS(SQL_TEXT(build->id), SQL_INT(build->log_count++), SQL_MESSAGE(report->log[i])), err);
     if (r == 0 && report->outcome) {
-        uploads_prune(depot, template->id, build->created_at_ms - UPLOAD_GRACE_MS);
+        uploads_prune(depot, template, build->created_at_ms - UPLOAD_GRACE_MS);
         r = end_build(depot, template, build, report->outcome, err);
     }
     return r < 0 ? r : store_save(depot, template, &transaction, err);

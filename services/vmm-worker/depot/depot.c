@@ -28,6 +28,8 @@ int depot_start(const struct worker *worker, struct error *err)
     depot.bus = worker->bus;
     text_format(depot.uploads_dir, sizeof(depot.uploads_dir), "%s/uploads", worker->settings->state_dir);
     int r = store_open(&depot, worker->settings->state_dir, err);
+    if (r == 0)
+        r = expiry_start(&depot, err);
     if (r < 0)
         return r;
 

@@ -56,5 +56,13 @@ void layers_sweep(struct depot *depot);
 
 depot_handler handle_upload_write, handle_upload_read;
 
-/* Removes the template's uploads that nobody has asked for since then. */
-void uploads_prune(const struct depot *depot, const char *template_id, uint64_t before_ms);
+/* Removes the uploads that nobody has asked for since then: the template's, or with NULL everyone's. */
+void uploads_prune(const struct depot *depot, const Bus__OwnTemplate *template, uint64_t before_ms);
+
+/* expiry.c */
+
+/* For how long uploads are kept, the good steps of a failed build, and a template with no tag. */
+#define LEFTOVER_LIFE_MS ((uint64_t)24 * 60 * 60 * 1000)
+
+bool build_has_expired(const Bus__Build *build);
+int expiry_start(struct depot *depot, struct error *err);

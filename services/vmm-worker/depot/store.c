@@ -31,7 +31,7 @@ int store_open(struct depot *depot, const char *state_dir, struct error *err)
 
 int store_load(struct depot *depot, const Bus__TemplateRef *ref, Bus__OwnTemplate **out, struct error *err)
 {
-    if (!ref)
+    if (!ref || tenant_id_parse(ref->tenant, &(struct tenant_id){ "" }) < 0)
         return error_refuse(err, ERROR_INVALID, "the request names no template");
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
     int r = sql_query(depot->sql, "SELECT record FROM templates WHERE tenant = ? AND name = ?",
@@ -107,7 +107,7 @@ static bool is_tagged(const Bus__OwnTemplate *template, const Bus__Build *build)
     return false;
 }
 
-/* The last build to have ended keeps its layers even if it failed: they are the next attempt's cache. */
+/* The last build to have ended keeps its layers for a time even if it failed: they are the next attempt's cache. */
 static int retire_builds(struct depot *depot, Bus__OwnTemplate *template, struct error *err)
 {
     bool has_last = false;
@@ -115,7 +115,7 @@ static int retire_builds(struct depot *depot, Bus__OwnTemplate *template, struct
     int r = 0;
     for (size_t i = template->n_builds; r == 0 && i-- > 0;) {
         Bus__Build *build = template->builds[i];
-        bool is_last = build_has_ended(build) && !has_last;
+        bool is_last = build_has_ended(build) && !has_last && !build_has_expired(build);
         has_last |= is_last;
         if (is_last || is_tagged(template, build) || build->lease_ends_at_ms > clock_unix_ms())
             continue;

@@ -49,7 +49,7 @@ int handle_delete(void *context, const struct bus_caller *caller, const void *re
     CLEANUP(message_freep) Bus__OwnTemplate *template = NULL;
     int r = remove_record(context, request, &template, err);
     if (r == 0)
-        uploads_prune(context, template->id, UINT64_MAX);
+        uploads_prune(context, template, UINT64_MAX);
     /* Also for a repeat, whose first attempt may have come no further. */
     layers_sweep(context);
     if (r == 0)

@@ -1,4 +1,4 @@
-/* Files that clients upload for builds, kept unread in a directory for each template. */
+/* Files that clients upload for builds, kept unread as TENANT/TEMPLATE/KEY. */
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 #include "lib/text.h"
@@ -11,12 +11,13 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#define TEMPLATE_MAX_GIB 32
-#define FILES_MAX 1024
+#define TENANT_MAX_GIB 32
+#define FILES_MAX 4096
 /* The databases lie on the same file system. */
 #define FREE_MIN_BYTES ((uint64_t)512 << 20)
 
 struct upload_paths {
+    char siblings[PATH_MAX]; /* A pattern for all of the tenant's. */
     char directory[PATH_MAX], whole[PATH_MAX], part[PATH_MAX];
 };
 
@@ -33,40 +34,34 @@ static int find_paths(struct depot *depot, const Bus__UploadRequest *request, bo
         r = store_save(depot, template, &transaction, err);
     if (r < 0)
         return r;
-    text_format(out->directory, PATH_MAX, "%s/%s", depot->uploads_dir, template->id);
+    text_format(out->siblings, PATH_MAX, "%s/%s/*/*", depot->uploads_dir, template->tenant);
+    text_format(out->directory, PATH_MAX, "%s/%s/%s", depot->uploads_dir, template->tenant, template->id);
     text_format(out->whole, PATH_MAX, "%s/%s", out->directory, request->key);
     text_format(out->part, PATH_MAX, "%s.%016" PRIx64, out->whole, request->writer);
     r = may_make ? fs_make_directories(out->directory, 0700) : 0;
     return r < 0 ? error_errno(err, r, "cannot make %s", out->directory) : 0;
 }
 
-static void list_files(const char *directory, glob_t *out)
-{
-    char pattern[PATH_MAX];
-    text_format(pattern, sizeof(pattern), "%s/*", directory);
-    (void)glob(pattern, GLOB_NOSORT, NULL, out);
-}
-
-static int check_room(const char *directory, size_t more_bytes, struct error *err)
+static int check_room(const struct upload_paths *paths, size_t more_bytes, struct error *err)
 {
     CLEANUP(globfree) glob_t files = { 0 };
-    list_files(directory, &files);
+    (void)glob(paths->siblings, GLOB_NOSORT, NULL, &files);
     uint64_t total = more_bytes;
     struct stat status;
     for (size_t i = 0; i < files.gl_pathc; i++)
         total += stat(files.gl_pathv[i], &status) == 0 ? (uint64_t)status.st_size : 0;
-    if (files.gl_pathc > FILES_MAX || total > (uint64_t)TEMPLATE_MAX_GIB << 30)
-        return error_refuse(err, ERROR_TOO_LARGE, "a template has at most %d uploads, of %d GiB in all", FILES_MAX,
-                            TEMPLATE_MAX_GIB);
+    if (files.gl_pathc > FILES_MAX || total > (uint64_t)TENANT_MAX_GIB << 30)
+        return error_refuse(err, ERROR_TOO_LARGE, "a tenant has at most %d uploads, of %d GiB in all", FILES_MAX,
+                            TENANT_MAX_GIB);
     struct statvfs disk;
-    if (statvfs(directory, &disk) == 0 && disk.f_bavail * disk.f_frsize < FREE_MIN_BYTES + more_bytes)
+    if (statvfs(paths->directory, &disk) == 0 && disk.f_bavail * disk.f_frsize < FREE_MIN_BYTES + more_bytes)
         return error_set(err, -ENOSPC, "the host has no space for the upload");
     return 0;
 }
 
 static int write_part(const struct upload_paths *paths, const Bus__UploadRequest *request, struct error *err)
 {
-    int r = check_room(paths->directory, request->data.len, err);
+    int r = check_room(paths, request->data.len, err);
     if (r < 0)
         return r;
     CLEANUP(closep) int fd = open(paths->part, O_WRONLY | O_CLOEXEC | (request->offset ? 0 : O_CREAT), 0600);
@@ -137,12 +132,14 @@ int handle_upload_read(void *context, const struct bus_caller *caller, const voi
     return 0;
 }
 
-void uploads_prune(const struct depot *depot, const char *template_id, uint64_t before_ms)
+void uploads_prune(const struct depot *depot, const Bus__OwnTemplate *template, uint64_t before_ms)
 {
-    char directory[PATH_MAX];
-    text_format(directory, sizeof(directory), "%s/%s", depot->uploads_dir, template_id);
+    char directory[PATH_MAX], pattern[PATH_MAX];
+    text_format(directory, sizeof(directory), "%s/%s/%s", depot->uploads_dir, template ? template->tenant : "*",
+                template ? template->id : "*");
+    text_format(pattern, sizeof(pattern), "%s/*", directory);
     CLEANUP(globfree) glob_t files = { 0 };
-    list_files(directory, &files);
+    (void)glob(pattern, GLOB_NOSORT, NULL, &files);
     struct stat status;
     for (size_t i = 0; i < files.gl_pathc; i++)
         if (stat(files.gl_pathv[i], &status) == 0 && (uint64_t)status.st_mtime * 1000 < before_ms)

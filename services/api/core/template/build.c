@@ -4,14 +4,42 @@
 #include "lib/random.h"
 #include "services/api/core/template/run.h"
 
-#include <stdatomic.h>
 #include <string.h>
 
-#define RUNS_MAX 32
+#define RUNS_MAX 128
+#define TENANT_RUNS_MAX 8
+#define CROWDED_PAUSE_MS 1000
 #define ATTEMPTS_MAX 3
 #define WAIT_MS 5000
 
-static atomic_uint run_count;
+static pthread_mutex_t seats_lock = PTHREAD_MUTEX_INITIALIZER;
+static const struct run *seats[RUNS_MAX];
+
+static int seat_take(const struct run *run, struct error *err)
+{
+    LOCK_SCOPE(&seats_lock);
+    size_t own = 0, vacant = RUNS_MAX;
+    for (size_t i = 0; i < RUNS_MAX; i++) {
+        if (seats[i])
+            own += strcmp(seats[i]->template.tenant.text, run->template.tenant.text) == 0;
+        else
+            vacant = i;
+    }
+    if (own == TENANT_RUNS_MAX)
+        return error_refuse(err, ERROR_RATE, "a tenant runs at most %d builds at once", TENANT_RUNS_MAX);
+    if (vacant == RUNS_MAX)
+        return error_refuse(err, ERROR_CAPACITY, "this server runs %d builds already", RUNS_MAX);
+    seats[vacant] = run;
+    return 0;
+}
+
+static void seat_leave(const struct run *run)
+{
+    LOCK_SCOPE(&seats_lock);
+    for (size_t i = 0; i < RUNS_MAX; i++)
+        if (seats[i] == run)
+            seats[i] = NULL;
+}
 
 static void run_freep(struct run **pointer)
 {
@@ -25,7 +53,7 @@ static void run_freep(struct run **pointer)
     message_free(run->claim);
     message_free(run->settings);
     message_free(run->arguments);
-    run_count--;
+    seat_leave(run);
 }
 
 /* `label` is kept at the part that is under way. */
@@ -79,8 +107,6 @@ static int launch(const struct template_ref *template, const char *id, const Bus
     CLEANUP(run_freep) struct run *run = calloc(1, sizeof(*run));
     if (!run)
         return error_no_memory(err);
-    if (++run_count > RUNS_MAX)
-        return error_refuse(err, ERROR_CAPACITY, "this server runs %d builds already", RUNS_MAX);
     run->template = *template;
     run->username = strdup(login.username ? login.username : "");
     run->password = strdup(login.password ? login.password : "");
@@ -95,7 +121,9 @@ static int launch(const struct template_ref *template, const char *id, const Bus
     request.build_id = id;
     request.runner = random_u64();
     request.recipe = (Bus__Recipe *)recipe;
-    int r = depot_call(template, "build_claim", &request.base, &bus__build_claim__descriptor, &run->claim, err);
+    int r = seat_take(run, err);
+    if (r == 0)
+        r = depot_call(template, "build_claim", &request.base, &bus__build_claim__descriptor, &run->claim, err);
     if (r == 0)
         r = reporter_start(template, run->claim->build, &run->reporter, err);
     if (r < 0)
@@ -131,8 +159,10 @@ int build_open(const struct template_ref *template, Bus__Build *build, Bus__OwnT
 int build_start(const struct template_ref *template, const char *id, const Bus__Recipe *recipe,
                 struct build_login login, struct error *err)
 {
+    Bus__Recipe marked = *recipe;
+    marked.has_login = login.username && *login.username;
     int r = recipe_check(recipe, err);
-    return r < 0 ? r : launch(template, id, recipe, login, err);
+    return r < 0 ? r : launch(template, id, &marked, login, err);
 }
 
 int build_read(const struct template_ref *template, struct build_query query, Bus__BuildView **out, struct error *err)
@@ -145,11 +175,16 @@ int build_read(const struct template_ref *template, struct build_query query, Bu
     request.log_limit = query.log_limit;
     request.wait_ms = query.wait_ms;
     int r = depot_call(template, "build_read", &request.base, &bus__build_view__descriptor, out, err);
-    if (r < 0 || !(*out)->is_abandoned)
-        return r;
-    /* After a conflict, another has taken it over. */
-    r = launch(template, query.id, NULL, (struct build_login){ 0 }, err);
-    return r < 0 && err->kind == ERROR_CONFLICT ? 0 : r;
+    if (r < 0 && err->kind == ERROR_RATE) {
+        /* The depot has no room for another who waits. */
+        deadline_sleep(deadline_in(CROWDED_PAUSE_MS));
+        request.wait_ms = 0;
+        r = depot_call(template, "build_read", &request.base, &bus__build_view__descriptor, out, err);
+    }
+    /* If this fails, another has taken it over, or the next read tries again. */
+    if (r == 0 && (*out)->is_abandoned && launch(template, query.id, NULL, (struct build_login){ 0 }, err) < 0)
+        deadline_sleep(deadline_in(CROWDED_PAUSE_MS));
+    return r;
 }
 
 int build_await(const struct template_ref *template, const char *id, int client_fd, struct deadline deadline,

@@ -100,15 +100,17 @@ static int build_once(const struct template_ref *template, Bus__Build *wanted, c
     int r = build_open(template, wanted, &record, err);
     if (r < 0)
         return r;
-    const char *id = wanted->id;
+    const Bus__Build *joined = wanted;
     for (size_t i = 0; i < record->n_builds; i++)
         if (!build_has_ended(record->builds[i]) &&
             strcmp(record->builds[i]->builtin_digest, wanted->builtin_digest) == 0 &&
             strings_have(record->builds[i]->n_tags, record->builds[i]->tags, wanted->tags[0]))
-            id = record->builds[i]->id;
+            joined = record->builds[i];
 
     CLEANUP(message_freep) Bus__BuildView *view = NULL;
-    r = build_start(template, id, recipe, (struct build_login){ 0 }, err);
+    const char *id = joined->id;
+    if (joined->state == BUS__BUILD__STATE__WAITING)
+        r = build_start(template, id, recipe, (struct build_login){ 0 }, err);
     if (r == 0 || err->kind == ERROR_CONFLICT)
         r = build_await(template, id, client_fd, deadline_in(AWAIT_MS), &view, err);
     if (r < 0)
@@ -153,7 +155,7 @@ int builtin_or_own_build(const struct template_ref *template, const char *tag, c
                          int client_fd, Bus__Build **out, struct error *err)
 {
     CLEANUP(message_freep) Bus__OwnTemplate *record = NULL;
-    bool may_be_builtin = !*tag && builtin_exists(template->name);
+    bool may_be_builtin = template_tag_is_usual(tag) && builtin_exists(template->name);
     int r = template_read(template, &record, err);
     if (r < 0 && (err->kind != ERROR_NOT_FOUND || !may_be_builtin))
         return r;

@@ -33,6 +33,26 @@ static int add_host(void *context, const void *record)
     return 1;
 }
 
+/* Fails only if no host has the tenant's templates and one has not answered. */
+static int find_keeper(struct template_ref *ref, const struct hosts *hosts, struct error *err)
+{
+    int result = 0;
+    for (size_t i = 0; i < hosts->count; i++) {
+        struct template_ref asked = *ref;
+        (void)text_copy(asked.host, sizeof(asked.host), hosts->names[i].text);
+        Bus__TemplateRef from_start = template_ref_message(&asked);
+        CLEANUP(message_freep) Bus__OwnTemplates *page = NULL;
+        int r = depot_call(&asked, "list", &from_start.base, &bus__own_templates__descriptor, &page, err);
+        if (r < 0) {
+            result = r;
+        } else if (page->n_templates > 0) {
+            *ref = asked;
+            return 0;
+        }
+    }
+    return result;
+}
+
 int template_ref_init(struct template_ref *ref, struct core *core, struct tenant_id tenant, const char *name,
                       struct error *err)
 {
@@ -44,16 +64,10 @@ int template_ref_init(struct template_ref *ref, struct core *core, struct tenant
         return error_refuse(err, ERROR_UNAVAILABLE, "no worker has reported yet");
 
     *ref = (struct template_ref){ core, tenant };
-    for (size_t i = hosts.count; i-- > 0;) {
-        (void)text_copy(ref->host, sizeof(ref->host), hosts.names[i].text);
-        Bus__TemplateRef from_start = template_ref_message(ref);
-        CLEANUP(message_freep) Bus__OwnTemplates *page = NULL;
-        r = i == 0 ? 0 : depot_call(ref, "list", &from_start.base, &bus__own_templates__descriptor, &page, err);
-        if (r < 0)
-            return r;
-        if (page && page->n_templates > 0)
-            break;
-    }
+    (void)text_copy(ref->host, sizeof(ref->host), hosts.names[0].text);
+    r = hosts.count > 1 ? find_keeper(ref, &hosts, err) : 0;
+    if (r < 0)
+        return r;
     if (text_copy(ref->name, sizeof(ref->name), name) < 0)
         return error_refuse(err, ERROR_INVALID, "a template's name has at most %d bytes", TEMPLATE_NAME_SIZE - 1);
     return 0;

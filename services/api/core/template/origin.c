@@ -64,14 +64,14 @@ static int lay_template(struct run *run, struct error *err)
     (void)text_copy(text, sizeof(text), run->recipe->from_template);
     char *tag = text;
     const char *name = template_plain_name(strsep(&tag, ":"));
-    bool is_bare = !tag || strcmp(tag, "latest") == 0 || strcmp(tag, "default") == 0;
+    const char *wanted = tag ? tag : "";
 
     struct host_template template;
     int r = host_template_read(run->template.core, name, &template, err);
     if (r < 0)
         return r;
-    if (!template.exists || !is_bare)
-        return stand_on_own_template(run, name, is_bare ? "" : tag, err);
+    if (!template.exists || !template_tag_is_usual(wanted))
+        return stand_on_own_template(run, name, wanted, err);
     stand_on_host_template(run, name, &template);
     return 0;
 }
@@ -144,6 +144,8 @@ static int lay_image(struct run *run, struct error *err)
     if (r != 0)
         return MIN(r, 0);
 
+    if (*job.image && recipe->has_login && !*run->username)
+        return error_refuse(err, ERROR_UNAVAILABLE, "the server that had the login has stopped: start the build again");
     stand_on_host_template(run, "base", &run->base);
     r = unpack_image(run, &job, err);
     if (r == 0)

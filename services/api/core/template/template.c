@@ -131,12 +131,16 @@ int template_delete(const struct template_ref *ref, struct error *err)
     return 0;
 }
 
+bool template_tag_is_usual(const char *tag)
+{
+    return !*tag || strcmp(tag, "latest") == 0 || strcmp(tag, "default") == 0;
+}
+
 const Bus__Build *template_pick(const Bus__OwnTemplate *template, const char *tag)
 {
     const Bus__Tag *found = template_find_tag(template, *tag ? tag : "latest");
-    const Bus__Tag *other = *tag ? NULL : template_find_tag(template, "default");
-    if (other && (!found || other->created_at_ms > found->created_at_ms))
-        found = other;
+    if (!found && template_tag_is_usual(tag))
+        found = template_find_tag(template, strcmp(tag, "default") == 0 ? "latest" : "default");
     const Bus__Build *build = template_find_build(template, found ? found->build_id : tag);
     return build && build->state == BUS__BUILD__STATE__READY && build->holds_layers ? build : NULL;
 }

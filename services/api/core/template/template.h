@@ -37,7 +37,10 @@ int template_list(const struct template_ref *after, int (*visit)(void *context, 
 /* It stops builds that are under way. Sandboxes that were made from the template live on. */
 int template_delete(const struct template_ref *ref, struct error *err);
 
-/* The ready build that a tag or a build's ID names, or NULL. The empty tag is the newer of `latest` and `default`. */
+/* The empty tag is `latest`, and E2B's clients say `default`. Each stands in for the other where that is absent. */
+bool template_tag_is_usual(const char *tag);
+
+/* The ready build that a tag or a build's ID names, or NULL. */
 const Bus__Build *template_pick(const Bus__OwnTemplate *template, const char *tag);
 
 /* Gives the tags to the build that `source` names, as for template_pick(). */

@@ -1,5 +1,6 @@
 #include "services/api/e2b/templates/recipe_spec.h"
 
+#include "lib/buffer.h"
 #include "lib/cleanup.h"
 #include "lib/image_name.h"
 #include "lib/text.h"
@@ -33,7 +34,12 @@ static int fill_copy(Bus__Step *step, const json_t *arguments)
     if (source[size])
         while (size > 0 && source[size - 1] != '/')
             size--;
-    if (strings_add(&step->n_words, &step->words, source, size) < 0 ||
+    /* It has taken a $ for a part of a name, too. */
+    CLEANUP(buffer_clear) struct buffer word = { 0 };
+    int r = buffer_printf(&word, "%s", "");
+    for (size_t i = 0; r == 0 && i < size; i++)
+        r = buffer_printf(&word, "%s%c", source[i] == '$' ? "\\" : "", source[i]);
+    if (r < 0 || step_add_word(step, (const char *)word.data) < 0 ||
         step_add_word(step, argument(arguments, 1)) < 0 || string_set(&step->user, argument(arguments, 2)) < 0)
         return -ENOMEM;
     return string_set(&step->mode, argument(arguments, 3));
@@ -121,7 +127,10 @@ static int parse_origin(const json_t *body, Bus__Recipe *recipe, struct error *e
         field_text(body, "fromTemplate", TEMPLATE_NAME_SIZE + TEMPLATE_TAG_SIZE - 1, &template, err) < 0 ||
         (!*template && recipe_set_origin(recipe, image, err) < 0))
         return error_kind_code(err->kind);
-    if (*template && string_set(&recipe->from_template, template) < 0)
+    char tagged[TEMPLATE_NAME_SIZE + TEMPLATE_TAG_SIZE + sizeof(":default")];
+    bool is_bare = !strchr(template, ':') && strcmp(template, "base") != 0;
+    (void)text_format(tagged, sizeof(tagged), "%s%s", template, is_bare ? ":default" : "");
+    if (*template && string_set(&recipe->from_template, tagged) < 0)
         return error_no_memory(err);
 
     bool is_base = strcmp(recipe->from_template, "base") == 0;

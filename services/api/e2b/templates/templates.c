@@ -78,7 +78,7 @@ static json_t *build_to_json(const Bus__OwnTemplate *record, const Bus__Build *b
 /* It has a build. Berth does not count a template's uses. */
 static json_t *template_to_json(const Bus__OwnTemplate *record)
 {
-    const Bus__Build *last = record->builds[record->n_builds - 1], *usual = template_pick(record, "");
+    const Bus__Build *last = record->builds[record->n_builds - 1], *usual = template_pick(record, E2B_DEFAULT_TAG);
     const Bus__Build *shown = usual ? usual : last;
     const Bus__Resources *size = size_of(shown);
     const struct member members[] = {
@@ -188,12 +188,11 @@ int e2b_template_alias(struct e2b_request *request, struct error *err)
     if (e2b_template_ref(request, request->params[0], &template, &tag, err) < 0 ||
         host_template_read(request->core, template_plain_name(template.name), &hosted, err) < 0)
         return error_kind_code(err->kind);
-    bool is_bare = !*tag || strcmp(tag, E2B_DEFAULT_TAG) == 0;
-    bool is_shared = is_bare && (hosted.exists || builtin_exists(template_plain_name(template.name)));
+    bool is_shared = template_tag_is_usual(tag) && (hosted.exists || builtin_exists(template_plain_name(template.name)));
 
     CLEANUP(message_freep) Bus__OwnTemplate *record = NULL;
     int r = is_shared ? 0 : template_read(&template, &record, err);
-    if (record && (*tag ? !template_pick(record, is_bare ? "" : tag) : record->n_tags == 0))
+    if (record && (*tag ? !template_pick(record, tag) : record->n_tags == 0))
         r = template_refuse_tag(&template, tag, err);
     return r < 0 ? r
                  : e2b_reply(request, 200, json_pack("{ss sb}", "templateID", template.name, "public", is_shared), err);
