@@ -17,7 +17,7 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
 LIB := $(BUILD)/libberth.a
-LIB_LIBS := -lnats -lprotobuf-c -linih -lsqlite3 -lcrypto
+LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -lcrypto
 
 # Each program is every source file in its directory, and what it uses of lib/.
 PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon berth-unpack

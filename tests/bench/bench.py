@@ -11,6 +11,7 @@ from pathlib import Path
 import e2b_rows  # noqa: F401  (it adds to ROWS)
 import network_rows  # noqa: F401
 import snapshot_rows  # noqa: F401
+import template_rows  # noqa: F401
 from harness import Stack, network
 from harness.internet import Internet
 from rig import Rig

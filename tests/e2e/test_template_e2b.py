@@ -124,7 +124,9 @@ def test_an_upload_needs_its_signed_url(net_stack):
 def test_the_sdk_works_in_an_image_with_no_bash_and_no_user(internet, tmp_path):
     with contextlib.closing(Registry(internet, "private.test", tmp_path)) as registry:
         name = registry.push("tiny", Image(busybox_root()))
-        template = e2b.Template().from_image(name, USER, PASSWORD).set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
+        template = (
+            e2b.Template().from_image(name, USER, PASSWORD).set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
+        )
         e2b.Template.build(template, "tiny", memory_mb=256)
     with e2b.Sandbox.create("tiny") as sandbox:
         sandbox.files.write("page", "served")

@@ -51,13 +51,17 @@ def test_docker_pulls_builds_and_runs_under_an_allow_list_and_through_a_fork(net
     ):
         assert sandbox.sh("echo 'int main(){return 42;}' | cc -xc - && ./a.out; node -p $?") == "42\n"
         name = registry.push("tiny", Image(busybox_root(), Env=["PATH=/bin"]))
-        sandbox.sh(f"docker login -u {USER} --password-stdin docker.test && docker pull {name}", input=PASSWORD.encode())
+        sandbox.sh(
+            f"docker login -u {USER} --password-stdin docker.test && docker pull {name}", input=PASSWORD.encode()
+        )
         dockerfile = f"FROM {name}\nRUN wget -O /page http://allowed.test/ && ! wget http://denied.test/\n"
         sandbox.sh("docker build -t mine -", input=dockerfile.encode())
         assert sandbox.sh("docker run --rm mine cat /page") == "hello from allowed.test"
 
         # The sandbox's own curl stands in for an image's: it is given /usr, but not /etc.
-        curl = "docker run --rm -v /usr:/usr:ro -v /usr/lib:/lib:ro -v /usr/lib64:/lib64:ro {} mine /usr/bin/curl -sS {}"
+        curl = (
+            "docker run --rm -v /usr:/usr:ro -v /usr/lib:/lib:ro -v /usr/lib64:/lib64:ro {} mine /usr/bin/curl -sS {}"
+        )
         assert sandbox.exec(["sh", "-c", curl.format("", "https://allowed.test/")]).exit_code in (60, 77)
         assert sandbox.sh(curl.format(TRUST, "https://allowed.test/")) == "hello from allowed.test"
 

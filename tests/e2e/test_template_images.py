@@ -164,7 +164,9 @@ def test_tokens_and_redirects_are_followed_and_digests_are_checked(net_stack, ap
     assert asked.path.lower() == "/token?scope=repository%3ateam%2fapp%3apull&service=the+hub"
     assert [request.headers["Authorization"] for request in store.requests] == [None, None]
 
-    store.routes[""] = lambda handler: handler.reply(status=401, headers={"WWW-Authenticate": demand_of("store.hub.test")})
+    store.routes[""] = lambda handler: handler.reply(
+        status=401, headers={"WWW-Authenticate": demand_of("store.hub.test")}
+    )
     assert_fails_cleanly(net_stack, "refused the login", from_image="http://hub.test/team/app", registry=SIGNED_IN)
     assert [request.headers["Authorization"] for request in store.requests] == [None, None, None]
 

@@ -8,4 +8,4 @@ USER user
 WORKDIR /home/user
 CMD ["code-interpreter"]
 # It listens only once its first kernel has answered.
-HEALTHCHECK CMD ["bash", "-c", "until : 2>/dev/null >/dev/tcp/127.0.0.1/49999; do read -t 0.5 <> <(:); done"]
+HEALTHCHECK CMD ["bash", "-c", "exec 3<> <(:); until : >/dev/tcp/127.0.0.1/49999; do read -t 0.5 -u 3; done"]

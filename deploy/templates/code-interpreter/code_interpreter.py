@@ -2,20 +2,25 @@
 """Serves E2B's code interpreter SDK on port 49999. Each context is an IPython kernel."""
 
 import contextlib
+import importlib
 import json
+import os
 import queue
 import re
 import select
+import shutil
+import signal
 import socket
+import sys
+import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
-
-from jupyter_client.manager import KernelManager  # type: ignore[import-not-found, unused-ignore]
 
 PORT = 49999
 BODY_MAX_BYTES = 64 << 20
@@ -83,6 +88,74 @@ def line_of(kind: str, content: dict[str, Any]) -> Line | None:
     return None
 
 
+class Nursery:
+    """A process that has imported a kernel's modules and forks each kernel, which then starts ten times as fast.
+
+    Make it before any thread.
+    """
+
+    def __init__(self) -> None:
+        # No client of ours debugs, and ipykernel does without what it cannot import.
+        sys.modules["debugpy"] = None  # type: ignore[assignment]
+        self.kernelapp = importlib.import_module("ipykernel.kernelapp")
+        importlib.import_module("ipykernel.debugger")
+        del sys.modules["debugpy"]
+        self.jupyter = importlib.import_module("jupyter_client")
+        self.lock = threading.Lock()
+        self.line, far_end = Pipe()
+        if os.fork() == 0:
+            self.line.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            while True:
+                cwd, connection_file = far_end.recv()
+                if (pid := os.fork()) == 0:
+                    far_end.close()
+                    self.become_kernel(cwd, connection_file)
+                far_end.send(pid)
+
+    def become_kernel(self, cwd: str, connection_file: str) -> None:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.setsid()
+        os.chdir(cwd)
+        options = [f"--IPKernelApp.parent_handle={os.getppid()}", "--HistoryManager.hist_file=:memory:"]
+        self.kernelapp.launch_new_instance(["-f", connection_file, *options])
+        sys.exit()
+
+    def spawn(self, cwd: str, connection_file: str) -> int:
+        with self.lock:
+            self.line.send((cwd, connection_file))
+            return int(self.line.recv())
+
+
+class Kernel:
+    def __init__(self, cwd: str) -> None:
+        self.directory = tempfile.mkdtemp(prefix=".kernel-")
+        connection_file, _ = nursery.jupyter.write_connection_file(
+            f"{self.directory}/connection.json",
+            transport="ipc",
+            ip=f"{self.directory}/socket",
+            key=uuid.uuid4().hex.encode(),
+        )
+        self.client = nursery.jupyter.BlockingKernelClient(connection_file=connection_file)
+        self.client.load_connection_file()
+        self.pid = nursery.spawn(cwd, connection_file)
+        self.client.start_channels(stdin=False, hb=False, control=False)
+        self.client.wait_for_ready(START_TIMEOUT_S)
+
+    def is_alive(self) -> bool:
+        return Path(f"/proc/{self.pid}").exists()
+
+    def signal(self, number: int) -> None:
+        """It reaches the programs that a cell has started, too."""
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, number)
+
+    def close(self) -> None:
+        self.signal(signal.SIGKILL)
+        self.client.stop_channels()
+        shutil.rmtree(self.directory, ignore_errors=True)
+
+
 class Context:
     def __init__(self, language: str, cwd: str) -> None:
         if not Path(cwd).is_dir():
@@ -92,23 +165,9 @@ class Context:
         self.start()
 
     def start(self) -> None:
-        self.manager = KernelManager(transport="ipc", ip=f"/tmp/.kernel-{uuid.uuid4().hex}")
-        self.manager.start_kernel(cwd=self.cwd, extra_arguments=["--HistoryManager.hist_file=:memory:"])
-        self.client = self.manager.client()
-        self.client.start_channels(stdin=False, hb=False, control=False)
-        self.client.wait_for_ready(START_TIMEOUT_S)
+        self.kernel = Kernel(self.cwd)
         self.machine_id = ""
         self.variables: dict[str, str] = {}
-
-    def kill(self) -> None:
-        """Ends any code that is running, which then gives up its turn."""
-        with contextlib.suppress(RuntimeError, OSError):
-            self.manager.signal_kernel(9)
-
-    def stop(self) -> None:
-        self.client.stop_channels()
-        if self.manager.has_kernel:
-            self.manager.shutdown_kernel(now=True)
 
     def describe(self) -> Line:
         return {"id": self.id, "language": self.language, "cwd": self.cwd}
@@ -119,27 +178,27 @@ class Context:
         changes = {name: variables.get(name) for name, _ in variables.items() ^ self.variables.items()}
         code = (RESEED if machine_id != self.machine_id else "") + (SET_VARIABLES.format(changes) if changes else "")
         if code:
-            self.client.execute(f"exec({code!r}, {{}})", silent=True, stop_on_error=False)
+            self.kernel.client.execute(f"exec({code!r}, {{}})", silent=True, stop_on_error=False)
         self.machine_id, self.variables = machine_id, variables
 
     def execute(self, code: str, variables: dict[str, str], is_wanted: Callable[[], bool]) -> Iterator[Line | None]:
         """Gives None while nothing happens. Once nobody wants the answer, the code is interrupted."""
-        if not self.manager.is_alive():
-            self.stop()
+        if not self.kernel.is_alive():
+            self.kernel.close()
             self.start()
         self.prepare(sandbox_variables() | variables)
-        request = self.client.execute(
+        request = self.kernel.client.execute(
             f"%%bash\n{code}" if self.language == "bash" else code, allow_stdin=False, stop_on_error=False
         )
         has_begun = is_interrupted = False
         while True:
             if has_begun and not is_interrupted and not is_wanted():
-                self.manager.interrupt_kernel()
+                self.kernel.signal(signal.SIGINT)
                 is_interrupted = True
             try:
-                message = self.client.get_iopub_msg(timeout=POLL_S)
+                message = self.kernel.client.get_iopub_msg(timeout=POLL_S)
             except queue.Empty:
-                if not self.manager.is_alive():
+                if not self.kernel.is_alive():
                     value = "the kernel has ended, perhaps for lack of memory; the next cell starts a new one"
                     yield {"type": "error", "name": "KernelDied", "value": value, "traceback": ""}
                     return
@@ -152,8 +211,8 @@ class Context:
             has_begun |= message["msg_type"] == "execute_input"
             yield line_of(message["msg_type"], message["content"])
         # All that the replies say has come as messages.
-        while self.client.shell_channel.msg_ready():
-            self.client.get_shell_msg()
+        while self.kernel.client.shell_channel.msg_ready():
+            self.kernel.client.get_shell_msg()
 
 
 class Contexts:
@@ -184,6 +243,7 @@ class Contexts:
             return self.by_id[self.defaults[language]]
 
 
+nursery = Nursery()
 contexts = Contexts()
 
 
@@ -270,9 +330,10 @@ class Handler(BaseHTTPRequestHandler):
                 return contexts.add(text_field(body, "language") or "python", cwd).describe()
             case ("POST", ["contexts", context_id, "restart"]) | ("DELETE", ["contexts", context_id]):
                 context = contexts.find(context_id)
-                context.kill()
+                # Code that is running then gives up its turn.
+                context.kernel.signal(signal.SIGKILL)
                 with context.turn:
-                    context.stop()
+                    context.kernel.close()
                     if self.command == "POST":
                         context.start()
                     else:

@@ -35,6 +35,9 @@ int template_resolve(const struct operation_caller *caller, Bus__CreateRequest *
     struct host_template hosted;
     struct template_ref template;
     int r = host_template_read(caller->core, name, &hosted, err);
+    /* The hosts' templates have no tags. */
+    if (hosted.exists && template_tag_is_usual(request->template_tag))
+        request->template_tag = "";
     if (r < 0 || hosted.exists || (r = template_ref_init(&template, caller->core, caller->tenant, name, err)) < 0)
         return r;
 
@@ -42,8 +45,12 @@ int template_resolve(const struct operation_caller *caller, Bus__CreateRequest *
     r = *request->template_digest ? pick_by_digest(&template, request->template_digest, &build, err)
                                   : builtin_or_own_build(&template, request->template_tag, request->resources,
                                                          caller->client_fd, &build, err);
+    if (r < 0 && err->kind == ERROR_NOT_FOUND && is_unknown(&template)) {
+        request->template_tag = "";
+        return 0;
+    }
     if (r < 0)
-        return err->kind == ERROR_NOT_FOUND && is_unknown(&template) ? 0 : r;
+        return r;
 
     const Bus__Build__Outcome *outcome = build->outcome;
     const Bus__Resources *size = outcome->resources;

@@ -57,8 +57,8 @@ static int parse_origin(struct e2b_request *request, Bus__CreateRequest *create,
         r = sandbox_spec_template(name.text, "templateID", &request->arena, create, err);
 
     /* Here `default` and `latest` are tags like any other, except of the one template that has none. */
-    if (r == 0 && !create->template_digest[0] && strchr(given, ':') && strcmp(create->template_name, "base") != 0)
-        create->template_tag = strchr(given, ':') + 1;
+    if (r == 0 && !create->template_digest[0] && strcmp(create->template_name, "base") != 0)
+        create->template_tag = strchr(given, ':') ? strchr(given, ':') + 1 : "default";
     return r;
 }
 

@@ -39,8 +39,8 @@ static int fill_copy(Bus__Step *step, const json_t *arguments)
     int r = buffer_printf(&word, "%s", "");
     for (size_t i = 0; r == 0 && i < size; i++)
         r = buffer_printf(&word, "%s%c", source[i] == '$' ? "\\" : "", source[i]);
-    if (r < 0 || step_add_word(step, (const char *)word.data) < 0 ||
-        step_add_word(step, argument(arguments, 1)) < 0 || string_set(&step->user, argument(arguments, 2)) < 0)
+    if (r < 0 || step_add_word(step, (const char *)word.data) < 0 || step_add_word(step, argument(arguments, 1)) < 0 ||
+        string_set(&step->user, argument(arguments, 2)) < 0)
         return -ENOMEM;
     return string_set(&step->mode, argument(arguments, 3));
 }

@@ -29,7 +29,8 @@ int e2b_tags_assign(struct e2b_request *request, struct error *err)
     CLEANUP(message_freep) Bus__OwnTemplate *record = NULL;
     int r = parse_retagging(request, "target", &change, err);
     if (r == 0)
-        r = template_tag(&change.template, *change.source ? change.source : E2B_DEFAULT_TAG, change.count, change.tags, &record, err);
+        r = template_tag(&change.template, *change.source ? change.source : E2B_DEFAULT_TAG, change.count, change.tags,
+                         &record, err);
     if (r < 0)
         return r;
     const Bus__Tag *tag = template_find_tag(record, change.tags[0]);

@@ -188,7 +188,8 @@ int e2b_template_alias(struct e2b_request *request, struct error *err)
     if (e2b_template_ref(request, request->params[0], &template, &tag, err) < 0 ||
         host_template_read(request->core, template_plain_name(template.name), &hosted, err) < 0)
         return error_kind_code(err->kind);
-    bool is_shared = template_tag_is_usual(tag) && (hosted.exists || builtin_exists(template_plain_name(template.name)));
+    bool is_shared =
+        template_tag_is_usual(tag) && (hosted.exists || builtin_exists(template_plain_name(template.name)));
 
     CLEANUP(message_freep) Bus__OwnTemplate *record = NULL;
     int r = is_shared ? 0 : template_read(&template, &record, err);
