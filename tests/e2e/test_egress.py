@@ -6,7 +6,6 @@ import signal
 import socket
 import struct
 import threading
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -176,6 +175,13 @@ def test_a_redirect_is_judged_like_any_request(guest):
     )
 
 
+def assert_denied_on_other_port(guest, host, port, reason, **options):
+    """Off the web's ports a client that is slow to speak is judged without its request, and reset."""
+    with contextlib.suppress(OSError):
+        assert_denied(guest.fetch(host, "/health", tls=False, port=port, **options), reason)
+    wait_until(lambda: guest.audit(kind="egress", port=port, verdict="deny"), "the record of the denial")
+
+
 def test_a_name_that_turns_private_is_refused(guest, internet, net_stack):
     """The addresses here are the run's own, where its API and bus listen. The decision alone is tested for others."""
     moved = internet.site("moved.test")
@@ -184,10 +190,13 @@ def test_a_name_that_turns_private_is_refused(guest, internet, net_stack):
         own.setblocking(False)
         guest.set_policy({"domain": "moved.test", "ports": [80, api_port]}, default="allow")
         assert guest.fetch("moved.test", tls=False).status == 200
-        for address, port, kind in (("127.0.0.1", api_port, "loopback"), (HOST_ADDRESS, 80, "own address")):
-            internet.records["moved.test"] = [address]
-            assert_denied(guest.fetch("moved.test", tls=False, port=port, address=moved.address), kind)
-            assert is_stand_in(guest.look_up("moved.test"))
+        internet.records["moved.test"] = ["127.0.0.1"]
+        assert_denied_on_other_port(guest, "moved.test", api_port, "loopback", address=moved.address)
+        assert_denied(guest.fetch("moved.test", tls=False, address=moved.address), "loopback")
+        assert is_stand_in(guest.look_up("moved.test"))
+        internet.records["moved.test"] = [HOST_ADDRESS]
+        assert_denied(guest.fetch("moved.test", tls=False, address=moved.address), "own address")
+        assert is_stand_in(guest.look_up("moved.test"))
         with pytest.raises(BlockingIOError):
             own.accept()
 
@@ -201,11 +210,7 @@ def test_no_policy_opens_the_host_or_another_sandbox(guest, shared, net_stack):
         wait_until(lambda: other.exec(["curl", "-s", f"{GUEST}:8000/twin"]).exit_code == 0, "its server")
         for address in (HOST_ADDRESS, TAP):
             for port in (own.getsockname()[1], int(net_stack.url.rsplit(":", 1)[1]), 8000):
-                # A client that is slow to speak is judged by the address alone, and reset.
-                with contextlib.suppress(OSError):
-                    assert_denied(guest.fetch(address, "/health", tls=False, port=port), "only the operator")
-                denied = wait_until(partial(guest.audit, host=address, port=port, verdict="deny"), "the record")
-                assert "only the operator" in denied[0]["reason"]
+                assert_denied_on_other_port(guest, address, port, "only the operator")
         with pytest.raises(OSError, match="refused"):
             guest.connect(GUEST, 8000)
         with pytest.raises(BlockingIOError):

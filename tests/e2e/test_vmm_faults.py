@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from harness import Sandbox, scaled, wait_until
 
+MAP_NORESERVE = 0x4000
 MIB = 1 << 20
 SETTINGS = {
     "BERTH_WORKER_WARM_POOL": "0",
@@ -104,7 +105,8 @@ def test_a_guest_that_reboots_ends_its_vmm(lone, victim):
 
 
 def image_is_cached(path):
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as mapping:
+    # ctypes needs a writable mapping, which must not count against a small host's memory.
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE | MAP_NORESERVE) as mapping:
         pages = ctypes.create_string_buffer(len(mapping) // mmap.PAGESIZE)
         start = ctypes.c_void_p(ctypes.addressof(ctypes.c_char.from_buffer(mapping)))
         assert ctypes.CDLL(None).mincore(start, ctypes.c_size_t(len(mapping)), pages) == 0

@@ -17,7 +17,7 @@ numbers = itertools.count()
 
 def connect(address, port, name=None, *, tls=False, alpn=None, roots=None):
     """With a name it speaks TLS, and trusts only `roots` (PEM), or else the sandbox's CA. `tls` alone sends no name."""
-    stream = socket.create_connection((address, port))
+    context = None
     if name or tls:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.verify_flags |= ssl.VERIFY_X509_STRICT
@@ -29,6 +29,8 @@ def connect(address, port, name=None, *, tls=False, alpn=None, roots=None):
             context.load_verify_locations(*glob.glob("/usr/local/share/ca-certificates/*.crt"))
         if alpn:
             context.set_alpn_protocols(alpn)
+    stream = socket.create_connection((address, port))
+    if context:
         stream = context.wrap_socket(stream, server_hostname=name)
     number = next(numbers)
     connections[number] = stream
