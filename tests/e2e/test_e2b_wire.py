@@ -65,6 +65,7 @@ def test_a_token_opens_its_own_sandbox_alone(api, box, sandbox):
     assert send(api, "GET", signed, E2b_Sandbox_Id=box.sandbox_id).status == 401
 
 
+@pytest.mark.nested
 def test_a_sandbox_of_either_dialect_serves_the_other(api, box, make_sandbox):
     box.files.write("/tmp/note", "from E2B")
     native = Sandbox(api, native_id(box))
