@@ -10,10 +10,10 @@
 #include <nettle/base64.h>
 #include <string.h>
 
-#define ACCEPT                                                                                                         \
-    "Accept: application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "                    \
-    "application/vnd.docker.distribution.manifest.list.v2+json, "                                                      \
-    "application/vnd.docker.distribution.manifest.v2+json, */*"
+static const char accept_header[] =
+    "Accept: application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json, */*";
 
 /* Where a body goes: into `document`, or else as a layer into `directory`. */
 struct destination {
@@ -118,7 +118,7 @@ static int ask_once(const struct registry *registry, const char *url, struct des
 {
     /* With --fail a refusal has no body, which is an empty layer. */
     const char *const options[] = {
-        "--header", ACCEPT, "--header", authorization_of(registry), to->document ? NULL : "--fail", NULL,
+        "--header", accept_header, "--header", authorization_of(registry), to->document ? NULL : "--fail", NULL,
     };
     int r = fetch_start(fetch, url, registry->name.is_plain_http, options, err);
     if (r < 0)

@@ -351,7 +351,7 @@ class Handler(BaseHTTPRequestHandler):
         except RefusalError as refusal:
             self.reply(refusal.status, "text/plain; charset=utf-8", str(refusal))
 
-    do_GET = do_POST = do_DELETE = serve  # noqa: N815
+    do_GET = do_POST = do_DELETE = serve
 
 
 class Server(ThreadingHTTPServer):

@@ -124,7 +124,7 @@ int layer_adopt(struct run *run, const struct digest *key, const char *snapshot_
     CLEANUP(message_freep) Bus__Layer *layer = NULL;
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
     int r = ask_about_layer(run, "layer_hold", &wanted, &layer, err);
-    if (r == 0)
+    if (r >= 0)
         r = read_snapshot(run, layer->snapshot_id, &snapshot, err);
     if (r < 0 || *snapshot->failure_reason || (takes_settings && !layer->settings))
         return r < 0 && err->kind != ERROR_NOT_FOUND ? r : 0;
@@ -170,7 +170,7 @@ int layer_take(struct run *run, const struct digest *key, Bus__Snapshot__Type ty
     layer.settings = run->settings;
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
     r = perform(&run->template, run->bench.sandbox.id, &request, err);
-    if (r == 0)
+    if (r >= 0)
         r = read_snapshot(run, id.text, &snapshot, err);
     if (r == 0)
         r = ask_about_layer(run, "layer_put", &layer, NULL, err);

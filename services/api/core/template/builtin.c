@@ -111,7 +111,7 @@ static int build_once(const struct template_ref *template, Bus__Build *wanted, c
     const char *id = joined->id;
     if (joined->state == BUS__BUILD__STATE__WAITING)
         r = build_start(template, id, recipe, (struct build_login){ 0 }, err);
-    if (r == 0 || err->kind == ERROR_CONFLICT)
+    if (r >= 0 || err->kind == ERROR_CONFLICT)
         r = build_await(template, id, client_fd, deadline_in(AWAIT_MS), &view, err);
     if (r < 0)
         return r;

@@ -100,10 +100,10 @@ static int feed_input(struct command *command, struct error *err)
             return 0;
         }
         CLEANUP(message_freep) Bus__UploadPart *part = NULL;
-        if (r == 0)
+        if (r >= 0)
             r = parcel_read(&command->run->template, command->input_key, command->input_offset, UPLOAD_CHUNK_BYTES,
                             &part, err);
-        if (r == 0)
+        if (r >= 0)
             r = input_writer_put(command->writer, (struct span){ part->data.data, part->data.len }, err);
         if (r < 0)
             return r;

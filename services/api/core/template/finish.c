@@ -13,6 +13,8 @@
 #define RETRY_MS 250
 /* How long a start command with no test of readiness is given to fail. */
 #define SETTLE_MS 1000
+/* So that the last probe fails for its own reason, and not for want of time. */
+#define PROBE_MIN_MS 10000
 
 static bool has_start_command(const Bus__Settings *settings)
 {
@@ -66,7 +68,7 @@ static int probe(struct run *run, struct deadline deadline, struct error *err)
     CLEANUP(message_freep) Guest__Command *spec = message_new(&guest__command__descriptor);
     if (!spec || run_place_command(run, spec) < 0 || add_command(run, run->settings->ready, spec) < 0)
         return error_no_memory(err);
-    spec->timeout_ms = (uint64_t)MAX(deadline_left_ms(deadline), SETTLE_MS);
+    spec->timeout_ms = (uint64_t)MAX(deadline_left_ms(deadline), PROBE_MIN_MS);
     CLEANUP(command_clear) struct command command = { run, .is_quiet = true };
     int r = command_run(&command, spec, err);
     return r == 0 ? 1 : command.has_ended ? 0 : r;

@@ -51,7 +51,7 @@ int handle_template_upload_get(struct request *request, struct error *err)
     const char *key = request_param(request, "key");
     CLEANUP(message_freep) Bus__UploadPart *part = NULL;
     int r = request_template(request, &template, err);
-    if (r == 0)
+    if (r >= 0)
         r = parcel_read(&template, key, 0, 0, &part, err);
     return r < 0 ? r : reply_upload(request, key, part->size_bytes, err);
 }
