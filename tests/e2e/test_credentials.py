@@ -143,10 +143,10 @@ def test_an_echo_is_masked(guest, secret):
 def test_the_secret_does_not_follow_the_dialled_address(guest, service, bystander, secret):
     credential = {"secret": secret.name, "host": "api.test", "header": "X-Key", "allow_plaintext": True}
     guest.set_policy(default="allow", credentials=[credential])
-    accepted = bystander.accepted
+    heard = len(bystander.requests)
     for tls in (False, True):
         assert secret.value in sent(guest, service, header="X-Key", address=bystander.address, tls=tls)
-    assert bystander.accepted == accepted
+    assert len(bystander.requests) == heard
 
 
 def test_rotation_and_revocation_hold_from_the_next_request(guest, service, secret):
