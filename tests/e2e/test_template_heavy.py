@@ -55,7 +55,9 @@ def test_docker_pulls_builds_and_runs_under_an_allow_list_and_through_a_fork(net
             f"docker login -u {USER} --password-stdin docker.test && docker pull {name}", input=PASSWORD.encode()
         )
         dockerfile = f"FROM {name}\nRUN wget -O /page http://allowed.test/ && ! wget http://denied.test/\n"
-        sandbox.sh("docker build -t mine -", input=dockerfile.encode())
+        dockerfile += "RUN --mount=type=secret,id=ca,target=/ca.crt grep -q CERTIFICATE /ca.crt\n"
+        secret = "--secret id=ca,src=/etc/ssl/certs/ca-certificates.crt"
+        sandbox.sh(f"docker build {secret} -t mine -", input=dockerfile.encode())
         assert sandbox.sh("docker run --rm mine cat /page") == "hello from allowed.test"
 
         # The sandbox's own curl stands in for an image's: it is given /usr, but not /etc.

@@ -98,6 +98,7 @@ def assert_fails_cleanly(stack, cause, **fields):
     assert cause in failed["failure"]
     assert "doomed" not in names(stack.api)
     assert_holds_no_more(stack, (volumes, sandboxes, holdings(stack)[2]))
+    return failed
 
 
 def test_an_unknown_image_is_named(net_stack, api, registry):
@@ -177,7 +178,9 @@ def test_a_registry_on_the_host_is_out_of_reach(net_stack, api, internet):
     internet.records["inward.test"] = [HOST_ADDRESS]
     with socket.create_server((HOST_ADDRESS, 0)) as own:
         own.setblocking(False)
-        assert_fails_cleanly(net_stack, "own address", from_image=f"http://inward.test:{own.getsockname()[1]}/app")
+        image = f"http://inward.test:{own.getsockname()[1]}/app"
+        log = assert_fails_cleanly(net_stack, "inward.test", from_image=image)["log"]
+        assert any(line.startswith("The gateway refused inward.test") and "own address" in line for line in log), log
         with pytest.raises(BlockingIOError):
             own.accept()
 

@@ -6,4 +6,4 @@ RUN dpkg --status $(cat /usr/share/berth/packages) >/dev/null 2>&1 || { apt-get 
 COPY --chmod=755 start-docker /usr/local/bin/
 RUN usermod --append --groups docker user
 CMD ["start-docker"]
-HEALTHCHECK CMD ["docker", "version"]
+HEALTHCHECK CMD ["sh", "-c", "sleep 1; test -e /run/docker.ready"]

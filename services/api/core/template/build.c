@@ -89,8 +89,8 @@ static void *run_build(void *argument)
     const char *label = "base";
     CLEANUP(message_freep) Bus__Build__Outcome *outcome = message_new(&bus__build__outcome__descriptor);
     int r = outcome ? run_recipe(run, outcome, &label, &err) : error_no_memory(&err);
-    if (r < 0)
-        (void)reporter_check(run->reporter, &err);
+    if (r < 0 && reporter_check(run->reporter, &err) == 0)
+        bench_report_refusals(run);
     bench_close(run);
 
     Bus__Build__Outcome failure = BUS__BUILD__OUTCOME__INIT;

@@ -150,7 +150,8 @@ static int lay_image(struct run *run, struct error *err)
     r = unpack_image(run, &job, err);
     if (r == 0)
         r = layer_take(run, &key, BUS__SNAPSHOT__TYPE__DISK, "", err);
-    bench_close(run);
+    if (r == 0)
+        bench_close(run);
     return r;
 }
 

@@ -78,6 +78,10 @@ int layer_adopt(struct run *run, const struct digest *key, const char *snapshot_
 int layer_take(struct run *run, const struct digest *key, Bus__Snapshot__Type type, const char *digest,
                struct error *err);
 
+/* refusals.c: adds to the log what the gateway has refused the sandbox, if there is one. */
+
+void bench_report_refusals(struct run *run);
+
 /* command.c */
 
 #define LINE_MAX_BYTES 1024
