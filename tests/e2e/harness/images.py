@@ -80,9 +80,10 @@ class Image:
         self.blobs = {}
         packed = [layer if isinstance(layer, bytes) else gzip.compress(tar_of(layer), 1, mtime=0) for layer in layers]
         self.layers = [self._add(f"{OCI}.layer.v1.tar+gzip", layer) for layer in packed]
-        self.config = self._add(
-            f"{OCI}.config.v1+json", {"architecture": architecture, "os": "linux", "config": config}
-        )
+        # Docker wants these. They are right for the layers that are given as entries.
+        plain = [digest_of(layer if isinstance(layer, bytes) else tar_of(layer)) for layer in layers]
+        facts = {"architecture": architecture, "os": "linux", "rootfs": {"type": "layers", "diff_ids": plain}}
+        self.config = self._add(f"{OCI}.config.v1+json", facts | {"config": config})
         kind = f"{OCI}.manifest.v1+json"
         manifest = {"schemaVersion": 2, "mediaType": kind, "config": self.config, "layers": self.layers}
         self.manifest = self._add(kind, manifest) | {"platform": {"architecture": architecture, "os": "linux"}}
