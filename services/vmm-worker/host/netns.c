@@ -9,6 +9,7 @@
 #include <libmnl/libmnl.h>
 #include <net/if.h>
 #include <netinet/ether.h>
+#include <pthread.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -78,6 +79,31 @@ static int tap_create(uid_t owner)
     return ioctl(tap, TUNSETOWNER, (unsigned long)owner) < 0 || ioctl(tap, TUNSETPERSIST, 1UL) < 0 ? -errno : 0;
 }
 
+struct tap_order {
+    uid_t owner;
+    int result;
+};
+
+static void *tap_create_unshared(void *argument)
+{
+    struct tap_order *order = argument;
+    order->result = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) < 0 ? -errno : tap_create(order->owner);
+    return NULL;
+}
+
+/* A tap opens only once, and a process that another thread starts holds our descriptors until its exec. So the tap is
+ * made by a thread with a descriptor table of its own. */
+static int tap_create_alone(uid_t owner)
+{
+    pthread_t thread;
+    struct tap_order order = { .owner = owner };
+    int r = pthread_create(&thread, NULL, tap_create_unshared, &order);
+    if (r != 0)
+        return -r;
+    pthread_join(thread, NULL);
+    return order.result;
+}
+
 static int tap_bring_up(unsigned index)
 {
     struct message message;
@@ -124,7 +150,7 @@ int netns_create(const char *path, uid_t tap_owner, struct error *err)
     int r = close_other_paths();
     if (r < 0)
         return error_errno(err, r, "cannot turn off IPv6 and forwarding in %s", path);
-    r = tap_create(tap_owner);
+    r = tap_create_alone(tap_owner);
     if (r < 0)
         return error_errno(err, r, "cannot make a tap with /dev/net/tun");
 

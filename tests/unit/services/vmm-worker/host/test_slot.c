@@ -4,15 +4,20 @@
 #include "lib/text.h"
 #include "services/vmm-worker/host/console.h"
 #include "services/vmm-worker/host/jail.h"
+#include "services/vmm-worker/host/netns.h"
 #include "services/vmm-worker/host/watcher.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 #define UID_BASE 1800000000
 #define WAIT deadline_in(60000)
@@ -228,6 +233,38 @@ static void a_flooded_console_is_bounded_and_recovers(void **state)
     assert_int_equal(process_exit_code(&process), 0);
 }
 
+static atomic_bool stops_forking;
+
+static void *fork_and_hold_descriptors(void *unused)
+{
+    while (!stops_forking) {
+        pid_t child = (pid_t)syscall(SYS_fork);
+        if (child == 0)
+            _exit(poll(NULL, 0, 2));
+        waitpid(child, NULL, 0);
+    }
+    return unused;
+}
+
+static void a_new_tap_opens_while_other_threads_start_processes(void **state)
+{
+    (void)state;
+    char path[64];
+    text_format(path, sizeof path, "%s/raced", run_dir);
+    pthread_t forker;
+    assert_int_equal(pthread_create(&forker, NULL, fork_and_hold_descriptors, NULL), 0);
+    int failures = 0;
+    for (int i = 0; i < 200; i++) {
+        int r = netns_create(path, UID_BASE, &err);
+        CLEANUP(closep) int tap = r < 0 ? r : netns_open_tap(path);
+        failures += tap < 0;
+        netns_remove(path);
+    }
+    stops_forking = true;
+    pthread_join(forker, NULL);
+    assert_int_equal(failures, 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_slot, sweep_and_find_nothing)
 
 int main(void)
@@ -238,6 +275,7 @@ int main(void)
     }
     const struct CMUnitTest tests[] = {
         TEST(the_namespace_has_a_tap_and_no_way_out),
+        TEST(a_new_tap_opens_while_other_threads_start_processes),
         TEST(a_jailed_process_has_only_what_was_staged),
         TEST(a_link_in_a_jail_is_not_followed),
         TEST(a_program_that_cannot_start_says_why),
