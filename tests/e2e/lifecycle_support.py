@@ -18,7 +18,8 @@ class Witness:
 
     @property
     def is_alive(self):
-        return self.sandbox.exec(["grep", "-q", "99999", f"/proc/{self.pid}/cmdline"]).exit_code == 0
+        # After a boot grep may get that very process ID, and must not match itself.
+        return self.sandbox.exec(["grep", "-q", "9999[9]", f"/proc/{self.pid}/cmdline"]).exit_code == 0
 
 
 def await_state(sandbox, state):
