@@ -85,8 +85,8 @@ static int send_attempt(struct guest_pending *pending, struct error *err)
     envelope.data = pending->data;
     envelope.exec = pending->exec;
 
-    int r = bus_send(sandbox->core->bus, subject_of_worker(sandbox->host, method_of(pending->guest)).text, &envelope.base,
-                     &pending->attempt, err);
+    int r = bus_send(sandbox->core->bus, subject_of_worker(sandbox->host, method_of(pending->guest)).text,
+                     &envelope.base, &pending->attempt, err);
     if (r < 0)
         return err->kind == ERROR_UNAVAILABLE ? retry_later(pending, r) : r;
     return -EINPROGRESS;
