@@ -75,7 +75,7 @@ const struct transition lifecycle_table[] = {
       .steps = { &step_forget_memory, DISCARD } },
     { ACTION(KILL), IN(STOPPED), STATE(STOPPED), STATE(STOPPED) },
 
-    { ACTION(START), IN(STOPPED) | IN(FAILED), STATE(STARTING), STATE(RUNNING), .steps = { BOOT } },
+    { ACTION(START), IN(STOPPED) | IN(FAILED) | IN(STARTING), STATE(STARTING), STATE(RUNNING), .steps = { BOOT } },
     { ACTION(START), IN(RUNNING), STATE(RUNNING), STATE(RUNNING) },
 
     { ACTION(UPDATE), SETTLED, .keeps_state = true,

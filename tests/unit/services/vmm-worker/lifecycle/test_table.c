@@ -51,6 +51,7 @@ static void each_action_leads_where_the_api_says(void **state)
     for (enum variant variant = VARIANT_PLAIN; variant <= VARIANT_FULL; variant++)
         assert_string_equal(outcome(STATE(CREATING), ACTION(CREATE), variant), "running");
     assert_string_equal(outcome(STATE(STARTING), ACTION(RECOVER), VARIANT_PLAIN), "running");
+    assert_string_equal(outcome(STATE(STARTING), ACTION(START), VARIANT_PLAIN), "running");
     assert_string_equal(outcome(STATE(STARTING), ACTION(KILL), VARIANT_PLAIN), "stopped");
     assert_string_equal(outcome(STATE(STARTING), ACTION(DELETE), VARIANT_PLAIN), "deleted");
 }

@@ -163,6 +163,8 @@ static struct template_cache *open_cache(const char *vmm_version)
 {
     static struct manifest host = { "qemu", "tcg", "", "A CPU" };
     text_copy(host.vmm_version, sizeof host.vmm_version, vmm_version);
+    if (!exists(catalog.roots[0].volume))
+        assert_int_equal(draft_start(&(struct draft){ storage }, catalog.roots[0].volume, NULL, &err), 0);
     struct template_source source = { storage, &catalog, host, "", 2, fake_bake, ignore_change, &host };
     struct template_cache *cache = NULL;
     assert_int_equal(template_cache_open(&source, &cache, &err), 0);
