@@ -311,6 +311,7 @@ def test_bad_questions_are_refused_before_any_helper_boots(stack, api, story):
         assert_refused(read(own, story.before, "/etc/hosts"), 404, "not_found")
 
 
+@pytest.mark.slow
 def test_a_damaged_directory_is_named(sandbox):
     sandbox.sh("mkdir broken; touch broken/file")
     sound = sandbox.snapshot(snapshot_type="disk")["id"]

@@ -442,6 +442,7 @@ def test_a_change_of_policy_reaches_open_connections(guest):
         guest.ask(kept, "a.test")
 
 
+@pytest.mark.slow
 def test_closed_connections_do_not_pile_up(guest, shared, net_stack):
     assert guest.fetch("a.test", tls=False).status == 200
     (proxy,) = proxies(net_stack)

@@ -71,6 +71,7 @@ def test_an_upload_and_its_new_parents_belong_to_the_user(box):
     assert box.sh("stat -c '%U %a' /root/owned", user="root") == "root 4750\n"
 
 
+@pytest.mark.slow
 def test_uploads_larger_than_the_memory_arrive_whole(make_sandbox):
     sandbox = make_sandbox(resources={"memory_mib": 128})
     for data in (b"", random.randbytes(20_000), b"".join(blocks(200))):
@@ -78,6 +79,7 @@ def test_uploads_larger_than_the_memory_arrive_whole(make_sandbox):
         assert sandbox.sh("md5sum <file").split()[0] == digest([data]) == downloaded(sandbox, "file")
 
 
+@pytest.mark.slow
 def test_a_gigabyte_goes_up_and_down_in_constant_memory(stack, sandbox):
     def memory_kib(pid, field):
         return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
@@ -219,6 +221,7 @@ def test_stat_and_list(box, here):
     assert verb(box, "list", path=here, depth=0, expect=400).details == {"field": "depth"}
 
 
+@pytest.mark.slow
 def test_a_list_has_at_most_10000_entries(box, here):
     box.sh(f"mount -t tmpfs none {here}; cd {here}; seq -f %060g 10000 | xargs touch", user="root")
     assert [e["name"] for e in verb(box, "list", path=here).json["entries"]] == [f"{i:060}" for i in range(1, 10001)]

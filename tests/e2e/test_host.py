@@ -219,6 +219,7 @@ def test_an_interrupted_up_leaves_nothing(make_stack):
     assert footprint.remains() == {}
 
 
+@pytest.mark.slow
 def test_two_directories_started_at_once_stay_apart(make_stack):
     """One is installed, for a user who came through sudo. The other has a path that is as awkward as can be."""
     plain = make_stack(LIGHT, up=False)

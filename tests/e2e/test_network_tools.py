@@ -110,6 +110,7 @@ def wheel(name):
 
 
 @AS_USER_AND_ROOT
+@pytest.mark.slow
 def test_pip_installs(box, site, sudo):
     name = "forroot" if sudo else "foruser"
     file = f"/wheels/{name}-1.0-py3-none-any.whl"
@@ -118,6 +119,7 @@ def test_pip_installs(box, site, sudo):
     assert box.sh(f"python3 -m {name}") == f"{name} works\n"
 
 
+@pytest.mark.slow
 def test_apt_installs(box, site, tmp_path):
     control = (
         "Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: test <test@tools.test>\nDescription: test\n"
@@ -140,6 +142,7 @@ def test_apt_installs(box, site, tmp_path):
     assert box.sh("cat /greeting") == "installed"
 
 
+@pytest.mark.slow
 def test_trust_outlasts_a_kill_and_is_not_doubled(box):
     box.act("kill")
     box.act("start")

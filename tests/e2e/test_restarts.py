@@ -104,6 +104,7 @@ def test_down_and_up_keep_files_and_processes_even_if_the_bus_forgets(host):
     assert all(witness.is_alive for witness in witnesses)
 
 
+@pytest.mark.slow
 def test_200_creates_and_deletes_leave_nothing(host):
     def create_and_delete(number):
         with host.api.create() as sandbox:
