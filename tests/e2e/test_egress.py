@@ -6,6 +6,7 @@ import signal
 import socket
 import struct
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -176,10 +177,9 @@ def test_a_redirect_is_judged_like_any_request(guest):
 
 
 def assert_denied_on_other_port(guest, host, port, reason, **options):
-    """Off the web's ports a client that is slow to speak is judged without its request, and reset."""
+    """Off the web's ports a client that is slow to speak is judged without its request, and reset. No reply may come."""
     with contextlib.suppress(OSError):
         assert_denied(guest.fetch(host, "/health", tls=False, port=port, **options), reason)
-    wait_until(lambda: guest.audit(kind="egress", port=port, verdict="deny"), "the record of the denial")
 
 
 def test_a_name_that_turns_private_is_refused(guest, internet, net_stack):
@@ -206,11 +206,12 @@ def test_no_policy_opens_the_host_or_another_sandbox(guest, shared, net_stack):
     assert guest.fetch(shared.address, tls=False).status == 200
     with socket.create_server(("", 0)) as own, net_stack.api.create() as other:
         own.setblocking(False)
-        other.sh("python3 -m http.server 8000 >/tmp/heard 2>&1 &")
-        wait_until(lambda: other.exec(["curl", "-s", f"{GUEST}:8000/twin"]).exit_code == 0, "its server")
+        other.sh("mkfifo ready; python3 -u -m http.server 8000 >ready 2>/tmp/heard & read -r _ <ready")
+        other.sh(f"curl -s {GUEST}:8000/twin")
         for address in (HOST_ADDRESS, TAP):
             for port in (own.getsockname()[1], int(net_stack.url.rsplit(":", 1)[1]), 8000):
                 assert_denied_on_other_port(guest, address, port, "only the operator")
+                wait_until(partial(guest.audit, host=address, port=port, verdict="deny"), "the record of the denial")
         with pytest.raises(OSError, match="refused"):
             guest.connect(GUEST, 8000)
         with pytest.raises(BlockingIOError):
