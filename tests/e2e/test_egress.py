@@ -177,7 +177,7 @@ def test_a_redirect_is_judged_like_any_request(guest):
 
 
 def assert_denied_on_other_port(guest, host, port, reason, **options):
-    """Off the web's ports a client that is slow to speak is judged without its request, and reset. No reply may come."""
+    """Off the web's ports a client that is slow to speak is judged without its request, and reset."""
     with contextlib.suppress(OSError):
         assert_denied(guest.fetch(host, "/health", tls=False, port=port, **options), reason)
 
