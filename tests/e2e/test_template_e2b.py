@@ -64,8 +64,8 @@ def test_a_template_is_built_used_tagged_and_deleted(sdk, context):
 
     with sdk.sandbox("made:v1") as sandbox:
         assert sandbox.get_info().template_id == "made"
-        shown = sandbox.commands.run("cat said /opt/copied; find work -type f -printf ' %p %u %m'").stdout
-        assert shown == "it's user /home/user\nsub work/main.txt user 600 work/sub/$id.txt user 600"
+        shown = sandbox.commands.run("cat said /opt/copied; stat --printf ' %n %U %a' $(find work -type f | sort)")
+        assert shown.stdout == "it's user /home/user\nsub work/main.txt user 600 work/sub/$id.txt user 600"
 
     wait_until(lambda: sdk.Template.get_build_status(twin).status == "ready", "the twin", timeout=120)
     assert [entry.message for entry in sdk.Template.get_build_status(twin).log_entries].count("(cached)") >= 3
