@@ -30,7 +30,10 @@ disable_services() {
         elif [[ -d /run/systemd/system ]]; then
             systemctl --quiet disable --now "$package.service"
         else
-            [[ ! -x /etc/init.d/$package ]] || "/etc/init.d/$package" stop
+            # Some scripts fail to stop what policy-rc.d kept from starting.
+            if "/etc/init.d/$package" status >/dev/null 2>&1; then
+                "/etc/init.d/$package" stop
+            fi
             DPKG_MAINTSCRIPT_PACKAGE=$package deb-systemd-helper disable "$package.service"
         fi
     done
