@@ -39,7 +39,7 @@ static struct span span_of(const char *text)
 
 static bool fits_header(const char *text)
 {
-    while (*text && !iscntrl((unsigned char)*text))
+    while (*text == '\t' || (*text && !iscntrl((unsigned char)*text)))
         text++;
     return !*text;
 }
