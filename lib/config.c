@@ -14,7 +14,9 @@
 #define FILE_MAX_BYTES ((size_t)1024 * 1024)
 #define LINE_MAX_BYTES 8192
 
-static const char *const all_sections[] = { "api", "broker", "bus", "gateway", "host", "log", "up", "worker", NULL };
+static const char *const all_sections[] = {
+    "api", "broker", "bus", "gateway", "host", "log", "scheduler", "store", "up", "worker", NULL,
+};
 
 /* A value that the file or the environment gave. */
 struct setting {
