@@ -28,7 +28,7 @@ berth-api_LIBS := -lmicrohttpd -ljansson -lwslay -lhttp_parser -lz $(LIB_LIBS)
 berth-scheduler_DIR := services/scheduler
 berth-scheduler_LIBS := $(LIB_LIBS)
 berth-vmm-worker_DIR := services/vmm-worker
-berth-vmm-worker_LIBS := -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser -lseccomp $(LIB_LIBS)
+berth-vmm-worker_LIBS := -lcurl -lzstd -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser -lseccomp $(LIB_LIBS)
 berth-gateway_DIR := services/gateway
 berth-gateway_LIBS := -lnftnl -lmnl -levent -levent_pthreads -lssl -lcares -lldns -lhttp_parser -ljansson -lz \
 	-lseccomp $(LIB_LIBS)
