@@ -91,6 +91,7 @@ static int key_register(struct bus *bus, const char *key, struct deadline deadli
     struct digest digest = digest_of(key, strlen(key));
     Bus__KeyAddRequest request = BUS__KEY_ADD_REQUEST__INIT;
     request.tenant_name = DEFAULT_TENANT;
+    request.is_operator = true;
     request.key_hash = (ProtobufCBinaryData){ sizeof digest.bytes, digest.bytes };
     int r = bus_call(bus, SUBJECT_BROKER ".key_add", &request.base, &bus__api_key__descriptor, NULL, deadline, err);
     return r < 0 ? error_wrap(err, r, "cannot register the API key") : 0;

@@ -50,8 +50,10 @@ int handle_key_add(void *context, const struct bus_caller *caller, const void *m
     LOCK_SCOPE(sql_lock(broker->store));
     CLEANUP(message_freep) Bus__ApiKey *key = NULL;
     int r = key_store_add(broker->store, request->tenant_name, hash, &key, err);
-    if (r == 0)
-        r = bucket_put(broker->bus, BUCKET_KEYS, hash, &key->base, err);
+    if (r < 0)
+        return r;
+    key->is_operator = request->is_operator;
+    r = bucket_put(broker->bus, BUCKET_KEYS, hash, &key->base, err);
     if (r == 0)
         bus_reply(caller, &key->base);
     return r;

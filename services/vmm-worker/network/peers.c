@@ -116,6 +116,7 @@ int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, 
     request.sandbox_id = sandbox->id.text;
     request.parent_id = sandbox->parent_id.text;
     request.is_deleted = is_deleted;
+    request.generation = sandbox->generation;
     request.revision = stored->network->revision;
     request.grants = stored->network->policy->grants;
     request.n_grants = stored->network->policy->n_grants;
