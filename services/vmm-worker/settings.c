@@ -1,6 +1,7 @@
 #include "services/vmm-worker/settings.h"
 
 #include "lib/cleanup.h"
+#include "lib/labels.h"
 #include "services/vmm-worker/snapshot/tiers.h"
 
 #define FIELD(field) offsetof(struct worker_settings, field)
@@ -32,6 +33,9 @@ static const struct config_key keys[] = {
     { "pool_reserve_mib", CONFIG_NUMBER, FIELD(pool_reserve_mib), "256", .max = 1 << 20 },
 
     { "memory_mib", CONFIG_NUMBER, FIELD(memory_mib), "0", .max = 1 << 30 },
+    { "memory_overcommit_percent", CONFIG_NUMBER, FIELD(memory_overcommit_percent), "100", .min = 1, .max = 1000 },
+    { "cpu_overcommit_percent", CONFIG_NUMBER, FIELD(cpu_overcommit_percent), "0", .max = 100000 },
+    { "labels", CONFIG_TEXT, FIELD(labels), "", .check = labels_check },
     { "max_sandboxes", CONFIG_NUMBER, FIELD(max_sandboxes), "1000", .min = 1, .max = 16000 },
     { "max_vcpu", CONFIG_NUMBER, FIELD(max_vcpu), "32", .min = 1, .max = 32 },
     { "max_memory_mib", CONFIG_NUMBER, FIELD(max_memory_mib), "8192", .min = 128, .max = 1 << 20 },

@@ -25,6 +25,9 @@ struct worker_settings {
     uint64_t pool_reserve_mib;
 
     uint64_t memory_mib; /* For all sandboxes that have a VM. 0 derives it from the host's. */
+    uint64_t memory_overcommit_percent;
+    uint64_t cpu_overcommit_percent; /* 0 is no limit. */
+    const char *labels;
     uint64_t max_sandboxes;
     uint64_t max_vcpu;
     uint64_t max_memory_mib;
