@@ -1,9 +1,9 @@
 #include "services/api/core/directory.h"
 
 #include "lib/cleanup.h"
+#include "lib/mirror.h"
 #include "lib/names.h"
 #include "lib/text.h"
-#include "services/api/core/mirror.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "services/api/core/fleet.h"
 
-#include "services/api/core/mirror.h"
+#include "lib/mirror.h"
 
 #include <sys/param.h>
 

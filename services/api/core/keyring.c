@@ -2,9 +2,9 @@
 
 #include "lib/cleanup.h"
 #include "lib/digest.h"
+#include "lib/mirror.h"
 #include "lib/text.h"
 #include "proto/broker.pb-c.h"
-#include "services/api/core/mirror.h"
 
 #include <string.h>
 

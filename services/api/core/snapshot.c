@@ -1,7 +1,7 @@
 #include "services/api/core/snapshot.h"
 
 #include "lib/cleanup.h"
-#include "services/api/core/mirror.h"
+#include "lib/mirror.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "services/api/core/mirror.h"
+#include "lib/mirror.h"
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
