@@ -13,6 +13,7 @@ struct worker {
     const char *host_name;
     struct bus *bus;
     struct db *db;
+    struct blob_store *blobs;
 
     struct machines *_Atomic machines; /* NULL until the VMs of an earlier worker are adopted. */
     char driver[16];
@@ -34,6 +35,7 @@ struct worker {
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;
     atomic_bool is_evacuating;
+    atomic_bool is_cordoned;
     atomic_uint rolling_count;      /* Sandboxes that are taking a rolling snapshot. */
     pthread_mutex_t admission_lock; /* Makes checking and adding a new sandbox one act. */
 };
