@@ -6,8 +6,13 @@
 #include <string.h>
 
 #define WAIT_MS 5000
+#define CLUSTER_WAIT_MS 2000
+#define CLUSTER_REPLICAS 3
+/* Two in a row: the first vote may be split. */
+#define ELECTION_MS 20000
 #define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
 #define KEY_SIZE 128
+#define OPERATION_HEADER "KV-Operation"
 
 static const struct {
     const char *name;
@@ -21,6 +26,10 @@ static const struct {
     [BUCKET_SNAPSHOTS] = { "snapshots" },
     [BUCKET_KEYS] = { "keys" },
     [BUCKET_IDEMPOTENCY] = { "idempotency", 24 * HOUR_NS },
+    [BUCKET_LEASES] = { "leases" },
+    [BUCKET_BROKER] = { "broker" },
+    [BUCKET_RATES] = { "rates" },
+    [BUCKET_DEPOTS] = { "depots" },
 };
 
 /* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
@@ -52,31 +61,6 @@ static int bucket_error(enum bucket_name bucket, natsStatus status, struct error
                         natsStatus_GetText(status));
 }
 
-/* An attempt that finds the server away, or not ready yet, has changed nothing and is made again. */
-struct attempt {
-    struct bus *bus;
-    natsStatus status;
-    jsErrCode code;
-    bool is_repeat;
-    struct absence absence;
-};
-
-static bool attempt_next(struct attempt *attempt)
-{
-    for (;;) {
-        if (attempt->is_repeat) {
-            bool is_away = attempt->status == NATS_CONNECTION_DISCONNECTED || attempt->status == NATS_NO_RESPONDERS;
-            if (!is_away || !absence_outwait(&attempt->absence))
-                return false;
-        }
-        attempt->is_repeat = true;
-        attempt->code = 0;
-        if (bus_is_connected(attempt->bus))
-            return true;
-        attempt->status = NATS_CONNECTION_DISCONNECTED;
-    }
-}
-
 /* `out` may be NULL. */
 static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStore **out)
 {
@@ -87,6 +71,7 @@ static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStor
         kvConfig_Init(&config);
         config.Bucket = layouts[bucket].name;
         config.TTL = layouts[bucket].life_ns;
+        config.Replicas = bus->is_cluster ? CLUSTER_REPLICAS : 1;
         status = js_CreateKeyValue(&store, bus->jetstream, &config);
     }
     if (out)
@@ -94,6 +79,66 @@ static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStor
     else
         kvStore_Destroy(store);
     return status;
+}
+
+/* An attempt that finds the server away, or not ready yet, has changed nothing and is made again. On a cluster so is
+ * one that meets an election, though that may have been carried out. */
+struct attempt {
+    struct bus *bus;
+    enum bucket_name bucket;
+    jsOptions options;
+    natsStatus status;
+    jsErrCode code;
+    bool is_repeat;
+    bool is_in_doubt; /* An earlier one got no answer. */
+    struct absence absence, election;
+};
+
+static struct attempt attempt_first(struct bus *bus, enum bucket_name bucket)
+{
+    struct attempt attempt = { .bus = bus, .bucket = bucket, .election.limit_ms = ELECTION_MS };
+    jsOptions_Init(&attempt.options);
+    attempt.options.Wait = bus->is_cluster ? CLUSTER_WAIT_MS : WAIT_MS;
+    return attempt;
+}
+
+static bool attempt_met_election(const struct attempt *attempt)
+{
+    switch (attempt->code) {
+    case JSClusterNotAvailErr:
+    case JSClusterNotLeaderErr:
+    case JSStreamOfflineErr:
+    case JSStreamNotFoundErr: /* From a server that has not caught up. */
+        return true;
+    default:
+        return attempt->status == NATS_TIMEOUT || attempt->status == NATS_NO_RESPONDERS;
+    }
+}
+
+static bool attempt_outwait(struct attempt *attempt)
+{
+    if (attempt->bus->is_cluster && attempt_met_election(attempt)) {
+        attempt->is_in_doubt |= attempt->status != NATS_NO_RESPONDERS;
+        /* The whole cluster may have come back without its store. */
+        if (attempt->code == JSStreamNotFoundErr)
+            bucket_ensure(attempt->bus, attempt->bucket, NULL);
+        return absence_outwait(&attempt->election);
+    }
+    bool is_away = attempt->status == NATS_CONNECTION_DISCONNECTED || attempt->status == NATS_NO_RESPONDERS;
+    return is_away && absence_outwait(&attempt->absence);
+}
+
+static bool attempt_next(struct attempt *attempt)
+{
+    for (;;) {
+        if (attempt->is_repeat && !attempt_outwait(attempt))
+            return false;
+        attempt->is_repeat = true;
+        attempt->code = 0;
+        if (bus_is_connected(attempt->bus))
+            return true;
+        attempt->status = NATS_CONNECTION_DISCONNECTED;
+    }
 }
 
 /* The server may have come back without its store. */
@@ -120,7 +165,9 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
             deadline_sleep(deadline_in(20));
         }
     }
-    bus_on_reconnect(bus, buckets_restore, bus);
+    /* On a cluster a reconnection comes with an election, which would hold up the other listeners. */
+    if (!bus->is_cluster)
+        bus_on_reconnect(bus, buckets_restore, bus);
     return 0;
 }
 
@@ -133,15 +180,16 @@ static int last_write(struct bus *bus, enum bucket_name bucket, const char *key,
         return r;
     struct address address = address_of(bucket, key);
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
-    struct attempt attempt = { .bus = bus };
+    struct attempt attempt = attempt_first(bus, bucket);
     while (attempt_next(&attempt))
-        attempt.status = js_GetLastMsg(&message, bus->jetstream, address.stream, address.subject, NULL, &attempt.code);
+        attempt.status =
+            js_GetLastMsg(&message, bus->jetstream, address.stream, address.subject, &attempt.options, &attempt.code);
     if (attempt.status != NATS_OK && attempt.code != JSNoMessageFoundErr)
         return bucket_error(bucket, attempt.status, err);
 
     const char *operation;
     *sequence = message ? natsMsg_GetSequence(message) : 0;
-    *out = message && natsMsgHeader_Get(message, "KV-Operation", &operation) != NATS_OK ? TAKE(message) : NULL;
+    *out = message && natsMsgHeader_Get(message, OPERATION_HEADER, &operation) != NATS_OK ? TAKE(message) : NULL;
     return 0;
 }
 
@@ -165,27 +213,47 @@ int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const 
     return 0;
 }
 
+/* A swap that was made again, for want of an answer, is refused if the first was carried out. */
+static bool is_written(struct bus *bus, enum bucket_name bucket, const char *key, natsMsg *write, bool deletes)
+{
+    CLEANUP(nats_message_freep) natsMsg *present = NULL;
+    uint64_t sequence = 0;
+    if (last_write(bus, bucket, key, &present, &sequence, &(struct error){ 0 }) < 0)
+        return false;
+    if (deletes || !present)
+        return deletes && !present;
+    int size = natsMsg_GetDataLength(write);
+    return natsMsg_GetDataLength(present) == size &&
+           memcmp(natsMsg_GetData(present), natsMsg_GetData(write), (size_t)size) == 0;
+}
+
 static int write_value(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
-                       jsPubOptions *options, struct error *err)
+                       jsPubOptions *options, bool deletes, struct error *err)
 {
     int r = key_check(key, err);
     if (r < 0)
         return r;
-    struct address address = address_of(bucket, key);
-    struct attempt attempt = { .bus = bus };
+    CLEANUP(nats_message_freep) natsMsg *write = NULL;
+    if (natsMsg_Create(&write, address_of(bucket, key).subject, NULL, value, (int)size) != NATS_OK ||
+        (deletes && natsMsgHeader_Set(write, OPERATION_HEADER, "DEL") != NATS_OK))
+        return error_no_memory(err);
+
+    struct attempt attempt = attempt_first(bus, bucket);
+    options->MaxWait = attempt.options.Wait;
     while (attempt_next(&attempt))
-        attempt.status = js_Publish(NULL, bus->jetstream, address.subject, value, (int)size, options, &attempt.code);
-    if (attempt.code == JSStreamWrongLastSequenceErr) {
-        error_format(err, ERROR_CONFLICT, 0, "another writer has changed %s", key);
-        return -EEXIST;
-    }
-    return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
+        attempt.status = js_PublishMsg(NULL, bus->jetstream, write, options, &attempt.code);
+    if (attempt.code != JSStreamWrongLastSequenceErr)
+        return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
+    if (attempt.is_in_doubt && is_written(bus, bucket, key, write, deletes))
+        return 0;
+    error_format(err, ERROR_CONFLICT, 0, "another writer has changed %s", key);
+    return -EEXIST;
 }
 
 int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
                       struct error *err)
 {
-    return write_value(bus, bucket, key, value, size, NULL, err);
+    return write_value(bus, bucket, key, value, size, &(jsPubOptions){ 0 }, false, err);
 }
 
 static int write_message(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
@@ -194,13 +262,13 @@ static int write_message(struct bus *bus, enum bucket_name bucket, const char *k
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
     if (message_pack(value, &packed) < 0)
         return error_no_memory(err);
-    return write_value(bus, bucket, key, packed.data, packed.len, options, err);
+    return write_value(bus, bucket, key, packed.data, packed.len, options, false, err);
 }
 
 int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                struct error *err)
 {
-    return write_message(bus, bucket, key, value, NULL, err);
+    return write_message(bus, bucket, key, value, &(jsPubOptions){ 0 }, err);
 }
 
 static int write_after(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
@@ -230,13 +298,12 @@ int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const
 
 int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err)
 {
-    int r = key_check(key, err);
-    if (r < 0)
-        return r;
-    struct attempt attempt = { .bus = bus };
-    while (attempt_next(&attempt))
-        attempt.status = kvStore_Delete(bus->buckets[bucket], key);
-    return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
+    return bucket_delete_at(bus, bucket, key, 0, err);
+}
+
+int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t revision, struct error *err)
+{
+    return write_value(bus, bucket, key, NULL, 0, &(jsPubOptions){ .ExpectLastSubjectSeq = revision }, true, err);
 }
 
 int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err)
@@ -253,12 +320,22 @@ int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out
 {
     struct address address = address_of(bucket, "");
     jsStreamInfo *info = NULL;
-    struct attempt attempt = { .bus = bus };
+    struct attempt attempt = attempt_first(bus, bucket);
     while (attempt_next(&attempt))
-        attempt.status = js_GetStreamInfo(&info, bus->jetstream, address.stream, NULL, NULL);
+        attempt.status = js_GetStreamInfo(&info, bus->jetstream, address.stream, &attempt.options, &attempt.code);
     if (!info)
         return bucket_error(bucket, attempt.status, err);
     *out = info->State.LastSeq;
     jsStreamInfo_Destroy(info);
     return 0;
+}
+
+bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence)
+{
+    struct address address = address_of(bucket, "");
+    CLEANUP(nats_message_freep) natsMsg *message = NULL;
+    struct attempt attempt = attempt_first(bus, bucket);
+    while (attempt_next(&attempt))
+        attempt.status = js_GetMsg(&message, bus->jetstream, address.stream, sequence, &attempt.options, &attempt.code);
+    return attempt.code != JSNoMessageFoundErr;
 }

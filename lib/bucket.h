@@ -1,5 +1,6 @@
 /* The JetStream KV buckets, whose values are protobuf messages. Keys are IDs, host names or hex digests.
- * A failure of the bus is ERROR_UNAVAILABLE, never ERROR_NOT_FOUND. */
+ * A failure of the bus is ERROR_UNAVAILABLE, never ERROR_NOT_FOUND. On a cluster each bucket has three replicas, and
+ * a call waits out the election of a leader, for up to 20 s. */
 #pragma once
 
 #include "lib/bus.h"
@@ -13,6 +14,10 @@ enum bucket_name {
     BUCKET_SNAPSHOTS,   /* snapshot ID -> Snapshot, from workers */
     BUCKET_KEYS,        /* key hash -> ApiKey, from the broker */
     BUCKET_IDEMPOTENCY, /* digest of scope and key -> the first request, from APIs; expires */
+    BUCKET_LEASES,      /* host -> its lease, from gateways and schedulers */
+    BUCKET_BROKER,      /* KIND_ID -> Record, from brokers */
+    BUCKET_RATES,       /* sandbox ID -> Rates, from brokers */
+    BUCKET_DEPOTS,      /* tenant ID -> Catalogue, from workers */
     BUCKET_COUNT,
 };
 
@@ -38,6 +43,9 @@ int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const
 
 /* An absent key is no error. */
 int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err);
+
+/* As bucket_swap(): -EEXIST if the key has been written since that revision, which is not 0. */
+int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t revision, struct error *err);
 
 /* Removes the markers that old deletions left. */
 int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err);

@@ -6,6 +6,7 @@
 
 #define DAY_MS (INT64_C(24) * 3600 * 1000)
 #define RETRY_MS 100
+#define STALL_MS 2000
 
 struct bucket_watch {
     struct bus *bus;
@@ -19,6 +20,7 @@ struct bucket_watch {
     bool is_whole; /* The mirror has had all that the bucket held when the watcher started. */
     bool is_stale; /* There has been a reconnection since then. */
     uint64_t seen;
+    uint64_t progress; /* Counts watchers and entries. */
 };
 
 static void entry_freep(kvEntry **entry)
@@ -42,6 +44,7 @@ static void watch_advance(struct bucket_watch *watch, uint64_t sequence, bool co
 {
     LOCK_SCOPE(&watch->lock);
     watch->seen = sequence > watch->seen ? sequence : watch->seen;
+    watch->progress++;
     watch->is_whole |= completes && !watch->is_stale;
     pthread_cond_broadcast(&watch->advanced);
 }
@@ -54,7 +57,17 @@ static bool watcher_install(struct bucket_watch *watch, kvWatcher *watcher)
     watch->watcher = watcher;
     watch->is_whole = watch->is_stale = false;
     watch->seen = 0;
+    watch->progress++;
     return was_stale;
+}
+
+/* The last write may be gone, and then is never delivered. But on a cluster it may also be missing only because the
+ * watcher's replica lags. */
+static void watcher_complete(struct bucket_watch *watch, uint64_t start_sequence)
+{
+    bool is_due = watch->bus->is_cluster && watch->seen < start_sequence &&
+                  bucket_may_hold(watch->bus, watch->bucket, start_sequence);
+    watch_advance(watch, is_due ? 0 : start_sequence, true);
 }
 
 static void watcher_follow(struct bucket_watch *watch, kvWatcher *watcher, uint64_t start_sequence)
@@ -67,10 +80,13 @@ static void watcher_follow(struct bucket_watch *watch, kvWatcher *watcher, uint6
             continue;
         if (status != NATS_OK)
             return;
-        if (entry)
-            entry_deliver(watch, entry);
-        /* No entry marks the end of what was there. The last write may be gone, so it need not have been among them. */
-        watch_advance(watch, entry ? kvEntry_Revision(entry) : start_sequence, !entry);
+        /* No entry marks the end of what was there. */
+        if (!entry) {
+            watcher_complete(watch, start_sequence);
+            continue;
+        }
+        entry_deliver(watch, entry);
+        watch_advance(watch, kvEntry_Revision(entry), false);
     }
 }
 
@@ -94,15 +110,21 @@ static void *watch_run(void *argument)
     return NULL;
 }
 
+/* The lock is held. */
+static void watcher_abandon(struct bucket_watch *watch)
+{
+    watch->is_whole = false;
+    watch->is_stale = true;
+    if (watch->watcher)
+        kvWatcher_Stop(watch->watcher);
+}
+
 /* A restarted server has forgotten the watcher, which cnats would take ten seconds to notice. */
 static void watch_restart(void *context)
 {
     struct bucket_watch *watch = context;
     LOCK_SCOPE(&watch->lock);
-    watch->is_whole = false;
-    watch->is_stale = true;
-    if (watch->watcher)
-        kvWatcher_Stop(watch->watcher);
+    watcher_abandon(watch);
 }
 
 int bucket_watch_start(struct bus *bus, enum bucket_name bucket, const struct bucket_mirror *mirror, void *context,
@@ -133,8 +155,15 @@ int bucket_watch_catch_up(struct bucket_watch *watch, struct deadline deadline, 
         return r;
 
     LOCK_SCOPE(&watch->lock);
-    while (!watch->is_whole || watch->seen < sequence)
-        if (deadline_cond_wait(deadline, &watch->advanced, &watch->lock) < 0)
+    while (!watch->is_whole || watch->seen < sequence) {
+        uint64_t progress = watch->progress;
+        if (deadline_cond_wait(deadline_earlier(deadline, deadline_in(STALL_MS)), &watch->advanced, &watch->lock) == 0)
+            continue;
+        if (deadline_passed(deadline))
             return error_refuse(err, ERROR_UNAVAILABLE, "the copy of the directory has fallen behind the bus");
+        /* A watcher lives on one server of a cluster, which need not be ours, and is lost with it. */
+        if (watch->bus->is_cluster && watch->watcher && watch->progress == progress)
+            watcher_abandon(watch);
+    }
     return 0;
 }

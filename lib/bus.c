@@ -8,12 +8,42 @@
 
 #include <assert.h>
 #include <inttypes.h>
+#include <string.h>
 
 #define BUS_USER "berth"
 #define RECONNECT_MS 100
 #define CLOSE_MS 2000
 #define PAUSE_FIRST_MS 5
 #define PAUSE_MAX_MS 100
+
+/* A server of a cluster that has gone silent is left for another after these. A lone one has no other. */
+#define PING_MS 2000
+#define PINGS_UNANSWERED_MAX 3
+
+struct servers {
+    char text[2048];
+    const char *urls[BUS_SERVERS_MAX];
+    int count;
+};
+
+static int servers_parse(const char *urls, struct servers *servers, struct error *err)
+{
+    if (text_copy(servers->text, sizeof(servers->text), urls) < 0)
+        return error_refuse(err, ERROR_INVALID, "the bus's URLs take more than %zu bytes", sizeof(servers->text) - 1);
+    servers->count = 0;
+    char *rest = NULL;
+    for (char *url = strtok_r(servers->text, ", \t", &rest); url; url = strtok_r(NULL, ", \t", &rest)) {
+        if (servers->count == BUS_SERVERS_MAX)
+            return error_refuse(err, ERROR_INVALID, "the bus can have at most %d URLs", BUS_SERVERS_MAX);
+        servers->urls[servers->count++] = url;
+    }
+    return servers->count > 0 ? 0 : error_refuse(err, ERROR_INVALID, "the bus needs a URL, such as nats://HOST:4222");
+}
+
+int bus_check_urls(const char *urls, struct error *err)
+{
+    return servers_parse(urls, &(struct servers){ 0 }, err);
+}
 
 static void on_disconnected(natsConnection *connection, void *bus)
 {
@@ -70,7 +100,7 @@ static void on_error(natsConnection *connection, natsSubscription *subscription,
     log_warn("bus: %s", natsStatus_GetText(status));
 }
 
-static natsStatus connect_once(struct bus *bus, const char *url, const char *password)
+static natsStatus connect_once(struct bus *bus, struct servers *servers, const char *password)
 {
     natsOptions *options = NULL;
     natsStatus status = natsOptions_Create(&options);
@@ -85,8 +115,12 @@ static natsStatus connect_once(struct bus *bus, const char *url, const char *pas
     natsOptions_SetReconnectedCB(options, on_reconnected, bus);
     natsOptions_SetClosedCB(options, on_closed, bus);
     natsOptions_SetErrorHandler(options, on_error, NULL);
+    if (bus->is_cluster) {
+        natsOptions_SetPingInterval(options, PING_MS);
+        natsOptions_SetMaxPingsOut(options, PINGS_UNANSWERED_MAX);
+    }
 
-    status = natsOptions_SetURL(options, url);
+    status = natsOptions_SetServers(options, servers->urls, servers->count);
     if (status == NATS_OK && *password)
         status = natsOptions_SetUserInfo(options, BUS_USER, password);
     if (status == NATS_OK)
@@ -95,20 +129,25 @@ static natsStatus connect_once(struct bus *bus, const char *url, const char *pas
     return status;
 }
 
-int bus_connect(const char *url, const char *password, struct deadline deadline, struct bus **out, struct error *err)
+int bus_connect(const char *urls, const char *password, struct deadline deadline, struct bus **out, struct error *err)
 {
+    struct servers servers;
+    int r = servers_parse(urls, &servers, err);
+    if (r < 0)
+        return r;
     CLEANUP(bus_freep) struct bus *bus = calloc(1, sizeof(*bus));
     if (!bus)
         return error_no_memory(err);
     pthread_mutex_init(&bus->lock, NULL);
     pthread_cond_init(&bus->caller_left, NULL);
+    bus->is_cluster = servers.count > 1;
     bus->callers = 1; /* The connection. */
     text_format(bus->inbox, sizeof(bus->inbox), "_INBOX.%016" PRIx64 "%016" PRIx64 ".", random_u64(), random_u64());
 
     natsStatus status;
-    while ((status = connect_once(bus, url, password)) != NATS_OK) {
+    while ((status = connect_once(bus, &servers, password)) != NATS_OK) {
         if (status == NATS_CONNECTION_AUTH_FAILED)
-            return error_refuse(err, ERROR_UNAUTHORIZED, "the bus at %s refused the password in bus.password", url);
+            return error_refuse(err, ERROR_UNAUTHORIZED, "the bus at %s refused the password in bus.password", urls);
         if (status == NATS_INVALID_ARG || deadline_passed(deadline))
             break;
         deadline_sleep(deadline_in(RECONNECT_MS / 4));
@@ -118,7 +157,7 @@ int bus_connect(const char *url, const char *password, struct deadline deadline,
     if (status == NATS_OK)
         status = subscribe(bus, BUS_HELLO_PREFIX, bus_on_hello, &bus->hellos);
     if (status != NATS_OK)
-        return error_refuse(err, ERROR_UNAVAILABLE, "cannot reach the bus at %s: %s", url, natsStatus_GetText(status));
+        return error_refuse(err, ERROR_UNAVAILABLE, "cannot reach the bus at %s: %s", urls, natsStatus_GetText(status));
     *out = TAKE(bus);
     return 0;
 }
@@ -154,6 +193,11 @@ bool bus_is_connected(struct bus *bus)
     return natsConnection_Status(bus->connection) == NATS_CONN_STATUS_CONNECTED;
 }
 
+bool bus_is_cluster(const struct bus *bus)
+{
+    return bus->is_cluster;
+}
+
 void bus_on_reconnect(struct bus *bus, void (*notify)(void *context), void *context)
 {
     LOCK_SCOPE(&bus->lock);
@@ -163,8 +207,10 @@ void bus_on_reconnect(struct bus *bus, void (*notify)(void *context), void *cont
 
 bool absence_outwait(struct absence *absence)
 {
-    if (absence->pause_ms == 0)
-        *absence = (struct absence){ deadline_in(BUS_ABSENCE_MS), PAUSE_FIRST_MS };
+    if (absence->pause_ms == 0) {
+        absence->patience = deadline_in(absence->limit_ms ? absence->limit_ms : BUS_ABSENCE_MS);
+        absence->pause_ms = PAUSE_FIRST_MS;
+    }
     if (deadline_passed(absence->patience))
         return false;
     deadline_sleep(deadline_in(absence->pause_ms));

@@ -11,8 +11,17 @@
 
 struct bus;
 
-/* Waits for the server until the deadline. Once connected, it reconnects for ever. */
-int bus_connect(const char *url, const char *password, struct deadline deadline, struct bus **out, struct error *err);
+#define BUS_SERVERS_MAX 16
+
+/* `urls` names one server, or those of a cluster, by commas. Waits for any of them until the deadline. Once connected,
+ * it reconnects for ever. */
+int bus_connect(const char *urls, const char *password, struct deadline deadline, struct bus **out, struct error *err);
+
+/* For a key of the configuration. */
+int bus_check_urls(const char *urls, struct error *err);
+
+/* Whether it was given several servers. */
+bool bus_is_cluster(const struct bus *bus);
 
 /* No call may be under way. */
 void bus_freep(struct bus **bus);
@@ -23,7 +32,9 @@ void bus_on_reconnect(struct bus *bus, void (*notify)(void *context), void *cont
 
 /* Sends the request and waits. `reply` points to a pointer to the reply type, for message_free(), or is NULL.
  * It asks again when interrupted, and while nobody answers to the subject for up to BUS_ABSENCE_MS, which covers
- * the restart of a service; then it fails with ERROR_UNAVAILABLE. The peer's own error comes back as it was set. */
+ * the restart of a service; then it fails with ERROR_UNAVAILABLE. The peer's own error comes back as it was set.
+ * On a cluster it also asks again, at growing intervals, while a service with several instances is silent: the one
+ * that took the request may have died, and the others have no cause to say so. */
 #define BUS_ABSENCE_MS 4000
 int bus_call(struct bus *bus, const char *subject, const ProtobufCMessage *request,
              const ProtobufCMessageDescriptor *reply_type, void *reply, struct deadline deadline, struct error *err);
@@ -42,6 +53,9 @@ int bus_pending_fd(const struct bus_pending *pending);
 int bus_pending_take(struct bus_pending *pending, const ProtobufCMessageDescriptor *reply_type, void *reply,
                      struct error *err);
 void bus_pending_freep(struct bus_pending **pending);
+
+/* Ends the attempts whose subject starts with the prefix. */
+void bus_interrupt(struct bus *bus, const char *subject_prefix);
 
 /* Whom to answer. Copy it to answer later. */
 struct bus_caller {

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#define SILENCE_FIRST_MS 3000
+
 struct bus_pending {
     LIST_ENTRY(bus_pending) link; /* In the bus's table while the outcome is -EINPROGRESS. */
     struct bus *bus;
@@ -88,31 +90,39 @@ static int pending_new(struct bus *bus, const char *subject, struct bus_pending 
     return 0;
 }
 
-int bus_send(struct bus *bus, const char *subject, const ProtobufCMessage *request, struct bus_pending **out,
-             struct error *err)
+static int pending_publish(struct bus_pending *pending, const ProtobufCMessage *request, struct error *err)
 {
+    struct bus *bus = pending->bus;
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
     if (request && message_pack(request, &packed) < 0)
         return error_no_memory(err);
-    CLEANUP(bus_pending_freep) struct bus_pending *pending = NULL;
-    int r = pending_new(bus, subject, &pending, err);
-    if (r < 0)
-        return r;
 
     char reply_to[BUS_SUBJECT_SIZE];
     text_format(reply_to, sizeof(reply_to), "%s%" PRIu64, bus->inbox, pending->number);
     /* cnats would keep the request while the bus is down, and deliver it long after its caller has given up. */
     natsStatus status = NATS_CONNECTION_DISCONNECTED;
     if (bus_is_connected(bus))
-        status = natsConnection_PublishRequest(bus->connection, subject, reply_to, packed.data, (int)packed.len);
+        status =
+            natsConnection_PublishRequest(bus->connection, pending->subject, reply_to, packed.data, (int)packed.len);
     if (status == NATS_MAX_PAYLOAD)
         return error_refuse(err, ERROR_TOO_LARGE, "a request of %zu bytes is more than the bus carries", packed.len);
     if (status != NATS_OK) {
         LOCK_SCOPE(&bus->lock);
         pending_end(pending, -ENOTCONN);
     }
-    *out = TAKE(pending);
     return 0;
+}
+
+int bus_send(struct bus *bus, const char *subject, const ProtobufCMessage *request, struct bus_pending **out,
+             struct error *err)
+{
+    CLEANUP(bus_pending_freep) struct bus_pending *pending = NULL;
+    int r = pending_new(bus, subject, &pending, err);
+    if (r == 0)
+        r = pending_publish(pending, request, err);
+    if (r == 0)
+        *out = TAKE(pending);
+    return r;
 }
 
 int bus_pending_fd(const struct bus_pending *pending)
@@ -166,6 +176,29 @@ void bus_pending_freep(struct bus_pending **pointer)
     free(pending);
 }
 
+static bool has_several_instances(const struct bus_pending *pending)
+{
+    return pending->bus->is_cluster &&
+           (text_after(pending->subject, SUBJECT_SCHEDULER ".") || text_after(pending->subject, SUBJECT_BROKER "."));
+}
+
+/* A repeat has the same address for its reply, so whichever instance answers first is heard. */
+static int pending_await(struct bus_pending *pending, const ProtobufCMessage *request, struct deadline deadline,
+                         struct error *err)
+{
+    for (uint64_t silence_ms = SILENCE_FIRST_MS;; silence_ms *= 2) {
+        struct deadline until =
+            has_several_instances(pending) ? deadline_earlier(deadline, deadline_in(silence_ms)) : deadline;
+        if (deadline_poll(until, pending->event_fd, POLLIN) >= 0)
+            return 0;
+        if (until.at_ms == deadline.at_ms)
+            return error_refuse(err, ERROR_TIMEOUT, "%s did not answer in time", pending->subject);
+        int r = pending_publish(pending, request, err);
+        if (r < 0)
+            return r;
+    }
+}
+
 int bus_call(struct bus *bus, const char *subject, const ProtobufCMessage *request,
              const ProtobufCMessageDescriptor *reply_type, void *reply, struct deadline deadline, struct error *err)
 {
@@ -173,10 +206,10 @@ int bus_call(struct bus *bus, const char *subject, const ProtobufCMessage *reque
     for (;;) {
         CLEANUP(bus_pending_freep) struct bus_pending *pending = NULL;
         int r = bus_send(bus, subject, request, &pending, err);
+        if (r == 0)
+            r = pending_await(pending, request, deadline, err);
         if (r < 0)
             return r;
-        if (deadline_poll(deadline, pending->event_fd, POLLIN) < 0)
-            return error_refuse(err, ERROR_TIMEOUT, "%s did not answer in time", subject);
 
         r = bus_pending_take(pending, reply_type, reply, err);
         if (r == -EAGAIN)

@@ -14,6 +14,7 @@
 
 struct bus {
     natsConnection *connection;
+    bool is_cluster;
     natsSubscription *replies;
     natsSubscription *hellos;
     char inbox[64]; /* Ends with a dot, which a call's number follows. */
@@ -36,20 +37,21 @@ struct bus {
 void bus_on_reply(natsConnection *connection, natsSubscription *subscription, natsMsg *message, void *closure);
 void bus_on_hello(natsConnection *connection, natsSubscription *subscription, natsMsg *message, void *closure);
 
-/* Ends the attempts whose subject starts with the prefix. */
-void bus_interrupt(struct bus *bus, const char *subject_prefix);
-
 /* Paces the attempts to reach something that is away. Declare it as { 0 }. */
 struct absence {
     struct deadline patience;
     unsigned pause_ms;
+    unsigned limit_ms; /* 0 for BUS_ABSENCE_MS. */
 };
 
-/* Pauses before the next attempt. False once BUS_ABSENCE_MS have passed since the first failure. */
+/* Pauses before the next attempt. False once the limit has passed since the first failure. */
 bool absence_outwait(struct absence *absence);
 
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
+
+/* Whether the bucket may still hold that write. */
+bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence);
 
 static inline void nats_message_freep(natsMsg **message)
 {

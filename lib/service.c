@@ -19,6 +19,8 @@
 #define CONNECT_ROUND_MS 2000
 #define BUCKETS_MS 30000
 #define DESCRIPTORS_MAX 262144
+#define LEASE_MIN_MS 2000
+#define LEASE_MAX_MS 3600000
 
 #define FIELD(field) offsetof(struct service, field)
 
@@ -29,16 +31,25 @@ static int host_name_check(const char *text, struct error *err)
     return error_refuse(err, ERROR_INVALID, "\"%s\" is not 1 to %d letters, digits, - and _", text, NAME_SIZE - 1);
 }
 
+static int lease_check(const char *text, struct error *err)
+{
+    uint64_t ms;
+    if (text_to_duration_ms(text, &ms) == 0 && ms >= LEASE_MIN_MS && ms <= LEASE_MAX_MS)
+        return 0;
+    return error_refuse(err, ERROR_INVALID, "\"%s\" is not a duration from 2s to 1h", text);
+}
+
 static const char *const log_levels[] = { "error", "warn", "info", "debug", NULL };
 
 static const struct config_key bus_keys[] = {
-    { "url", CONFIG_TEXT, FIELD(bus_url), .fallback = "nats://127.0.0.1:4222" },
+    { "url", CONFIG_TEXT, FIELD(bus_url), "nats://127.0.0.1:4222", .check = bus_check_urls },
     { "password", CONFIG_TEXT, FIELD(bus_password), .fallback = "" },
 };
 
 static const struct config_key host_keys[] = {
     { "name", CONFIG_TEXT, FIELD(host_name), "local", .check = host_name_check },
     { "run_dir", CONFIG_TEXT, FIELD(run_dir), .fallback = "/run/berth/host" },
+    { "lease", CONFIG_TEXT, FIELD(lease), "", .check = lease_check },
 };
 
 static const struct config_key log_keys[] = {
@@ -124,6 +135,11 @@ static void descriptor_limit_raise(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+struct config_section service_bus_section(struct service *service)
+{
+    return (struct config_section){ "bus", bus_keys, ARRAY_SIZE(bus_keys), service };
+}
+
 void service_init(struct service *service, const char *name, int argc, char **argv,
                   const struct config_section *section)
 {
@@ -131,7 +147,7 @@ void service_init(struct service *service, const char *name, int argc, char **ar
     *service = (struct service){ .name = name, .user = (uid_t)flags.user, .config_path = flags.config_path };
 
     struct config_section sections[4] = {
-        { "bus", bus_keys, ARRAY_SIZE(bus_keys), service },
+        service_bus_section(service),
         { "host", host_keys, ARRAY_SIZE(host_keys), service },
         { "log", log_keys, ARRAY_SIZE(log_keys), service },
     };
@@ -147,6 +163,8 @@ void service_init(struct service *service, const char *name, int argc, char **ar
     if (flags.only_check)
         exit(EXIT_SUCCESS);
 
+    if (service->lease[0])
+        (void)text_to_duration_ms(service->lease, &service->lease_ms);
     log_init(name, service->log_level);
     descriptor_limit_raise();
     service->notify_fd = notify_connect();

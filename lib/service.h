@@ -21,6 +21,8 @@ struct service {
     const char *bus_password; /* bus.password, for the user "berth" */
     const char *host_name;    /* host.name */
     const char *run_dir;      /* host.run_dir: gone after a reboot */
+    const char *lease;        /* host.lease, as it was written */
+    uint64_t lease_ms;        /* 0 on a single host, which holds no lease and whose sandboxes never move. */
     unsigned log_level;       /* log.level */
     uid_t user;               /* 0 without --user */
     int notify_fd;
@@ -33,6 +35,9 @@ struct service {
  * It exits for --help, --version, --check and errors. `section` is the service's own, or NULL. */
 void service_init(struct service *service, const char *name, int argc, char **argv,
                   const struct config_section *section);
+
+/* [bus], for a tool that joins the bus without being a service. */
+struct config_section service_bus_section(struct service *service);
 
 /* Reads some keys of another service's section, from the same file and environment. Call it before dropping
  * privileges. */

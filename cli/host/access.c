@@ -3,8 +3,10 @@
 #include "cli/host/host.h"
 #include "cli/host/record.h"
 #include "lib/cleanup.h"
+#include "lib/digest.h"
 #include "lib/random.h"
 #include "lib/text.h"
+#include "proto/broker.pb-c.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -36,17 +38,35 @@ static int access_load(const struct site *site, struct access *out, struct error
     return text_copy(out->key, sizeof out->key, key);
 }
 
+struct access access_new(void)
+{
+    uint8_t bytes[KEY_RANDOM_BYTES];
+    random_fill(bytes, sizeof bytes);
+    struct access access = { .key = KEY_PREFIX };
+    text_hex(bytes, sizeof bytes, access.key + strlen(KEY_PREFIX));
+    return access;
+}
+
 int access_load_or_new(const struct site *site, struct access *out, struct error *err)
 {
     int r = access_load(site, out, err);
     if (r != -ENOENT)
         return r;
 
-    uint8_t bytes[KEY_RANDOM_BYTES];
-    random_fill(bytes, sizeof bytes);
-    *out = (struct access){ .key = KEY_PREFIX };
-    text_hex(bytes, sizeof bytes, out->key + strlen(KEY_PREFIX));
+    *out = access_new();
     return 0;
+}
+
+int access_register(struct bus *bus, const struct access *access, const char *tenant, bool is_operator,
+                    struct deadline deadline, struct error *err)
+{
+    struct digest digest = digest_of(access->key, strlen(access->key));
+    Bus__KeyAddRequest request = BUS__KEY_ADD_REQUEST__INIT;
+    request.tenant_name = tenant;
+    request.is_operator = is_operator;
+    request.key_hash = (ProtobufCBinaryData){ sizeof digest.bytes, digest.bytes };
+    int r = bus_call(bus, SUBJECT_BROKER ".key_add", &request.base, &bus__api_key__descriptor, NULL, deadline, err);
+    return r < 0 ? error_wrap(err, r, "cannot register the API key") : 0;
 }
 
 static uid_t owner_for(const char *path)

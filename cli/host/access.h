@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/host/site.h"
+#include "lib/bus.h"
 
 #include <stdint.h>
 
@@ -18,3 +19,10 @@ int access_load_or_new(const struct site *site, struct access *out, struct error
 
 /* The file goes to the user behind sudo, or else keeps its owner. */
 int access_save(const struct site *site, const struct access *access, struct error *err);
+
+/* A new key, and no port. */
+struct access access_new(void);
+
+/* Has a broker accept the key as the tenant's, which it makes if the name is new. */
+int access_register(struct bus *bus, const struct access *access, const char *tenant, bool is_operator,
+                    struct deadline deadline, struct error *err);
