@@ -130,7 +130,7 @@ static int take_room(struct helper *helper, struct error *err)
     struct worker *worker = helper->helpers->worker;
     int r = machines_check_room(worker->machines, err);
     if (r == 0)
-        r = capacity_reserve(worker->capacity, MEMORY_MIB, err);
+        r = capacity_take(worker->capacity, (struct share){ 1, MEMORY_MIB }, err);
     if (r < 0)
         return error_wrap(err, r, "cannot start a helper VM");
     helper->has_memory = true;
@@ -181,7 +181,7 @@ void helper_stopp(struct helper **pointer)
     struct worker *worker = helper->helpers->worker;
     machine_destroy(helper->machine);
     if (helper->has_memory) {
-        capacity_release(worker->capacity, MEMORY_MIB);
+        capacity_give_back(worker->capacity, (struct share){ 1, MEMORY_MIB });
         /* A create that follows a diff on a nearly full host must find the room. */
         report_flush(worker->report, deadline_in(REPORT_WAIT_MS));
     }

@@ -3,16 +3,23 @@
 #include "lib/cleanup.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define MEMORY_MIN_MIB 128
+#define REFUSALS_KEPT 4096
 
 struct capacity {
     const struct worker_settings *settings;
     uint64_t total_mib;
+    uint32_t cores;
+    uint32_t vcpu_max; /* 0 is no limit. */
 
     pthread_mutex_t lock;
     uint64_t used_mib;
+    uint32_t used_vcpu;
     uint32_t live_count;
+    uint64_t refusal_count;
+    uint64_t refusals[REFUSALS_KEPT];
 };
 
 /* An eighth is left to the host, the services and the VMMs themselves. */
@@ -24,11 +31,16 @@ static uint64_t host_share_mib(void)
 
 struct capacity *capacity_new(const struct worker_settings *settings)
 {
-    struct capacity *capacity = malloc(sizeof(*capacity));
-    if (capacity)
-        *capacity = (struct capacity){ .settings = settings,
-                                       .total_mib = settings->memory_mib ? settings->memory_mib : host_share_mib(),
-                                       .lock = PTHREAD_MUTEX_INITIALIZER };
+    struct capacity *capacity = calloc(1, sizeof(*capacity));
+    if (!capacity)
+        return NULL;
+    capacity->settings = settings;
+    uint64_t real_mib = settings->memory_mib ? settings->memory_mib : host_share_mib();
+    capacity->total_mib = real_mib * settings->memory_overcommit_percent / 100;
+    capacity->cores = (uint32_t)sysconf(_SC_NPROCESSORS_ONLN);
+    if (settings->cpu_overcommit_percent)
+        capacity->vcpu_max = (uint32_t)MAX(capacity->cores * settings->cpu_overcommit_percent / 100, 1);
+    pthread_mutex_init(&capacity->lock, NULL);
     return capacity;
 }
 
@@ -69,52 +81,74 @@ static uint64_t free_mib(const struct capacity *capacity)
     return capacity->total_mib > capacity->used_mib ? capacity->total_mib - capacity->used_mib : 0;
 }
 
-static int check_room(const struct capacity *capacity, unsigned memory_mib, struct error *err)
+static int check_room(const struct capacity *capacity, struct share share, struct error *err)
 {
     if (capacity->live_count >= capacity->settings->max_sandboxes)
         return error_refuse(err, ERROR_CAPACITY,
                             "the host is full: it runs %" PRIu32 " sandboxes (worker.max_sandboxes)",
                             capacity->live_count);
-    if (memory_mib > free_mib(capacity))
+    if (share.memory_mib > free_mib(capacity))
         return error_refuse(err, ERROR_CAPACITY,
                             "the host is full: the sandbox needs %u MiB of memory, and %" PRIu64
                             " are free (worker.memory_mib)",
-                            memory_mib, free_mib(capacity));
+                            share.memory_mib, free_mib(capacity));
+    if (capacity->vcpu_max && capacity->used_vcpu + share.vcpu > capacity->vcpu_max)
+        return error_refuse(err, ERROR_CAPACITY,
+                            "the host is full: the sandbox needs %u vCPUs, and %" PRIu32 " of %" PRIu32
+                            " are taken (worker.cpu_overcommit_percent)",
+                            share.vcpu, capacity->used_vcpu, capacity->vcpu_max);
     return 0;
 }
 
-int capacity_check_room(struct capacity *capacity, unsigned memory_mib, struct error *err)
+int capacity_check_share(struct capacity *capacity, struct share share, struct error *err)
 {
     LOCK_SCOPE(&capacity->lock);
-    return check_room(capacity, memory_mib, err);
+    return check_room(capacity, share, err);
 }
 
-static void take(struct capacity *capacity, unsigned memory_mib)
+static void take(struct capacity *capacity, struct share share)
 {
-    capacity->used_mib += memory_mib;
+    capacity->used_mib += share.memory_mib;
+    capacity->used_vcpu += share.vcpu;
     capacity->live_count++;
 }
 
-int capacity_reserve(struct capacity *capacity, unsigned memory_mib, struct error *err)
+int capacity_take(struct capacity *capacity, struct share share, struct error *err)
 {
     LOCK_SCOPE(&capacity->lock);
-    int r = check_room(capacity, memory_mib, err);
+    int r = check_room(capacity, share, err);
     if (r >= 0)
-        take(capacity, memory_mib);
+        take(capacity, share);
     return r;
 }
 
-void capacity_adopt(struct capacity *capacity, unsigned memory_mib)
+void capacity_force(struct capacity *capacity, struct share share)
 {
     LOCK_SCOPE(&capacity->lock);
-    take(capacity, memory_mib);
+    take(capacity, share);
 }
 
-void capacity_release(struct capacity *capacity, unsigned memory_mib)
+void capacity_give_back(struct capacity *capacity, struct share share)
 {
     LOCK_SCOPE(&capacity->lock);
-    capacity->used_mib -= memory_mib;
+    capacity->used_mib -= share.memory_mib;
+    capacity->used_vcpu -= share.vcpu;
     capacity->live_count--;
+}
+
+void capacity_note_refusal(struct capacity *capacity, uint64_t placement)
+{
+    LOCK_SCOPE(&capacity->lock);
+    capacity->refusals[capacity->refusal_count++ % REFUSALS_KEPT] = placement;
+}
+
+int capacity_check_offer(struct capacity *capacity, uint64_t placement, struct error *err)
+{
+    LOCK_SCOPE(&capacity->lock);
+    for (size_t i = 0; placement && i < MIN(capacity->refusal_count, REFUSALS_KEPT); i++)
+        if (capacity->refusals[i] == placement)
+            return error_refuse(err, ERROR_CAPACITY, "the host was full when it was first offered the sandbox");
+    return 0;
 }
 
 void capacity_describe(struct capacity *capacity, Bus__Host *report)
@@ -125,9 +159,12 @@ void capacity_describe(struct capacity *capacity, Bus__Host *report)
     report->largest->memory_mib = settings->max_memory_mib;
     report->largest->disk_mib = settings->max_disk_mib;
     report->memory_total_mib = capacity->total_mib;
+    report->cores = capacity->cores;
+    report->vcpu_max = capacity->vcpu_max;
     report->sandboxes_max = settings->max_sandboxes;
 
     LOCK_SCOPE(&capacity->lock);
     report->memory_free_mib = free_mib(capacity);
+    report->vcpu_used = capacity->used_vcpu;
     report->sandboxes_live = capacity->live_count;
 }

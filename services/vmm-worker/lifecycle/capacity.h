@@ -1,10 +1,15 @@
-/* The memory and the places that sandboxes with a VM have taken. The scheduler only guesses: this decides. */
+/* The memory, CPU and places that sandboxes with a VM have taken. The scheduler only guesses: this decides. */
 #pragma once
 
 #include "proto/records.pb-c.h"
 #include "services/vmm-worker/settings.h"
 
 struct capacity;
+
+/* What one VM takes. */
+struct share {
+    unsigned vcpu, memory_mib;
+};
 
 /* NULL without memory. */
 struct capacity *capacity_new(const struct worker_settings *settings);
@@ -16,12 +21,22 @@ Bus__Resources capacity_fill_size(const struct capacity *capacity, const Bus__Re
 int capacity_check_size(const struct capacity *capacity, const Bus__Resources *size, struct error *err);
 
 /* Both give ERROR_CAPACITY if one more VM of that size does not fit. */
-int capacity_check_room(struct capacity *capacity, unsigned memory_mib, struct error *err);
-int capacity_reserve(struct capacity *capacity, unsigned memory_mib, struct error *err);
+int capacity_check_share(struct capacity *capacity, struct share share, struct error *err);
+int capacity_take(struct capacity *capacity, struct share share, struct error *err);
 
 /* For a VM that already runs, whether it fits or not. */
-void capacity_adopt(struct capacity *capacity, unsigned memory_mib);
-void capacity_release(struct capacity *capacity, unsigned memory_mib);
+void capacity_force(struct capacity *capacity, struct share share);
+void capacity_give_back(struct capacity *capacity, struct share share);
+
+/* An offer (CreateRequest.placement) that was refused stays refused, with ERROR_CAPACITY, though there is room now. */
+void capacity_note_refusal(struct capacity *capacity, uint64_t placement);
+int capacity_check_offer(struct capacity *capacity, uint64_t placement, struct error *err);
 
 /* Fills in the report's memory and counts, and its `largest` and `defaults`, which must point somewhere. */
 void capacity_describe(struct capacity *capacity, Bus__Host *report);
+
+/* For callers that know only the memory. */
+#define capacity_check_room(capacity, mib, err) capacity_check_share(capacity, (struct share){ 1, mib }, err)
+#define capacity_reserve(capacity, mib, err) capacity_take(capacity, (struct share){ 1, mib }, err)
+#define capacity_adopt(capacity, mib) capacity_force(capacity, (struct share){ 1, mib })
+#define capacity_release(capacity, mib) capacity_give_back(capacity, (struct share){ 1, mib })

@@ -2,6 +2,7 @@
 
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
+#include "lib/labels.h"
 #include "lib/log.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/machine/machine.h"
@@ -31,10 +32,19 @@ static int write_report(struct worker *worker, struct error *err)
     Bus__Host host = BUS__HOST__INIT;
     host.format = RECORD_FORMAT;
     host.name = worker->host_name;
-    host.accepting = worker->is_started && !worker->is_evacuating;
+    host.is_cordoned = worker->is_cordoned;
+    host.accepting = worker->is_started && !worker->is_evacuating && !host.is_cordoned;
     host.largest = &(Bus__Resources)BUS__RESOURCES__INIT;
     host.defaults = &(Bus__Resources)BUS__RESOURCES__INIT;
     capacity_describe(worker->capacity, &host);
+
+    struct labels labels;
+    const char *label_texts[LABELS_MAX];
+    int r = labels_parse(worker->settings->labels, &labels, err);
+    if (r < 0)
+        return r;
+    for (host.labels = label_texts; host.n_labels < labels.count; host.n_labels++)
+        label_texts[host.n_labels] = labels.texts[host.n_labels];
 
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
     if (worker->machines)
