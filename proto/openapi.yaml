@@ -1104,6 +1104,12 @@ components:
         network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
         idle_timeout: {$ref: "#/components/schemas/Duration"}
         idle_action: {type: string, enum: [suspend, delete]}
+        host_labels:
+          description: It runs only on hosts that have all of these labels, now and after any move.
+          type: object
+          maxProperties: 16
+          additionalProperties: {type: string}
+        preferred_host: {type: string, description: The host to start on if that can take it.}
     ResourcesRequest:
       type: object
       properties:
@@ -1146,7 +1152,7 @@ components:
       required:
         [id, name, state, failure_code, conditions, template, template_digest, resources, metadata, expires_at,
          idle_timeout, idle_action, created_at, updated_at, driver, accel, allocated, parent_id, snapshot_id,
-         rolling_snapshots, recovery]
+         rolling_snapshots, recovery, host, host_labels]
       properties:
         id: {type: string}
         name: &optional_text {type: [string, "null"]}
@@ -1162,6 +1168,8 @@ components:
         idle_action: {type: [string, "null"], enum: [suspend, delete, null]}
         created_at: &time {type: string, format: date-time}
         updated_at: *time
+        host: {type: string}
+        host_labels: {type: object, additionalProperties: {type: string}}
         driver: *optional_text
         accel: *optional_text
         allocated: {$ref: "#/components/schemas/Resources"}
