@@ -186,6 +186,8 @@ static void lease_handle(struct call *call, const Bus__Binding *binding, const B
     request.base.n_unknown_fields = 0;
     request.tenant = binding->tenant;
     request.sandbox_id = binding->sandbox_id;
+    request.owner_host = call->ticket.control->service->host_name;
+    request.generation = binding->generation;
     errand_run(call->ticket.control, &(struct errand){ SUBJECT_BROKER ".lease", &request.base, &bus__lease__descriptor,
                                                        BROKER_ABSENCE_MS, on_lease, call });
 }

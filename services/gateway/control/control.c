@@ -2,7 +2,9 @@
 
 #include "lib/cleanup.h"
 #include "lib/egress/resolver.h"
+#include "lib/workqueue.h"
 #include "services/gateway/control/anchors.h"
+#include "services/gateway/control/host_lease.h"
 #include "services/gateway/control/methods.h"
 
 #include <event2/thread.h>
@@ -11,6 +13,7 @@
 #include <sys/prctl.h>
 
 #define ORDER_MS 60000
+#define CHECK_THREADS 8
 
 int64_t control_order(struct control *control, enum order_type type, uint32_t slot, struct fd_list *fds)
 {
@@ -42,7 +45,8 @@ static void *loop_run(void *events)
 static int loop_start(struct control *control, struct error *err)
 {
     control->events = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
-    if (!control->events)
+    control->checks = workqueue_new(CHECK_THREADS, SLOTS_MAX);
+    if (!control->events || !control->checks)
         return error_no_memory(err);
     int r = resolver_open(control->events, control->settings->egress.resolver, &control->resolver, err);
     if (r < 0)
@@ -75,6 +79,8 @@ int control_run(struct service *service, const struct gateway_settings *settings
         r = service_connect(service, err);
     if (r == 0)
         r = loop_start(&control, err);
+    if (r == 0 && service->lease_ms)
+        r = host_lease_start(&control, err);
     if (r == 0)
         r = methods_serve(&control, err);
     if (r == 0)

@@ -19,7 +19,9 @@ struct control {
     struct resolver *resolver;
     int orders_fd;
     int anchors_fd;
-    uint64_t last_serial; /* Numbers attachments and proxies, so that a late answer finds no successor. */
+    uint64_t last_serial;     /* Numbers attachments and proxies, so that a late answer finds no successor. */
+    uint64_t tenure;          /* The serial of this unbroken run of the host's lease, or 0 while it is not held. */
+    struct workqueue *checks; /* Of ownership, which wait for the bus. */
     struct station *stations[SLOTS_MAX];
     uint64_t changed_at[SLOTS_MAX]; /* The serial of the slot's last `attach` or `detach`. */
 };

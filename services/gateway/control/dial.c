@@ -106,13 +106,21 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
         dial_wait(dial, EV_READ, TUNNEL_MS, on_tunnel_reply);
 }
 
+/* If the proxy is killed, as when the host's lease lapses, what it has not sent yet must not arrive later. */
+static int socket_prepare(int fd)
+{
+    if (setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 }, sizeof(struct linger)) < 0)
+        return -1;
+    return setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+}
+
 static void dial_next(struct dial *dial, int last_failure)
 {
     while (dial->next < dial->addresses.count) {
         closep(&dial->fd);
         struct sockaddr_in to = { AF_INET, htons(dial->port), { dial->addresses.list[dial->next++] } };
         dial->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        if (dial->fd >= 0 && setsockopt(dial->fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int)) == 0 &&
+        if (dial->fd >= 0 && socket_prepare(dial->fd) == 0 &&
             (connect(dial->fd, &to, sizeof(to)) == 0 || errno == EINPROGRESS)) {
             dial_wait(dial, EV_WRITE, dial->next < dial->addresses.count ? CONNECT_WITH_CHOICE_MS : CONNECT_MS,
                       on_connected);

@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "services/gateway/control/calls.h"
 #include "services/gateway/control/errand.h"
+#include "services/gateway/control/ownership.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -72,6 +73,12 @@ static void proxy_stop(struct station *station, const char *why)
     timer_set(station, REST_MS);
     while (!STAILQ_EMPTY(&station->notices))
         notice_finish(station);
+}
+
+void station_cut_off(struct station *station)
+{
+    if (station)
+        proxy_stop(station, NULL);
 }
 
 static void proxy_send(struct station *station, const Proxy__ToProxy *message, const struct fd_list *fds)
@@ -216,6 +223,14 @@ static void binding_fetch(struct station *station, void (*done)(void *, const vo
                                                    BUS_ABSENCE_MS, done, ticket });
 }
 
+static void on_ownership(struct station *station, bool is_ours)
+{
+    if (is_ours)
+        proxy_start(station);
+    else
+        timer_set(station, REST_MS);
+}
+
 static void on_first_binding(void *context, const void *binding, const struct error *failure)
 {
     CLEANUP(freep) struct ticket *ticket = context;
@@ -225,7 +240,7 @@ static void on_first_binding(void *context, const void *binding, const struct er
     if (failure || station_bind(station, binding) < 0)
         timer_set(station, REST_MS);
     else
-        proxy_start(station);
+        ownership_confirm(station, on_ownership);
 }
 
 static void on_later_binding(void *context, const void *binding, const struct error *failure)

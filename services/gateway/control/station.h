@@ -37,6 +37,9 @@ struct station *ticket_redeem(struct ticket ticket);
 int station_attach(struct control *control, uint32_t slot, struct error *err);
 void station_detach(struct station *station);
 
+/* Ends its proxy, and so every connection. The station may be NULL. */
+void station_cut_off(struct station *station);
+
 /* Takes a copy, unless it has a later one. Returns 0 or -ENOMEM. */
 int station_bind(struct station *station, const Bus__Binding *binding);
 

@@ -27,8 +27,9 @@ void peer_close(struct peer *peer, bool resets)
 {
     if (peer->event)
         event_free(peer->event);
-    if (resets && peer->fd >= 0)
-        setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = 1 }, sizeof(struct linger));
+    /* A server's socket comes from control set to reset. */
+    if (peer->fd >= 0)
+        setsockopt(peer->fd, SOL_SOCKET, SO_LINGER, &(struct linger){ .l_onoff = resets }, sizeof(struct linger));
     SSL_free(peer->tls);
     closep(&peer->fd);
     buffer_clear(&peer->in);

@@ -4,6 +4,7 @@
 #include "proto/audit.pb-c.h"
 #include "proto/gateway.pb-c.h"
 #include "proto/inspect.pb-c.h"
+#include "proto/scheduler.pb-c.h"
 #include "proto/worker.pb-c.h"
 #include "services/vmm-worker/inspect/inspect.h"
 
@@ -35,10 +36,15 @@ static const struct bus_method methods[] = {
     { "view_close", &bus__view_request__descriptor, rpc_view_close, .is_inline = true },
     { "slots", &bus__empty__descriptor, rpc_slots },
     { "evacuate", &bus__empty__descriptor, rpc_evacuate },
+    { "cordon", &bus__cordon_request__descriptor, rpc_cordon },
+    { "rejoin", &bus__empty__descriptor, rpc_rejoin },
 };
 
 int rpc_serve(struct worker *worker, struct error *err)
 {
+    int r = cordon_load(worker, err);
+    if (r < 0)
+        return r;
     return bus_serve(worker->bus, subject_of_worker(worker->host_name, NULL).text, methods, ARRAY_SIZE(methods),
                      THREADS_MAX, worker, err);
 }

@@ -15,6 +15,10 @@ rpc_handler rpc_session_create, rpc_session_get, rpc_session_attach, rpc_session
 rpc_handler rpc_policy_get, rpc_binding, rpc_audit, rpc_audit_add;
 rpc_handler rpc_snapshot_delete;
 rpc_handler rpc_slots, rpc_evacuate;
+rpc_handler rpc_cordon, rpc_rejoin;
+
+/* A cordon outlasts a restart. */
+int cordon_load(struct worker *worker, struct error *err);
 
 /* ERROR_FORBIDDEN or ERROR_CONFLICT, with the reason that clients look for. */
 int rpc_refuse_ended_session(enum error_kind kind, struct error *err);
