@@ -74,7 +74,8 @@ static int add_child(struct job *job, const char *id_text, struct error *err)
         return error_no_memory(err);
     struct child *child = &job->brood->children[job->brood->count++];
     *child = (struct child){ job->brood, { TAKE(sandbox) } };
-    return sandbox_reserve(child->job.sandbox, job->facts.place.size.memory_mib, err);
+    const struct machine_size *size = &job->facts.place.size;
+    return sandbox_reserve(child->job.sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }
 
 static int store_inheritance(const struct job *job, const Bus__StoredNetwork *network, struct error *err)

@@ -20,8 +20,8 @@ static int load_sandbox(void *context, const Bus__Sandbox *record, const struct 
     sandbox->needs_mending = facts->has_vm || facts_state(facts) != record->state;
     if (facts->has_vm) {
         sandbox->slot = (int)facts->place.slot;
-        sandbox->reserved_mib = facts->place.size.memory_mib;
-        capacity_adopt(worker->capacity, sandbox->reserved_mib);
+        sandbox->reserved = (struct share){ facts->place.size.vcpus, facts->place.size.memory_mib };
+        capacity_force(worker->capacity, sandbox->reserved);
     }
     return 0;
 }

@@ -110,8 +110,8 @@ static bool wake_if_used(struct sandbox *sandbox)
         return false;
 
     struct error err = { 0 };
-    unsigned memory_mib = sandbox->facts.place.size.memory_mib;
-    int r = sandbox->facts.has_vm ? 0 : capacity_check_room(sandbox->worker->capacity, memory_mib, &err);
+    struct share share = { sandbox->facts.place.size.vcpus, sandbox->facts.place.size.memory_mib };
+    int r = sandbox->facts.has_vm ? 0 : capacity_check_share(sandbox->worker->capacity, share, &err);
     if (r >= 0)
         r = operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__WAKE, &err);
     if (r < 0) {

@@ -157,27 +157,27 @@ void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *
         log_error("%s: cannot record its failure: %s", sandbox->id.text, err.message);
 }
 
-int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err)
+int sandbox_reserve(struct sandbox *sandbox, struct share share, struct error *err)
 {
     struct worker *worker = sandbox->worker;
     if (worker->is_evacuating)
         return error_refuse(err, ERROR_CAPACITY, "the host is shutting down");
-    if (sandbox->reserved_mib)
+    if (sandbox->reserved.memory_mib)
         return 0;
-    int r = capacity_reserve(worker->capacity, memory_mib, err);
+    int r = capacity_take(worker->capacity, share, err);
     if (r < 0)
         return r;
-    sandbox->reserved_mib = memory_mib;
+    sandbox->reserved = share;
     report_changed(worker->report);
     return 0;
 }
 
 void sandbox_release(struct sandbox *sandbox)
 {
-    if (!sandbox->reserved_mib)
+    if (!sandbox->reserved.memory_mib)
         return;
-    capacity_release(sandbox->worker->capacity, sandbox->reserved_mib);
-    sandbox->reserved_mib = 0;
+    capacity_give_back(sandbox->worker->capacity, sandbox->reserved);
+    sandbox->reserved = (struct share){ 0 };
     /* Whoever frees a place on a full host expects the next create to get it. */
     report_flush(sandbox->worker->report, deadline_in(REPORT_WAIT_MS));
 }

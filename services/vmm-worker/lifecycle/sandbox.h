@@ -4,6 +4,7 @@
 
 #include "services/vmm-worker/db/sandboxes.h"
 #include "services/vmm-worker/lifecycle/alarm.h"
+#include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/revoked.h"
 #include "services/vmm-worker/worker.h"
 
@@ -46,7 +47,7 @@ struct sandbox {
 
     /* The runner's own. */
     struct facts facts;    /* As last recorded. */
-    unsigned reserved_mib; /* Its share of the host's capacity, or 0. */
+    struct share reserved; /* Of the host's capacity; zeros for none. */
     bool needs_mending;    /* The VM, or the record, may not agree with the facts. */
     unsigned failed_mend_count;
     struct deadline next_mend;
@@ -91,7 +92,7 @@ struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *ma
 void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause);
 
 /* Takes the sandbox's share of the host, unless it has it. */
-int sandbox_reserve(struct sandbox *sandbox, unsigned memory_mib, struct error *err);
+int sandbox_reserve(struct sandbox *sandbox, struct share share, struct error *err);
 void sandbox_release(struct sandbox *sandbox);
 
 /* The refusal for a call to the guest in that state, or 0 if such a call can be answered, now or after a wake. */

@@ -141,7 +141,7 @@ static int reserve(struct job *job, struct deadline deadline, struct error *err)
         const Bus__Resources *resources = job->sandbox->record->resources;
         *size = (struct machine_size){ resources->vcpu, resources->memory_mib, resources->disk_mib };
     }
-    return sandbox_reserve(job->sandbox, size->memory_mib, err);
+    return sandbox_reserve(job->sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }
 const struct step step_reserve = { "reserve", reserve };
 

@@ -83,6 +83,8 @@ static struct sandbox *sandbox_of_request(struct worker *worker, const struct id
     record.idle = &idle;
     record.lifetime = request->lifetime;
     record.ingress = request->ingress;
+    record.host_labels = request->host_labels;
+    record.n_host_labels = request->n_host_labels;
     uint8_t access_key[32];
     random_fill(access_key, sizeof(access_key));
     record.access_key = (ProtobufCBinaryData){ sizeof(access_key), access_key };
@@ -97,9 +99,13 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
     LOCK_SCOPE(&sandbox->record_lock);
     /* A size that is never allowed is not for another host to try: it fails the operation. */
     const Bus__Resources *size = sandbox->record->resources;
-    int r = capacity_check_size(worker->capacity, size, err) < 0 ? 0 : sandbox_reserve(sandbox, size->memory_mib, err);
-    if (r < 0)
+    int r = capacity_check_offer(worker->capacity, request->placement, err);
+    if (r == 0 && capacity_check_size(worker->capacity, size, err) == 0)
+        r = sandbox_reserve(sandbox, (struct share){ size->vcpu, size->memory_mib }, err);
+    if (r < 0) {
+        capacity_note_refusal(worker->capacity, request->placement);
         return r;
+    }
     CLEANUP(message_freep) Bus__StoredNetwork *network = network_succeed(NULL, request->network);
     if (!network || registry_add(worker->registry, sandbox) < 0)
         return error_no_memory(err);

@@ -1,0 +1,10 @@
+/* What a sandbox's runner uploads and stows unasked. */
+#pragma once
+
+#include "services/vmm-worker/lifecycle/sandbox.h"
+
+/* Records an upload that has ended. Call it before all else, also for a sandbox that is deleted or away. */
+void keeper_collect(struct sandbox *sandbox);
+
+/* Begins what is due, in the background, or sets the alarm for it. */
+void keeper_tend(struct sandbox *sandbox);
