@@ -1,6 +1,0 @@
-/* The first half of a move: see `release` in proto/move.proto. */
-#pragma once
-
-#include "services/vmm-worker/lifecycle/sandbox.h"
-
-int release_sandbox(struct sandbox *sandbox, struct operation_id move_id, struct error *err);
