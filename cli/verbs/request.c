@@ -13,6 +13,8 @@ const struct command_option option_cpus = { "cpus", 0, OPTION_NUMBER, "N", "Its 
 const struct command_option option_memory = { "memory", 'm', OPTION_SIZE, "SIZE", "Its memory, such as 512m or 2g" };
 const struct command_option option_disk = { "disk", 0, OPTION_SIZE, "SIZE", "Its disk, such as 20g" };
 const struct command_option option_label = { "label", 'l', OPTION_TEXT, "KEY=VALUE", "Add to its metadata" };
+const struct command_option option_host_label = { "host-label", 0, OPTION_TEXT, "KEY=VALUE",
+                                                  "Run it only on hosts with this label" };
 const struct command_option option_idle_timeout = { "idle-timeout", 0, OPTION_DURATION, "TIME",
                                                     "Suspend it after this long idle, such as 10m" };
 
@@ -87,6 +89,8 @@ int request_for_sandbox(const struct arguments *args, json_t **out, struct error
     int r = pairs_set(request, "env", args, &option_env, err);
     if (r == 0)
         r = pairs_set(request, "metadata", args, &option_label, err);
+    if (r == 0 && arguments_has(args, &option_host_label))
+        r = pairs_set(request, "host_labels", args, &option_host_label, err);
     if (r == 0)
         r = policy_set(request, args, err);
     if (r == 0)

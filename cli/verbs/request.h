@@ -7,12 +7,12 @@
 #include <jansson.h>
 
 extern const struct command_option option_name, option_template, option_snapshot, option_cpus, option_memory,
-    option_disk, option_label, option_idle_timeout;
+    option_disk, option_label, option_host_label, option_idle_timeout;
 extern const struct command_option option_env, option_workdir, option_user, option_timeout;
 
 #define SANDBOX_OPTIONS                                                                                                \
     &option_name, &option_template, &option_snapshot, &option_cpus, &option_memory, &option_disk, &option_label,       \
-        &option_idle_timeout, POLICY_OPTIONS
+        &option_host_label, &option_idle_timeout, POLICY_OPTIONS
 
 /* From SANDBOX_OPTIONS and --env, but for --snapshot, which must be looked up. */
 int request_for_sandbox(const struct arguments *args, json_t **out, struct error *err);

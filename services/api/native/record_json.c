@@ -7,6 +7,7 @@
 #include "services/api/native/failure.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/param.h>
 
 static json_t *count_or_null(uint32_t count)
@@ -38,6 +39,17 @@ static json_t *metadata_to_json(const Bus__Sandbox *sandbox)
             return NULL;
     }
     return TAKE(metadata);
+}
+
+json_t *labels_to_json(const char *const *labels, size_t count)
+{
+    CLEANUP(json_decrefp) json_t *object = json_object();
+    for (size_t i = 0; i < count; i++) {
+        const char *equals = strchr(labels[i], '=');
+        if (equals && json_object_setn_new(object, labels[i], (size_t)(equals - labels[i]), value_text(equals + 1)) < 0)
+            return NULL;
+    }
+    return TAKE(object);
 }
 
 static json_t *conditions_to_json(const Bus__Sandbox *sandbox)
@@ -86,6 +98,8 @@ json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
         { "idle_action", value_text_or_null(idle_action ? idle_action : "") },
         { "created_at", value_time((int64_t)sandbox->created_at_ms) },
         { "updated_at", value_time((int64_t)sandbox->updated_at_ms) },
+        { "host", value_text(sandbox->host) },
+        { "host_labels", labels_to_json(sandbox->host_labels, sandbox->n_host_labels) },
         { "driver", value_text_or_null(sandbox->driver) },
         { "accel", value_text_or_null(sandbox->accel) },
         { "parent_id", value_text_or_null(sandbox->parent_id) },

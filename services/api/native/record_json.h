@@ -17,3 +17,6 @@ json_t *idle_deadline_to_json(const Bus__Sandbox *sandbox);
 
 const char *operation_event_type(const Bus__Event *event);
 json_t *operation_event_to_json(const Bus__Event *event);
+
+/* An object, from a list of KEY=VALUE. */
+json_t *labels_to_json(const char *const *labels, size_t count);

@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/id.h"
+#include "lib/labels.h"
 #include "lib/text.h"
 #include "services/api/json/field_map.h"
 #include "services/api/spec/command_spec.h"
@@ -223,6 +224,41 @@ static int parse_idle_policy(const json_t *body, struct arena *arena, Bus__IdleP
     return 0;
 }
 
+static int parse_host_labels(const json_t *body, struct arena *arena, Bus__CreateRequest *create, struct error *err)
+{
+    static const struct map_limits limits = { .entries = LABELS_MAX,
+                                              .key_bytes = NAME_SIZE - 1,
+                                              .text_bytes = NAME_SIZE - 1,
+                                              .total_bytes = LABELS_MAX * LABEL_SIZE };
+    struct map_entry *given = NULL;
+    int r = field_map(body, "host_labels", &limits, arena, &given, &create->n_host_labels, err);
+    if (r < 0 || create->n_host_labels == 0)
+        return r;
+    struct labels *labels = arena_alloc(arena, 1, sizeof(*labels));
+    create->host_labels = arena_alloc(arena, create->n_host_labels, sizeof(char *));
+    if (!labels || !create->host_labels)
+        return error_no_memory(err);
+
+    labels->count = 0;
+    for (size_t i = 0; i < create->n_host_labels; i++) {
+        if (!json_is_string(given[i].value))
+            return field_wrong_shape(err, "host_labels", "an object of strings");
+        struct error why = { 0 };
+        if (labels_add(labels, given[i].key, json_string_value(given[i].value), &why) < 0)
+            return field_refuse(err, "host_labels", "is malformed: %s", why.message);
+        create->host_labels[i] = labels->texts[i];
+    }
+    return 0;
+}
+
+static int parse_preferred_host(const json_t *body, const char **out, struct error *err)
+{
+    int r = field_text(body, "preferred_host", NAME_SIZE - 1, out, err);
+    if (r == 0 && **out && !name_is_valid(*out))
+        return field_refuse(err, "preferred_host", "must be a host's name: letters, digits, - and _");
+    return r;
+}
+
 int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateRequest *out, struct error *err)
 {
     Bus__CreateRequest create = BUS__CREATE_REQUEST__INIT;
@@ -232,7 +268,8 @@ int sandbox_spec_parse(const json_t *body, struct arena *arena, Bus__CreateReque
         command_spec_variables(body, "env", arena, &create.n_env, &create.env, err) < 0 ||
         sandbox_spec_metadata(body, arena, &create.n_metadata, &create.metadata, err) < 0 ||
         sandbox_spec_resources(body, arena, &create.resources, err) < 0 ||
-        parse_idle_policy(body, arena, &create.idle, err) < 0)
+        parse_idle_policy(body, arena, &create.idle, err) < 0 || parse_host_labels(body, arena, &create, err) < 0 ||
+        parse_preferred_host(body, &create.preferred_host, err) < 0)
         return error_kind_code(err->kind);
     *out = create;
     return 0;

@@ -40,7 +40,8 @@ static int choose(Bus__Host *const *hosts, size_t count, const char *template, u
     Bus__CreateRequest request = BUS__CREATE_REQUEST__INIT;
     request.template_name = template;
     request.resources = &resources;
-    return placement_choose(hosts, count, &request, out, err);
+    struct demand demand = demand_of_create(&request);
+    return placement_choose(hosts, count, &demand, out, err);
 }
 
 static void warm_beats_roomy_and_full_is_no_choice(void **state)
