@@ -10,6 +10,7 @@ from pathlib import Path
 
 import e2b_rows  # noqa: F401  (it adds to ROWS)
 import network_rows  # noqa: F401
+import scale_rows  # noqa: F401
 import snapshot_rows  # noqa: F401
 import template_rows  # noqa: F401
 from harness import Stack, network

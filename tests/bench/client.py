@@ -55,9 +55,9 @@ class Client:
     def call(self, method, path, body=None):
         content = b"" if body is None else json.dumps(body).encode()
         self.socket.sendall(self.head(method, path, len(content)) + content)
-        return self._read_json()
+        return self.read_json()
 
-    def _read_json(self):
+    def read_json(self):
         """None for a reply with no body."""
         return json.loads(self.file.read(int(self._read_head().get(b"content-length", 0))) or "null")
 
@@ -77,7 +77,7 @@ class Client:
     def upload(self, path, content):
         self.socket.sendall(self.head("PUT", path, len(content), media_type="application/octet-stream"))
         self.socket.sendall(content)
-        self._read_json()
+        self.read_json()
 
     def download(self, path, size, token=None):
         self.socket.sendall(self.head("GET", path, token=token))

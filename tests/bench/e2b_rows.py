@@ -48,7 +48,7 @@ class E2bClient(Client):
         head = self.head("POST", "/files", size, media_type=f"multipart/form-data; boundary={BOUNDARY}")
         for part in (head + opening, content, closing):
             self.socket.sendall(part)
-        self._read_json()
+        self.read_json()
 
 
 @row("e2b")

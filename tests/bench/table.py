@@ -39,6 +39,10 @@ def no_more_than(amount):
     return Target(lambda ours, _: ours, "{:.1f}", operator.le, amount)
 
 
+def no_less_than(amount):
+    return Target(lambda ours, _: ours, "{:.0f}", operator.ge, amount)
+
+
 NO_TARGET = Target(operator.truediv, "{:.2f}x")
 NO_BASELINE = Target(lambda ours, _: ours, "")
 

@@ -13,6 +13,9 @@ ROOT = Path(__file__).resolve().parents[2]
 TEST_TIMEOUT_S = 600
 LOG_LINES_SHOWN = 25
 
+# `make test-fleet` names that directory.
+collect_ignore = ["fleet"]
+
 open_stacks = []
 was_interrupted = False
 

@@ -21,6 +21,20 @@ DESCRIPTORS_SPARE = 8
 DESCRIPTORS_PER_VM = 6
 
 
+def run_berth(berth, args, env, *, input=None, check=False, timeout=300, text=None, **options):
+    done = subprocess.run(
+        [berth, *map(str, args)],
+        **({"stdin": subprocess.DEVNULL} if input is None else {"input": input}),
+        env={name: value for name, value in env.items() if value is not None},
+        capture_output=True,
+        text=not isinstance(input, bytes) if text is None else text,
+        timeout=scaled(timeout),
+        **options,
+    )
+    assert not check or done.returncode == 0, f"berth {args} gave {done.returncode}: {done.stderr}"
+    return done
+
+
 class Stack:
     """`settings` are BERTH_<SECTION>_<KEY> variables, `config` is the text of berth.ini, and `name` is DIR's last part.
 
@@ -49,22 +63,12 @@ class Stack:
         access = {"BERTH_URL": self.url, "BERTH_API_KEY": self.key} if self.url else {}
         return env | {"BERTH_DIR": str(self.dir), "PATH": f"{self.bin_dir}:{env['PATH']}"} | access
 
-    def cli(self, *args, input=None, env=None, check=False, timeout=300, text=None, **options):
+    def cli(self, *args, env=None, **options):
         """Runs `berth` and returns a CompletedProcess. Its output is text, unless `input` is bytes or `text` is false.
 
         A None in `env` unsets that variable.
         """
-        done = subprocess.run(
-            [self.berth, *map(str, args)],
-            **({"stdin": subprocess.DEVNULL} if input is None else {"input": input}),
-            env={name: value for name, value in (self.env | (env or {})).items() if value is not None},
-            capture_output=True,
-            text=not isinstance(input, bytes) if text is None else text,
-            timeout=scaled(timeout),
-            **options,
-        )
-        assert not check or done.returncode == 0, f"berth {args} gave {done.returncode}: {done.stderr}"
-        return done
+        return run_berth(self.berth, args, self.env | (env or {}), **options)
 
     def up(self, *args, env=None):
         """Keeps the port of an earlier up()."""

@@ -1,0 +1,289 @@
+"""A pool of hosts on one machine, started from INI files as an operator would.
+
+The run's own network namespace holds NATS, S3 and the APIs, schedulers and brokers. Each host is a namespace with two
+links: one to the bridge on which those listen, and one that is routed to the run's internet.
+"""
+
+import configparser
+import contextlib
+import functools
+import os
+import secrets
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from .api import Api
+from .daemons import Keeper, NatsNode, Service
+from .footprint import UID_FIRST, UIDS_FOR_SERVICES, UIDS_FOR_VMS, UIDS_PER_SITE, Footprint
+from .internet import DNS_ADDRESS, HOST_ADDRESS, run
+from .janitor import Janitor
+from .servers import S3, Vault
+from .stack import run_berth
+from .waiting import wait_until
+
+BRIDGE_ADDRESS = "203.0.113.1"
+UPLINKS = "192.0.2"
+HOST_NAMES = ("a", "b", "c")
+POOL_BYTES = 32 << 30
+SITES_MAX = 4000
+
+
+def merge(*layers):
+    """Of settings: sections, and in them keys."""
+    merged = {}
+    for layer in layers:
+        for section, keys in layer.items():
+            merged.setdefault(section, {}).update(keys)
+    return merged
+
+
+def read_settings(paths):
+    parser = configparser.ConfigParser(interpolation=None)
+    parser.read(paths)
+    return {section: dict(parser[section]) for section in parser.sections()}
+
+
+def claim_run_dir(directory):
+    """As `berth up` does. The host then has user IDs and a cgroup of its own, and `berth down` can remove it."""
+    while True:
+        run_dir = Path("/run/berth", str(secrets.randbelow(SITES_MAX)))
+        with contextlib.suppress(FileExistsError):
+            run_dir.mkdir(parents=True)
+            (run_dir / "dir").symlink_to(directory)
+            return run_dir
+
+
+class Host:
+    """A `worker` and a `gateway`, with the label host=NAME. The internet sees it as `outer_address`."""
+
+    def __init__(self, fleet, name, number):
+        self.name = name
+        self.dir = fleet.scratch / name
+        self.state_dir = self.dir / "state/worker"
+        self.state_dir.mkdir(parents=True)
+        self._janitor = Janitor(fleet.berth, self.dir, self.dir)
+        run_dir = claim_run_dir(self.dir)
+        self.footprint = Footprint(self.dir, run_dir)
+        self.pool = self.footprint.pool
+        self.uid_base = UID_FIRST + int(run_dir.name) * UIDS_PER_SITE
+        self._mount_pool()
+        self._connect(fleet.keeper, number)
+
+        own = {
+            "host": {"name": name, "run_dir": run_dir},
+            "worker": {
+                "state_dir": self.state_dir,
+                "pool_dir": self.pool,
+                "cgroup": self.footprint.cgroup,
+                "uid_base": self.uid_base + UIDS_FOR_SERVICES,
+                "labels": f"host={name}, zone={'east' if number == 0 else 'west'}",
+            },
+            "gateway": {"uid_base": self.uid_base + UIDS_FOR_SERVICES + UIDS_FOR_VMS},
+        }
+        self.worker = fleet.service(f"worker-{name}", "vmm-worker", own, wrapper=self.enter)
+        self.gateway = fleet.service(f"gateway-{name}", "gateway", own, wrapper=self.enter, user=self.uid_base + 1)
+
+    def _mount_pool(self):
+        image = self.dir / "state/pool.img"
+        image.touch()
+        os.truncate(image, POOL_BYTES)
+        self.pool.mkdir(parents=True)
+        run("mkfs.btrfs --quiet --nodiscard --metadata=single", image)
+        run("mount -t btrfs -o loop,noatime,nosuid,discard=async", image, self.pool)
+
+    def _connect(self, keeper, number):
+        self._holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; read -r _"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=keeper.group,
+        )
+        self._holder.stdout.readline()
+        self.enter = ("nsenter", f"--net=/proc/{self._holder.pid}/ns/net")
+        self.address = f"203.0.113.{10 + number}"
+        router, self.outer_address = (f"{UPLINKS}.{4 * number + end}" for end in (1, 2))
+
+        run(f"ip link add bus-{self.name} up master fleet type veth peer name bus netns {self._holder.pid}")
+        run(f"ip link add uplink-{self.name} up type veth peer name uplink netns {self._holder.pid}")
+        run(f"ip address add {router}/30 dev uplink-{self.name}")
+        for command in (
+            f"address add {self.address}/24 dev bus",
+            f"address add {self.outer_address}/30 dev uplink",
+            *(f"link set {link} up" for link in ("lo", "bus", "uplink")),
+            f"route add 198.51.100.0/24 via {router}",
+        ):
+            run(f"{' '.join(self.enter)} ip {command}")
+
+    def partition(self):
+        """Silently drops all between the host and the bus and S3. It still reaches the internet."""
+        run(f"ip link set bus-{self.name} nomaster")
+
+    def heal(self):
+        run(f"ip link set bus-{self.name} master fleet")
+
+    def crash(self):
+        """Its services and VMs end at once. Its disks stay."""
+        self.worker.kill()
+        self.gateway.kill()
+        for vm in self.footprint.vms():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(vm.pid, signal.SIGKILL)
+
+    def start(self):
+        start_all([self.worker, self.gateway])
+
+    def close(self):
+        self._holder.communicate()
+        self._janitor.clean_now()
+
+
+def start_all(daemons):
+    for daemon in daemons:
+        if not daemon.is_running:
+            daemon.spawn()
+    for daemon in daemons:
+        daemon.wait_ready()
+
+
+class Fleet:
+    """Three `hosts`, by name, and three `nats` nodes; two each of `api_servers`, `schedulers` and `brokers`; `s3`.
+
+    `apis` are clients of the two APIs, with the operator's key, and `api` is the first. Call up(), and close().
+    """
+
+    def __init__(self, bin_dir, internet, settings):
+        self.bin_dir = Path(bin_dir).resolve()
+        self.berth = self.bin_dir / "berth"
+        self.internet, self.settings = internet, settings
+        self.scratch = Path(tempfile.mkdtemp(prefix="berth-fleet-", dir=os.environ.get("TMPDIR", "/var/tmp"))).resolve()
+        self.scratch.chmod(0o755)
+        self.daemons, self.hosts, self.apis = [], {}, []
+        self.keeper = Keeper()
+        self._janitor = Janitor(self.berth, self.scratch, self.scratch)
+        self._keys = []
+
+    def _add(self, daemon):
+        self.daemons.append(daemon)
+        return daemon
+
+    def service(self, name, program, settings=None, **options):
+        program = self.bin_dir / f"berth-{program}"
+        return self._add(
+            Service(self.keeper, self.scratch / name, program, merge(self.settings, settings or {}), **options)
+        )
+
+    def _lay_network(self):
+        run("ip link add fleet up type bridge")
+        run(f"ip address add {BRIDGE_ADDRESS}/24 dev fleet")
+        Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
+        self.internet.run_inside(f"ip route add {UPLINKS}.0/24 via {HOST_ADDRESS}")
+
+    def _broker(self, number, user):
+        state_dir = self.scratch / f"broker-{number}/state"
+        state_dir.mkdir(parents=True)
+        os.chown(state_dir, user, user)
+        return self.service(f"broker-{number}", "credbroker", {"broker": {"state_dir": state_dir}}, user=user)
+
+    def up(self):
+        self._lay_network()
+        self.nats = [
+            self._add(NatsNode(self.keeper, self.scratch / f"nats-{n}", BRIDGE_ADDRESS, n, 3)) for n in range(3)
+        ]
+        self.s3 = self._add(S3(self.keeper, self.scratch / "s3", BRIDGE_ADDRESS))
+        for daemon in self.daemons:
+            daemon.spawn()
+
+        master_key = self.scratch / "master.key"
+        master_key.touch(0o600)
+        master_key.write_text(secrets.token_hex(32))
+        shared = {
+            "bus": {"url": ", ".join(node.url for node in self.nats), "password": NatsNode.PASSWORD},
+            "store": {"url": self.s3.url, "access_key": self.s3.access_key, "secret_key": self.s3.secret_key},
+            "gateway": {"resolver": DNS_ADDRESS, "upstream_ca": self.internet.ca},
+            "broker": {"master_key_file": master_key},
+        }
+        self.settings = merge(shared, self.settings)
+        for number, name in enumerate(HOST_NAMES):
+            self.hosts[name] = Host(self, name, number)
+        user = self.hosts["a"].uid_base + 2
+        listeners = [f"127.0.0.1:{7070 + n}" for n in range(2)]
+        self.brokers = [self._broker(n, user) for n in range(2)]
+        self.schedulers = [self.service(f"scheduler-{n}", "scheduler", user=user) for n in range(2)]
+        self.api_servers = [
+            self.service(f"api-{n}", "api", {"api": {"listen": listeners[n]}}, user=user) for n in range(2)
+        ]
+
+        start_all(self.nats)
+        start_all(self.daemons)
+        key = self._new_key("default", "--operator")
+        self.apis = [Api(f"http://{listener}", key) for listener in listeners]
+        self.api = self.apis[0]
+
+    @functools.cached_property
+    def vault(self):
+        """Started by its first use."""
+        vault = self._add(Vault(self.keeper, self.scratch / "vault", self.internet))
+        vault.start()
+        return vault
+
+    def _new_key(self, tenant, *options):
+        key = self.cli("api-key", tenant, "--config", self.brokers[0].config, *options, check=True).stdout.strip()
+        self._keys.append(key)
+        return key
+
+    def new_tenant(self):
+        """A client of the first API. Api(fleet.apis[1].url, client.key) is one of the second."""
+        return Api(self.api.url, self._new_key(f"tenant-{len(self._keys)}"))
+
+    def cli(self, *args, api=None, env=None, **options):
+        """Runs `berth` as a client of `api`, or of the first. The options are those of Stack.cli()."""
+        api = api or next(iter(self.apis), None)
+        access = {"BERTH_URL": api.url, "BERTH_API_KEY": api.key} if api else {}
+        return run_berth(self.berth, args, os.environ | access | (env or {}), **options)
+
+    def create(self, on=None, *, api=None, **fields):
+        """A sandbox that starts on that host and is free to leave it."""
+        return (api or self.api).create(**fields | ({"preferred_host": on} if on else {}))
+
+    def host_of(self, sandbox):
+        return self.hosts[sandbox.get()["host"]]
+
+    def leader_of(self, bucket):
+        return wait_until(
+            lambda: next((node for node in self.nats if node.is_running and node.leads(bucket)), None),
+            f"a leader of {bucket}",
+        )
+
+    def restore(self):
+        """Heals every partition, and has every process run with its usual settings."""
+        for host in self.hosts.values():
+            host.heal()
+        for daemon in self.daemons:
+            daemon.resume()
+            if daemon.env:
+                daemon.kill()
+        start_all(self.daemons)
+
+    def clear(self):
+        """Deletes every tenant's sandboxes."""
+        for key in self._keys:
+            for sandbox in Api(self.api.url, key).sandboxes():
+                sandbox.delete()
+
+    def close(self, *, check=True):
+        """With `check`, no host may be left with a VM once the sandboxes are deleted."""
+        try:
+            if check and self.apis:
+                self.restore()
+                self.clear()
+                for host in self.hosts.values():
+                    wait_until(lambda host=host: not host.footprint.vms(), f"the VMs of host {host.name} to end")
+        finally:
+            for daemon in self.daemons:
+                daemon.kill()
+            self.keeper.close()
+            for host in self.hosts.values():
+                host.close()
+            self._janitor.clean_now()
