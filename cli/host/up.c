@@ -11,10 +11,8 @@
 #include "lib/audit_chain.h"
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
-#include "lib/digest.h"
 #include "lib/fs.h"
 #include "lib/text.h"
-#include "proto/broker.pb-c.h"
 #include "proto/records.pb-c.h"
 
 #include <signal.h>
@@ -86,17 +84,6 @@ static int start(struct up *up, struct error *err)
     return r;
 }
 
-static int key_register(struct bus *bus, const char *key, struct deadline deadline, struct error *err)
-{
-    struct digest digest = digest_of(key, strlen(key));
-    Bus__KeyAddRequest request = BUS__KEY_ADD_REQUEST__INIT;
-    request.tenant_name = DEFAULT_TENANT;
-    request.is_operator = true;
-    request.key_hash = (ProtobufCBinaryData){ sizeof digest.bytes, digest.bytes };
-    int r = bus_call(bus, SUBJECT_BROKER ".key_add", &request.base, &bus__api_key__descriptor, NULL, deadline, err);
-    return r < 0 ? error_wrap(err, r, "cannot register the API key") : 0;
-}
-
 static int host_read(struct bus *bus, Bus__Host **out, struct error *err)
 {
     int r = bucket_get(bus, BUCKET_HOSTS, environment_host_name(), &bus__host__descriptor, out, NULL, err);
@@ -148,7 +135,7 @@ static int finish(const struct up *up, struct error *err)
     if (r == 0)
         r = buckets_open(bus, deadline, err);
     if (r == 0)
-        r = key_register(bus, up->access.key, deadline, err);
+        r = access_register(bus, &up->access, DEFAULT_TENANT, true, deadline, err);
     if (r == 0)
         r = host_read(bus, &host, err);
     if (r == 0 && !host->accepting)

@@ -99,6 +99,7 @@ Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwo
     binding.slot = (uint32_t)sandbox->slot;
     binding.tenant = sandbox->tenant.text;
     binding.sandbox_id = sandbox->id.text;
+    binding.generation = sandbox->generation;
     binding.revision = stored->network->revision;
     binding.policy = stored->network->policy;
     binding.ca_certificate = stored->ca_certificate;
