@@ -32,7 +32,7 @@ int mirror_start(struct bus *bus, const struct mirror_kind *kind, struct mirror 
     CLEANUP(freep) struct mirror *mirror = malloc(sizeof(*mirror));
     if (!mirror)
         return error_no_memory(err);
-    *mirror = (struct mirror){ kind, sql, { kind->type, forget_all, apply_change } };
+    *mirror = (struct mirror){ kind, sql, { kind->type, forget_all, apply_change }, bus };
 
     r = bucket_watch_start(bus, kind->bucket, &mirror->callbacks, mirror, &mirror->watch, err);
     if (r < 0)
@@ -60,4 +60,9 @@ int mirror_visit(struct mirror *mirror, const char *query, const struct sql_valu
             return r < 0 ? error_errno(err, r, "cannot make the list") : 0;
     }
     return r;
+}
+
+int mirror_copy_record(void *out, const void *record)
+{
+    return (*(void **)out = message_copy(record)) ? 0 : -ENOMEM;
 }

@@ -19,6 +19,7 @@ struct mirror {
     const struct mirror_kind *kind;
     struct sql *sql;
     struct bucket_mirror callbacks;
+    struct bus *bus;
     struct bucket_watch *watch;
 };
 
@@ -27,3 +28,6 @@ int mirror_start(struct bus *bus, const struct mirror_kind *kind, struct mirror 
 /* Runs a query whose first column is a record, and visits the records for as long as `visit` returns 1. */
 int mirror_visit(struct mirror *mirror, const char *query, const struct sql_value *args,
                  int (*visit)(void *context, const void *record), void *context, struct error *err);
+
+/* A `visit` that copies the first record, for message_free(), to the pointer that its context points to. */
+int mirror_copy_record(void *out, const void *record);

@@ -981,6 +981,61 @@ paths:
         "204": {description: It is gone}
         default: *error
 
+  /hosts:
+    get:
+      operationId: listHosts
+      summary: List the hosts, by name. Every route for hosts needs an operator's key
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/HostPage"}}}
+        default: *error
+  /hosts/{host}:
+    parameters: &host [{name: host, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getHost
+      summary: Describe a host
+      responses: &host_read
+        "200":
+          description: The host
+          content: {application/json: {schema: {$ref: "#/components/schemas/Host"}}}
+        default: *error
+    delete:
+      operationId: forgetHost
+      summary: Take a lost host off the list
+      x-pool-only: true
+      parameters:
+        - {name: force, in: query, description: Give up the sandboxes that it still has., schema: {type: boolean}}
+      responses:
+        "204": {description: It is gone}
+        default: *error
+  /hosts/{host}:cordon:
+    parameters: *host
+    post:
+      operationId: cordonHost
+      summary: Place no more sandboxes on a host
+      responses: *host_read
+  /hosts/{host}:uncordon:
+    parameters: *host
+    post:
+      operationId: uncordonHost
+      summary: Place sandboxes on a host again
+      responses: *host_read
+  /hosts/{host}:drain:
+    parameters: *host
+    post:
+      operationId: drainHost
+      summary: Cordon a host, and move its sandboxes to others for 20 seconds
+      description: Repeat it until no sandbox is `moved` or `moving`.
+      parameters:
+        - {name: dry_run, in: query, description: Change nothing., schema: {type: boolean}}
+      responses:
+        "200":
+          description: What has become of each sandbox, or would
+          content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}
+        default: *error
+
 components:
   securitySchemes:
     bearerAuth: {type: http, scheme: bearer}
@@ -1979,6 +2034,50 @@ components:
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/Secret"}}
         next_cursor: *optional_text
+
+    Host:
+      type: object
+      additionalProperties: false
+      required: [name, state, labels, driver, accel, compatibility, memory_total_mib, memory_free_mib, vcpu_used,
+                 vcpu_max, sandboxes_live, sandboxes_max]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [ready, unready, cordoned, lost]}
+        labels: {type: object, additionalProperties: {type: string}}
+        driver: {type: string}
+        accel: {type: string}
+        compatibility: {type: string, description: Hosts with the same text can load one another's saved memory.}
+        memory_total_mib: *integer
+        memory_free_mib: *integer
+        vcpu_used: *integer
+        vcpu_max: {type: [integer, "null"], description: Null for no limit.}
+        sandboxes_live: {type: integer, description: Those that have a VM.}
+        sandboxes_max: *integer
+    HostPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        next_cursor: *optional_text
+    Departure:
+      type: object
+      additionalProperties: false
+      required: [sandbox_id, tenant_id, status, destination, code, reason]
+      properties:
+        sandbox_id: {type: string}
+        tenant_id: {type: string}
+        status: {type: string, enum: [waiting, moving, moved, movable, blocked, deleted]}
+        destination: *optional_text
+        code: {type: [string, "null"], description: "An error's code, if it is blocked."}
+        reason: *optional_text
+    Drain:
+      type: object
+      additionalProperties: false
+      required: [sandboxes, unlisted]
+      properties:
+        sandboxes: {type: array, maxItems: 2000, items: {$ref: "#/components/schemas/Departure"}}
+        unlisted: {type: integer, description: How many more the host has.}
 
     AuditKind: {type: string, enum: [lifecycle, exec, dns, egress, credential]}
     AuditRecord:

@@ -56,6 +56,7 @@ static int serve(struct service *service, const struct settings *settings, struc
     static struct e2b_dialect e2b = { &core };
     e2b.sandbox_domain = settings->sandbox_domain;
     core.profiles_dir = settings->profiles_dir;
+    core.is_pool = service->lease_ms != 0;
     fit_process(settings);
     int listen_fd = http_listen(settings->listen, err);
     if (listen_fd < 0)

@@ -1,10 +1,12 @@
 #include "lib/service.h"
 #include "services/scheduler/create.h"
+#include "services/scheduler/failover/failover.h"
 
 int main(int argc, char **argv)
 {
     static struct service service;
     static struct scheduler scheduler;
+    static struct failover failover;
     struct error err = { 0 };
     service_init(&service, "berth-scheduler", argc, argv, NULL);
 
@@ -13,6 +15,9 @@ int main(int argc, char **argv)
         r = service_connect(&service, &err);
     if (r == 0)
         r = scheduler_start(&scheduler, service.bus, &err);
+    failover = (struct failover){ service.bus, &scheduler.fleet, service.lease_ms };
+    if (r == 0 && service.lease_ms)
+        r = failover_start(&failover, &err);
     if (r == 0)
         service_run(&service);
     service_exit(r, &err);

@@ -5,17 +5,13 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/fleet.h"
+#include "services/api/core/worker.h"
 
 #include <string.h>
 
-static int ask_host(const struct sandbox_ref *sandbox, const char *host, const Bus__AuditRequest *request,
-                    Bus__AuditPage **out, struct error *err)
+static struct deadline deadline_of(const Bus__AuditRequest *request)
 {
-    Bus__AuditRequest addressed = *request;
-    addressed.tenant = sandbox->tenant.text;
-    addressed.sandbox_id = sandbox->id.text;
-    return bus_call(sandbox->core->bus, subject_of_worker(host, "audit").text, &addressed.base,
-                    &bus__audit_page__descriptor, out, deadline_in((uint64_t)request->wait_ms + CORE_CALL_MS), err);
+    return deadline_in((uint64_t)request->wait_ms + CORE_CALL_MS);
 }
 
 static int add_host_name(void *names, const void *record)
@@ -37,10 +33,11 @@ static int search_hosts(struct sandbox_ref *sandbox, const Bus__AuditRequest *re
     for (size_t at = 0; at < names.size; at += strlen((const char *)names.data + at) + 1) {
         const char *host = (const char *)names.data + at;
         struct error failure = { 0 };
-        r = ask_host(sandbox, host, request, out, &failure);
+        r = bus_call(sandbox->core->bus, subject_of_worker(host, "audit").text, &request->base,
+                     &bus__audit_page__descriptor, out, deadline_of(request), &failure);
         if (r == 0)
             return text_copy(sandbox->host, sizeof(sandbox->host), host);
-        if (failure.kind != ERROR_NOT_FOUND) {
+        if (failure.kind != ERROR_NOT_FOUND && failure.kind != ERROR_MOVED) {
             *err = failure;
             verdict = r;
         }
@@ -50,8 +47,12 @@ static int search_hosts(struct sandbox_ref *sandbox, const Bus__AuditRequest *re
 
 int audit_fetch(struct sandbox_ref *sandbox, const Bus__AuditRequest *request, Bus__AuditPage **out, struct error *err)
 {
+    Bus__AuditRequest addressed = *request;
+    addressed.tenant = sandbox->tenant.text;
+    addressed.sandbox_id = sandbox->id.text;
     int r = sandbox->host[0] ? 0 : directory_locate(sandbox->core, sandbox->tenant, sandbox->id, sandbox, err);
-    if (r == -ENOENT)
-        return search_hosts(sandbox, request, out, err);
-    return r < 0 ? r : ask_host(sandbox, sandbox->host, request, out, err);
+    if (r == 0)
+        r = worker_call(sandbox, "audit", &addressed.base, &bus__audit_page__descriptor, out, deadline_of(request),
+                        err);
+    return r == -ENOENT ? search_hosts(sandbox, &addressed, out, err) : r;
 }

@@ -10,6 +10,7 @@
 struct core {
     struct bus *bus;
     const char *profiles_dir; /* Where the operator keeps named network policies. */
+    bool is_pool;             /* Hosts hold leases, and sandboxes may move between them. */
     struct mirror *keys, *directory, *snapshots, *fleet;
     struct alarm_clock *holds; /* Renews the holds of readers whose clients are slow. */
 };
@@ -24,4 +25,6 @@ struct sandbox_ref {
     struct sandbox_id id;
     char host[NAME_SIZE];
     uint64_t generation;
+    uint64_t recovered_at_ms; /* When it last came back from a checkpoint after losing its host, or 0. */
+    uint32_t vcpu, memory_mib;
 };

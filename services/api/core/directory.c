@@ -12,15 +12,34 @@
     "SELECT record FROM records WHERE tenant = ?1 AND state = coalesce(?4, state)"                                     \
     " AND template = coalesce(?5, template) AND name = coalesce(?6, name)"
 
+static uint64_t recovered_at_ms(const Bus__Sandbox *sandbox)
+{
+    return sandbox->recovery && sandbox->recovery->checkpoint_at_ms ? sandbox->recovery->at_ms : 0;
+}
+
+/* A lost host says nothing, so the calls that wait for it would wait until their deadlines. */
+static int interrupt_former_host(struct mirror *mirror, const Bus__Sandbox *sandbox, struct error *err)
+{
+    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
+    int r = sql_query(mirror->sql, "SELECT host FROM records WHERE key = ? AND host != ?",
+                      SQL_ARGS(SQL_TEXT(sandbox->id), SQL_TEXT(sandbox->host)), &rows, err);
+    if (r == 0 && (r = sql_next(rows, err)) > 0 && name_is_valid(sql_column_text(rows, 0)))
+        bus_interrupt(mirror->bus, subject_of_worker(sql_column_text(rows, 0), "guest").text);
+    return r;
+}
+
 static int store_sandbox(struct mirror *mirror, const char *id, const void *value, struct error *err)
 {
     const Bus__Sandbox *sandbox = value;
     if (sandbox->state == BUS__SANDBOX__STATE__DELETED)
         return sql_run(mirror->sql, "DELETE FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(id)), err);
-    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)",
+    int r = recovered_at_ms(sandbox) ? interrupt_former_host(mirror, sandbox, err) : 0;
+    if (r < 0)
+        return r;
+    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                    SQL_ARGS(SQL_TEXT(id), SQL_TEXT(sandbox->tenant), SQL_INT(sandbox->created_at_ms),
                             SQL_TEXT(state_name(sandbox->state)), SQL_TEXT(sandbox->template_name),
-                            SQL_TEXT(sandbox->name), SQL_MESSAGE(sandbox)),
+                            SQL_TEXT(sandbox->name), SQL_TEXT(sandbox->host), SQL_MESSAGE(sandbox)),
                    err);
 }
 
@@ -30,7 +49,7 @@ int directory_start(struct bus *bus, struct mirror **out, struct error *err)
         .bucket = BUCKET_SANDBOXES,
         .type = &bus__sandbox__descriptor,
         .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, tenant TEXT, created_at_ms INTEGER, state TEXT,"
-                  "  template TEXT, name TEXT, record BLOB);"
+                  "  template TEXT, name TEXT, host TEXT, record BLOB);"
                   "CREATE INDEX by_age ON records (tenant, created_at_ms, key)",
         .store = store_sandbox,
     };
@@ -44,7 +63,18 @@ static int take_address(void *context, const void *record)
     if (!name_is_valid(sandbox->host))
         return -EBADMSG;
     ref->generation = sandbox->generation;
+    ref->recovered_at_ms = recovered_at_ms(sandbox);
+    ref->vcpu = sandbox->resources ? sandbox->resources->vcpu : 0;
+    ref->memory_mib = sandbox->resources ? sandbox->resources->memory_mib : 0;
     return text_copy(ref->host, sizeof(ref->host), sandbox->host);
+}
+
+int directory_refer(struct core *core, const Bus__Sandbox *record, struct sandbox_ref *out)
+{
+    *out = (struct sandbox_ref){ .core = core };
+    if (sandbox_id_parse(record->id, &out->id) < 0 || tenant_id_parse(record->tenant, &out->tenant) < 0)
+        return -EBADMSG;
+    return take_address(out, record);
 }
 
 int directory_locate(struct core *core, struct tenant_id tenant, struct sandbox_id id, struct sandbox_ref *out,
@@ -132,17 +162,12 @@ int directory_list(struct core *core, const struct directory_query *query,
                         visit_match, &listing, err);
 }
 
-static int copy_record(void *out, const void *record)
-{
-    return (*(void **)out = message_copy(record)) ? 0 : -ENOMEM;
-}
-
 int directory_find(struct core *core, struct sandbox_id id, struct sandbox_ref *ref, Bus__Sandbox **out,
                    struct error *err)
 {
     CLEANUP(message_freep) Bus__Sandbox *record = NULL;
     int r = mirror_visit(core->directory, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(id.text)),
-                         copy_record, &record, err);
+                         mirror_copy_record, &record, err);
     if (r == 0 && !record)
         r = bucket_get(core->bus, BUCKET_SANDBOXES, id.text, &bus__sandbox__descriptor, &record, NULL, err);
     if (r < 0 && r != -ENOENT)
@@ -150,8 +175,7 @@ int directory_find(struct core *core, struct sandbox_id id, struct sandbox_ref *
     if (r < 0 || record->state == BUS__SANDBOX__STATE__DELETED)
         return error_refuse(err, ERROR_NOT_FOUND, "there is no sandbox %s", id.text);
 
-    *ref = (struct sandbox_ref){ .core = core, .id = id };
-    if (tenant_id_parse(record->tenant, &ref->tenant) < 0 || take_address(ref, record) < 0)
+    if (directory_refer(core, record, ref) < 0)
         return error_set(err, -EBADMSG, "the record of %s names no tenant or no host", id.text);
     *out = TAKE(record);
     return 0;
@@ -162,4 +186,14 @@ int directory_visit_all(struct core *core, int (*visit)(void *context, const voi
 {
     int r = bucket_watch_catch_up(core->directory->watch, deadline_in(CORE_CALL_MS), err);
     return r < 0 ? r : mirror_visit(core->directory, "SELECT record FROM records", NULL, visit, context, err);
+}
+
+int directory_visit_host(struct core *core, const char *host, int (*visit)(void *context, const void *sandbox),
+                         void *context, struct error *err)
+{
+    int r = bucket_watch_catch_up(core->directory->watch, deadline_in(CORE_CALL_MS), err);
+    if (r < 0)
+        return r;
+    return mirror_visit(core->directory, "SELECT record FROM records WHERE host = ? ORDER BY key",
+                        SQL_ARGS(SQL_TEXT(host)), visit, context, err);
 }

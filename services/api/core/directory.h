@@ -36,3 +36,10 @@ int directory_find(struct core *core, struct sandbox_id id, struct sandbox_ref *
                    struct error *err);
 int directory_visit_all(struct core *core, int (*visit)(void *context, const void *sandbox), void *context,
                         struct error *err);
+
+/* For the operator: every tenant's sandboxes on one host. */
+int directory_visit_host(struct core *core, const char *host, int (*visit)(void *context, const void *sandbox),
+                         void *context, struct error *err);
+
+/* Returns 0, or -EBADMSG for a damaged record. */
+int directory_refer(struct core *core, const Bus__Sandbox *record, struct sandbox_ref *out);

@@ -1,7 +1,11 @@
 #include "services/api/core/fleet.h"
 
+#include "lib/cleanup.h"
 #include "lib/mirror.h"
+#include "lib/relocation.h"
+#include "proto/scheduler.pb-c.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 static const char all_hosts[] = "SELECT record FROM records ORDER BY key";
@@ -47,4 +51,41 @@ int fleet_largest(struct core *core, Bus__Resources *out, struct error *err)
 {
     bus__resources__init(out);
     return mirror_visit(core->fleet, all_hosts, NULL, widen, out, err);
+}
+
+int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **out, struct error *err)
+{
+    if (!name_is_valid(name))
+        return error_refuse(err, ERROR_INVALID, "a host's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
+    CLEANUP(message_freep) Bus__Host *host = NULL;
+    int r = is_exact ? bucket_get(core->bus, BUCKET_HOSTS, name, &bus__host__descriptor, &host, NULL, err)
+                     : mirror_visit(core->fleet, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(name)),
+                                    mirror_copy_record, &host, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (!host || strcmp(host->name, name) != 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no host %s", name);
+    *out = TAKE(host);
+    return 0;
+}
+
+int fleet_cordon(struct core *core, const Bus__Host *host, bool is_cordoned, struct error *err)
+{
+    if (host->is_lost)
+        return error_refuse(err, ERROR_CONFLICT, "host %s is lost, and it is the host that keeps its cordon",
+                            host->name);
+    Bus__CordonRequest request = BUS__CORDON_REQUEST__INIT;
+    request.is_cordoned = is_cordoned;
+    return bus_call(core->bus, subject_of_worker(host->name, "cordon").text, &request.base, NULL, NULL,
+                    deadline_in(CORE_CALL_MS), err);
+}
+
+int fleet_forget(struct core *core, const Bus__Host *host, bool is_forced, struct error *err)
+{
+    if (!core->is_pool)
+        return error_refuse(err, ERROR_CONFLICT, "host %s is not lost: without host.lease, none ever is", host->name);
+    Bus__ForgetRequest request = BUS__FORGET_REQUEST__INIT;
+    request.host = host->name;
+    request.is_forced = is_forced;
+    return bus_call(core->bus, SUBJECT_FAILOVER ".forget", &request.base, NULL, NULL, deadline_in(CORE_CALL_MS), err);
 }

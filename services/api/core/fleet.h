@@ -11,3 +11,12 @@ int fleet_visit(struct core *core, int (*visit)(void *context, const void *host)
 
 /* The most of each resource that any host allows one sandbox, or 0 while no host has reported. */
 int fleet_largest(struct core *core, Bus__Resources *out, struct error *err);
+
+/* One host's report, for message_free(): from the leader if `is_exact`, and otherwise from the mirror. */
+int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **out, struct error *err);
+
+/* Returns once the host's report shows it. */
+int fleet_cordon(struct core *core, const Bus__Host *host, bool is_cordoned, struct error *err);
+
+/* Takes a lost host off the list. */
+int fleet_forget(struct core *core, const Bus__Host *host, bool is_forced, struct error *err);

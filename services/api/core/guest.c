@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/guest_answer.h"
+#include "services/api/core/relocation.h"
 #include "services/api/core/worker.h"
 
 #include <string.h>
@@ -25,6 +26,8 @@ struct guest_pending {
     ProtobufCBinaryData message, data;
     Bus__ExecEvent *exec; /* For a Spawn. */
     bool is_use;
+    bool may_have_arrived; /* An attempt was sent, and not refused for want of a worker. */
+    bool has_sought_room;
     struct deadline deadline;
 
     struct bus_pending *attempt; /* NULL between attempts. */
@@ -122,6 +125,8 @@ int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, 
         memcpy(pending->data.data, data.data, data.size);
     }
 
+    if (pending->is_use && !guest->has_answered && !guest->view)
+        relocation_make_room(&guest->sandbox, false, deadline);
     int r = send_attempt(pending, err);
     if (r != -EINPROGRESS)
         return r;
@@ -136,22 +141,62 @@ struct wakeup guest_pending_wakeup(const struct guest_pending *pending)
     return (struct wakeup){ bus_pending_fd(pending->attempt), { pending->deadline.at_ms + TIMEOUT_GRACE_MS } };
 }
 
-/* Decides what becomes of a call whose attempt failed with `code`. */
-static int recover(struct guest_pending *pending, int code, struct error *err)
+/* Brings the sandbox's address up to date. A call cannot go on in a guest that has gone back to a checkpoint: it might
+ * run a command twice, or splice two histories in one stream. */
+static int follow(struct guest_pending *pending, struct error *err)
 {
-    if (code == -EAGAIN) {
-        pending->give_up_at.at_ms = 0;
-        return send_attempt(pending, err);
+    struct guest_ref *guest = pending->guest;
+    struct sandbox_ref before = guest->sandbox;
+    int r = directory_read(&guest->sandbox, NULL, err);
+    if (r < 0 || guest->sandbox.generation == before.generation)
+        return r;
+    pending->give_up_at.at_ms = 0;
+    if (guest->sandbox.recovered_at_ms > before.recovered_at_ms && (pending->may_have_arrived || guest->has_answered))
+        return error_refuse(err, ERROR_UNAVAILABLE, "host %s was lost, and the sandbox has gone back to a checkpoint",
+                            before.host);
+    return 0;
+}
+
+/* The worker has restarted, or is away, or else is lost and its sandbox is elsewhere by now. */
+static int recover_absence(struct guest_pending *pending, int code, struct error *err)
+{
+    const struct guest_ref *guest = pending->guest;
+    uint64_t generation = guest->sandbox.generation;
+    struct error failure = { 0 };
+    if (guest->sandbox.core->is_pool && !guest->view && bus_is_connected(guest->sandbox.core->bus) &&
+        follow(pending, &failure) < 0 && guest->sandbox.generation != generation) {
+        *err = failure;
+        return -EIO;
     }
     if (code == -ENOTCONN)
         return retry_later(pending, code);
-    if (err->kind != ERROR_MOVED)
-        return code;
+    pending->give_up_at.at_ms = 0;
+    return send_attempt(pending, err);
+}
 
-    int r = directory_read(&pending->guest->sandbox, NULL, err);
+/* A move may take as long as the call may. A timeout then tells a passive caller to ask again. */
+static int recover_move(struct guest_pending *pending, struct error *err)
+{
+    int r = follow(pending, err);
     if (r < 0)
         return r;
-    return retry_later(pending, error_refuse(err, ERROR_UNAVAILABLE, "the sandbox is moving to another host"));
+    pending->retry_ms = MAX(pending->retry_ms, RETRY_MIN_MS);
+    pending->give_up_at = pending->deadline;
+    return retry_later(pending, error_refuse(err, ERROR_TIMEOUT, "the sandbox is moving to another host"));
+}
+
+/* Decides what becomes of a call whose attempt failed with `code`. */
+static int recover(struct guest_pending *pending, int code, struct error *err)
+{
+    pending->may_have_arrived |= code != -ENOTCONN;
+    if (code == -EAGAIN || code == -ENOTCONN)
+        return recover_absence(pending, code, err);
+    if (err->kind == ERROR_MOVED)
+        return recover_move(pending, err);
+    if (err->kind != ERROR_CAPACITY || !pending->is_use || pending->guest->view || pending->has_sought_room)
+        return code;
+    pending->has_sought_room = true;
+    return relocation_make_room(&pending->guest->sandbox, true, pending->deadline) ? send_attempt(pending, err) : code;
 }
 
 int guest_pending_step(struct guest_pending *pending, struct guest_answer *out, struct error *err)

@@ -31,13 +31,8 @@ bool credential_has_form(const char *text, const char *prefix, size_t digit_coun
     return digits && strlen(digits) == digit_count && strspn(digits, "0123456789abcdef") == digit_count;
 }
 
-static int take_tenant(void *tenant, const void *record)
-{
-    const Bus__ApiKey *key = record;
-    return tenant_id_parse(key->tenant, tenant);
-}
-
-int keyring_identify(struct core *core, const char *key, struct tenant_id *out, struct error *err)
+/* `out` is for message_free(). */
+static int key_find(struct core *core, const char *key, Bus__ApiKey **out, struct error *err)
 {
     if (!key)
         return error_refuse(err, ERROR_UNAUTHORIZED, "an API key is needed: send Authorization: Bearer KEY");
@@ -46,21 +41,30 @@ int keyring_identify(struct core *core, const char *key, struct tenant_id *out, 
                             API_KEY_PREFIX, API_KEY_DIGITS);
 
     struct digest hash = digest_of(key, strlen(key));
-    struct tenant_id tenant = { 0 };
     int r = mirror_visit(core->keys, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(hash.hex)),
-                         take_tenant, &tenant, err);
-    if (r < 0)
+                         mirror_copy_record, out, err);
+    if (r < 0 || *out)
         return r;
 
     /* A key works from the moment it is made, which may be before the mirror has it. */
-    if (!tenant.text[0]) {
-        CLEANUP(message_freep) Bus__ApiKey *record = NULL;
-        r = bucket_get(core->bus, BUCKET_KEYS, hash.hex, &bus__api_key__descriptor, &record, NULL, err);
-        if (r < 0)
-            return r == -ENOENT ? error_refuse(err, ERROR_UNAUTHORIZED, "the API key is not known") : r;
-        if (take_tenant(&tenant, record) < 0)
-            return error_set(err, -EBADMSG, "the key's record names no tenant");
-    }
-    *out = tenant;
-    return 0;
+    r = bucket_get(core->bus, BUCKET_KEYS, hash.hex, &bus__api_key__descriptor, out, NULL, err);
+    return r == -ENOENT ? error_refuse(err, ERROR_UNAUTHORIZED, "the API key is not known") : r;
+}
+
+int keyring_identify(struct core *core, const char *key, struct tenant_id *out, struct error *err)
+{
+    CLEANUP(message_freep) Bus__ApiKey *record = NULL;
+    int r = key_find(core, key, &record, err);
+    if (r == 0 && tenant_id_parse(record->tenant, out) < 0)
+        return error_set(err, -EBADMSG, "the key's record names no tenant");
+    return r;
+}
+
+int keyring_admit_operator(struct core *core, const char *key, struct error *err)
+{
+    CLEANUP(message_freep) Bus__ApiKey *record = NULL;
+    int r = key_find(core, key, &record, err);
+    if (r == 0 && !record->is_operator)
+        return error_refuse(err, ERROR_FORBIDDEN, "only an operator's key may manage hosts");
+    return r;
 }

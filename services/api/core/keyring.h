@@ -13,3 +13,6 @@ bool credential_has_form(const char *text, const char *prefix, size_t digit_coun
 
 /* A key that is NULL, malformed or unknown is ERROR_UNAUTHORIZED. */
 int keyring_identify(struct core *core, const char *key, struct tenant_id *out, struct error *err);
+
+/* The same, but a key that is only a tenant's is ERROR_FORBIDDEN. */
+int keyring_admit_operator(struct core *core, const char *key, struct error *err);

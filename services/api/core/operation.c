@@ -3,7 +3,9 @@
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/names.h"
+#include "lib/text.h"
 #include "services/api/core/directory.h"
+#include "services/api/core/relocation.h"
 #include "services/api/core/template/resolve.h"
 #include "services/api/core/wakeup.h"
 #include "services/api/core/worker.h"
@@ -81,6 +83,12 @@ int operation_create(const struct operation_caller *caller, const Bus__CreateReq
     return r < 0 ? find_despite(caller, r, out, err) : 0;
 }
 
+static bool action_needs_room(Bus__Operation__Action action)
+{
+    return action == BUS__OPERATION__ACTION__WAKE || action == BUS__OPERATION__ACTION__RESTORE ||
+           action == BUS__OPERATION__ACTION__START;
+}
+
 int operation_act(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
                   Bus__Operation **out, struct error *err)
 {
@@ -93,6 +101,9 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
     if (r < 0)
         return find_despite(caller, r, out, err);
 
+    if (action_needs_room(request->action))
+        relocation_make_room(&sandbox, true, deadline_in(OPERATION_AWAIT_MS));
+
     struct operation_id operation_id = claim_operation_id(caller->claim);
     Bus__ActRequest act = *request;
     act.operation_id = operation_id.text;
@@ -102,13 +113,13 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
     return r < 0 ? find_despite(caller, r, out, err) : 0;
 }
 
-static int call_host(struct core *core, const char *host, const char *method, const ProtobufCMessage *request,
-                     uint32_t wait_ms, const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err)
+int operation_locate(struct core *core, const Bus__Operation *operation, struct sandbox_ref *out, struct error *err)
 {
-    if (!name_is_valid(host))
-        return error_set(err, -EBADMSG, "an operation's record names no host");
-    return bus_call(core->bus, subject_of_worker(host, method).text, request, reply_type, reply,
-                    deadline_in((uint64_t)wait_ms + CORE_CALL_MS), err);
+    *out = (struct sandbox_ref){ .core = core };
+    if (tenant_id_parse(operation->tenant, &out->tenant) < 0 || sandbox_id_parse(operation->sandbox_id, &out->id) < 0 ||
+        !name_is_valid(operation->host))
+        return error_set(err, -EBADMSG, "the operation's record is damaged");
+    return text_copy(out->host, sizeof(out->host), operation->host);
 }
 
 int operation_await(struct core *core, Bus__Operation **operation, int client_fd, struct error *err)
@@ -120,8 +131,11 @@ int operation_await(struct core *core, Bus__Operation **operation, int client_fd
         request.operation_id = (*operation)->id;
         request.wait_ms = WAIT_MS;
         Bus__Operation *later = NULL;
-        int r = call_host(core, (*operation)->host, "await", &request.base, WAIT_MS, &bus__operation__descriptor,
-                          &later, err);
+        struct sandbox_ref sandbox;
+        int r = operation_locate(core, *operation, &sandbox, err);
+        if (r == 0)
+            r = worker_call(&sandbox, "await", &request.base, &bus__operation__descriptor, &later,
+                            deadline_in(WAIT_MS + CORE_CALL_MS), err);
         if (r < 0)
             return r;
         message_free(*operation);
@@ -153,8 +167,8 @@ int operation_perform(const struct operation_caller *caller, struct sandbox_id i
     return r;
 }
 
-int operation_events(struct core *core, const char *host, const Bus__EventsRequest *request, Bus__Events **out,
-                     struct error *err)
+int operation_events(struct sandbox_ref *sandbox, Bus__EventsRequest *request, Bus__Events **out, struct error *err)
 {
-    return call_host(core, host, "events", &request->base, request->wait_ms, &bus__events__descriptor, out, err);
+    return worker_call(sandbox, "events", &request->base, &bus__events__descriptor, out,
+                       deadline_in((uint64_t)request->wait_ms + CORE_CALL_MS), err);
 }

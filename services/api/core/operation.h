@@ -39,6 +39,8 @@ int operation_finish(const struct operation_caller *caller, Bus__Operation **ope
 int operation_perform(const struct operation_caller *caller, struct sandbox_id id, const Bus__ActRequest *request,
                       Bus__Operation **out, struct error *err);
 
-/* Asks the host for events, waiting as the request says. */
-int operation_events(struct core *core, const char *host, const Bus__EventsRequest *request, Bus__Events **out,
-                     struct error *err);
+/* Where to ask about it. The sandbox may be gone, so the operation says. */
+int operation_locate(struct core *core, const Bus__Operation *operation, struct sandbox_ref *out, struct error *err);
+
+/* Asks the sandbox's host for events, waiting as the request says. */
+int operation_events(struct sandbox_ref *sandbox, Bus__EventsRequest *request, Bus__Events **out, struct error *err);

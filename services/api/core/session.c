@@ -7,6 +7,7 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/keyring.h"
+#include "services/api/core/relocation.h"
 #include "services/api/core/worker.h"
 
 #include <string.h>
@@ -29,6 +30,7 @@ int session_open(struct sandbox_ref *sandbox, Bus__Session *wanted, const struct
     Bus__SessionCreateRequest request = BUS__SESSION_CREATE_REQUEST__INIT;
     request.session = wanted;
     request.token_hash = (ProtobufCBinaryData){ sizeof(hash.bytes), hash.bytes };
+    relocation_make_room(sandbox, false, deadline_in(GUEST_CALL_MS));
     return worker_call(sandbox, "session_create", &request.base, &bus__session__descriptor, out,
                        deadline_in(GUEST_CALL_MS), err);
 }

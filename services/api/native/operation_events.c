@@ -1,6 +1,5 @@
 /* The events of one operation, or of all a sandbox's operations. */
 #include "lib/cleanup.h"
-#include "lib/text.h"
 #include "services/api/core/operation.h"
 #include "services/api/http/sse.h"
 #include "services/api/native/feed.h"
@@ -16,7 +15,7 @@ struct event_query {
     uint64_t after;
 };
 
-static int fetch_events(const struct event_query *query, uint32_t limit, uint32_t wait_ms, Bus__Events **out,
+static int fetch_events(struct event_query *query, uint32_t limit, uint32_t wait_ms, Bus__Events **out,
                         struct error *err)
 {
     Bus__EventsRequest request = BUS__EVENTS_REQUEST__INIT;
@@ -26,7 +25,7 @@ static int fetch_events(const struct event_query *query, uint32_t limit, uint32_
     request.after = query->after;
     request.limit = limit;
     request.wait_ms = wait_ms;
-    return operation_events(query->sandbox.core, query->sandbox.host, &request, out, err);
+    return operation_events(&query->sandbox, &request, out, err);
 }
 
 struct event_stream {
@@ -98,11 +97,11 @@ int handle_operation_events(struct request *request, struct error *err)
     if (r < 0)
         return r;
 
-    /* The sandbox may be gone, so the operation says where to ask. */
-    struct event_query query = { .sandbox = { .core = request->core, .tenant = request->tenant } };
-    if (sandbox_id_parse(operation->sandbox_id, &query.sandbox.id) < 0 ||
-        operation_id_parse(operation->id, &query.operation) < 0 ||
-        text_copy(query.sandbox.host, sizeof(query.sandbox.host), operation->host) < 0)
+    struct event_query query = { 0 };
+    r = operation_locate(request->core, operation, &query.sandbox, err);
+    if (r < 0)
+        return r;
+    if (operation_id_parse(operation->id, &query.operation) < 0)
         return error_set(err, -EBADMSG, "the operation's record is damaged");
     return sse_is_wanted(request->http) ? reply_stream(request, &query, err) : reply_page(request, &query, err);
 }

@@ -9,9 +9,10 @@
 struct request;
 
 enum route_auth {
-    AUTH_TENANT,  /* An API key. */
-    AUTH_NONE,    /* Anyone. */
-    AUTH_SESSION, /* The data plane: the handler checks the credential, and errors are nested. */
+    AUTH_TENANT,   /* An API key. */
+    AUTH_NONE,     /* Anyone. */
+    AUTH_SESSION,  /* The data plane: the handler checks the credential, and errors are nested. */
+    AUTH_OPERATOR, /* An operator's API key. */
 };
 
 /* What a duplicate of a request with an Idempotency-Key gets. A handler always takes new IDs from request->claim. */

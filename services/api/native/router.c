@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "services/api/core/keyring.h"
 #include "services/api/http/json_text.h"
 #include "services/api/native/failure.h"
 #include "services/api/native/replay.h"
@@ -137,11 +138,12 @@ static int admit(struct request *request, struct error *err)
         http_set_request_id(request->http, request->id);
     if (r < 0)
         return r;
-    if (request->match.route->auth == AUTH_TENANT) {
+    if (request->match.route->auth == AUTH_TENANT)
         r = request_authenticate(request, err);
-        if (r < 0)
-            return r;
-    }
+    else if (request->match.route->auth == AUTH_OPERATOR)
+        r = keyring_admit_operator(request->core, request_bearer(request), err);
+    if (r < 0)
+        return r;
     if (!is_proxied && http_query_has_nul(request->http))
         return error_refuse(err, ERROR_INVALID, "the query holds a NUL");
     return 0;

@@ -3,6 +3,7 @@
 #include "services/api/native/deltas/deltas.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/handlers.h"
+#include "services/api/native/hosts/hosts.h"
 #include "services/api/native/network/network.h"
 #include "services/api/native/openapi.h"
 #include "services/api/native/ports/ports.h"
@@ -12,6 +13,7 @@
 #define SANDBOX "/v1/sandboxes/{sandbox_id}"
 #define PROCESS SANDBOX "/processes/{process_id}"
 #define TEMPLATE "/v1/templates/{name}"
+#define HOST "/v1/hosts/{host}"
 #define JSON_BODY .json_max_bytes = ROUTE_JSON_BYTES
 
 const struct route native_routes[] = {
@@ -54,6 +56,13 @@ const struct route native_routes[] = {
 
     { "GET", "/v1/operations/{operation_id}", handle_operation_get },
     { "GET", "/v1/operations/{operation_id}/events", handle_operation_events },
+
+    { "GET", "/v1/hosts", handle_host_list, AUTH_OPERATOR },
+    { "GET", HOST, handle_host_get, AUTH_OPERATOR },
+    { "DELETE", HOST, handle_host_forget, AUTH_OPERATOR },
+    { "POST", HOST ":cordon", handle_host_cordon, AUTH_OPERATOR },
+    { "POST", HOST ":uncordon", handle_host_uncordon, AUTH_OPERATOR },
+    { "POST", HOST ":drain", handle_host_drain, AUTH_OPERATOR },
 
     { "GET", "/v1/templates", handle_template_list },
     { "GET", TEMPLATE, handle_template_get },
