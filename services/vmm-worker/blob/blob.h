@@ -2,19 +2,21 @@
  *
  * It holds bundles. A bundle has a name, a note of the caller's, and the content of some volumes; it appears whole and
  * durable, or not at all. Every call blocks, and may come from any thread. A store that cannot be reached in time is
- * ERROR_UNAVAILABLE. Damage, and a wrong key, are ERROR_PRECONDITION. */
+ * ERROR_UNAVAILABLE. Damage, and a wrong key, are ERROR_PRECONDITION. A key that is NULL, or not set, means in the
+ * clear. */
 #pragma once
 
 #include "lib/config.h"
+#include "lib/data_key.h"
 #include "lib/deadline.h"
 #include "lib/reader.h"
 #include "services/vmm-worker/storage/storage.h"
 
-#define BLOB_KEY_BYTES 32
 #define BLOB_VOLUMES_MAX 4
 #define BLOB_NOTE_MAX_BYTES ((size_t)64 << 20)
 
-/* A name is words of A-Za-z0-9._- between slashes, and none starts with a dot. No name may be a directory of another. */
+/* A name is words of A-Za-z0-9._- between slashes, and none starts with a dot. No name may be a directory of another.
+ */
 #define BLOB_NAME_SIZE 256
 
 /* The [store] section of the configuration. */
@@ -30,13 +32,6 @@ struct blob_settings {
 };
 
 struct config_section blob_settings_section(struct blob_settings *settings);
-
-/* A tenant's data key. Where a call takes one, NULL means in the clear. */
-struct blob_key {
-    uint8_t bytes[BLOB_KEY_BYTES];
-};
-
-void blob_key_clear(struct blob_key *key);
 
 struct blob_store;
 
@@ -57,7 +52,8 @@ struct blob_volume {
 
 struct blob_put {
     const char *name;
-    const struct blob_key *key; /* The operator's own kernels and templates are never sealed. */
+    const struct data_key *key; /* The operator's own kernels and templates are never sealed. */
+    bool is_template;           /* It is clear, and sealed bundles may build on it. */
     struct span note;
     struct storage *storage; /* Needed only with volumes. */
     struct blob_volume volumes[BLOB_VOLUMES_MAX];
@@ -78,7 +74,7 @@ struct bundle;
 
 /* ERROR_NOT_FOUND (-ENOENT) if there is none. The key must be the one that it was put with, or NULL if it had none: a
  * clear bundle in the place of a sealed one is refused. */
-int bundle_open(struct blob_store *store, const char *name, const struct blob_key *key, struct deadline deadline,
+int bundle_open(struct blob_store *store, const char *name, const struct data_key *key, struct deadline deadline,
                 struct bundle **out, struct error *err);
 void bundle_freep(struct bundle **bundle);
 
@@ -90,14 +86,18 @@ struct span bundle_note(const struct bundle *bundle);
  * next basis. */
 int bundle_fetch(const struct bundle *bundle, struct storage *storage, struct deadline deadline, struct error *err);
 
+/* Returns 1, 0 or a negative errno. */
+int blob_exists(struct blob_store *store, const char *name, struct deadline deadline, struct error *err);
+
 /* One that is absent is no error. Chunks that no bundle needs any longer are collected later. */
 int blob_drop(struct blob_store *store, const char *name, struct deadline deadline, struct error *err);
 
-/* Visits, in no order, the full names of the bundles below `directory`, which has no slash at its end. A negative
+/* Visits, in no order, the full names of the bundles below `directory`, which has no slash at its end
+ * and is empty for all. A negative
  * result of `visit` ends it. */
 int blob_list(struct blob_store *store, const char *directory,
-              int (*visit)(void *context, const char *name, struct error *err), void *context,
-              struct deadline deadline, struct error *err);
+              int (*visit)(void *context, const char *name, struct error *err), void *context, struct deadline deadline,
+              struct error *err);
 
 /* Deletes the chunks that no bundle needs, now. It is safe beside any host's uploads and collections. */
 int blob_collect(struct blob_store *store, struct deadline deadline, size_t *deleted_count, struct error *err);

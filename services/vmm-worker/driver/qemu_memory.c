@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "services/vmm-worker/host/pagemap.h"
+#include "services/vmm-worker/storage/file.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -34,17 +35,6 @@ static void copy_clear(struct copy *copy)
 static bool page_is_private(uint64_t entry)
 {
     return (entry & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED)) && !(entry & PAGE_IS_OF_FILE);
-}
-
-static int write_exactly(int fd, const uint8_t *bytes, size_t size, uint64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t wrote = pwrite(fd, bytes + done, size - done, (off_t)(offset + done));
-        if (wrote < 0)
-            return -errno;
-        done += (size_t)wrote;
-    }
-    return 0;
 }
 
 /* The next run of wanted pages at or after `*start`: its length, which is at most a batch, or 0. */
@@ -101,7 +91,7 @@ static int copy_run(const struct copy *copy, size_t first, size_t count)
     for (size_t i = 0; i < count; i++)
         differs[i] = memcmp(copy->pages + i * PAGE_BYTES, copy->saved + i * PAGE_BYTES, PAGE_BYTES) != 0;
     for (size_t at = 0, run; r == 0 && (run = next_run(differs, count, &at)); at += run)
-        r = write_exactly(copy->target, copy->pages + at * PAGE_BYTES, run * PAGE_BYTES, offset + at * PAGE_BYTES);
+        r = file_write_at(copy->target, copy->pages + at * PAGE_BYTES, run * PAGE_BYTES, offset + at * PAGE_BYTES);
     return r;
 }
 

@@ -46,6 +46,26 @@ static int copy_sparse(int from, int to)
     return errno == ENXIO ? 0 : -errno;
 }
 
+int file_create(int directory, const char *name, bool will_be_written)
+{
+    CLEANUP(closep) int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int flags = FS_NOCOW_FL;
+    if (fd < 0 || fchmod(fd, 0644) < 0 || (will_be_written && ioctl(fd, FS_IOC_SETFLAGS, &flags) < 0))
+        return -1;
+    return take_fd(&fd);
+}
+
+int file_write_at(int fd, const uint8_t *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t wrote = pwrite(fd, bytes + done, size - done, (off_t)(offset + done));
+        if (wrote < 0)
+            return -errno;
+        done += (size_t)wrote;
+    }
+    return 0;
+}
+
 int file_import(const char *source, const char *directory, const char *name, bool will_be_written, struct error *err)
 {
     CLEANUP(closep) int from = open(source, O_RDONLY | O_CLOEXEC);
@@ -54,9 +74,8 @@ int file_import(const char *source, const char *directory, const char *name, boo
 
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/%s", directory, name);
-    CLEANUP(closep) int to = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    int flags = FS_NOCOW_FL;
-    if (to < 0 || fchmod(to, 0644) < 0 || (will_be_written && ioctl(to, FS_IOC_SETFLAGS, &flags) < 0))
+    CLEANUP(closep) int to = file_create(AT_FDCWD, path, will_be_written);
+    if (to < 0)
         return error_errno(err, -errno, "cannot make %s", path);
 
     /* A clone needs both on one btrfs, and equal in their copy-on-write flag. */

@@ -10,6 +10,12 @@
  * write is overwritten in place wherever no snapshot shares it, which keeps it in few extents. */
 int file_import(const char *source, const char *directory, const char *name, bool will_be_written, struct error *err);
 
+/* Makes an empty one like that, as openat() does: a descriptor, or -1 with errno. */
+int file_create(int directory, const char *name, bool will_be_written);
+
+/* Writes it all. Returns 0 or a negative errno. */
+int file_write_at(int fd, const uint8_t *bytes, size_t size, uint64_t offset);
+
 /* Makes a disk that large. One that is larger already is refused. */
 int disk_grow(const char *path, unsigned size_mib, struct error *err);
 

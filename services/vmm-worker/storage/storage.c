@@ -162,6 +162,12 @@ char *volume_path(const struct storage *storage, struct volume_name volume, cons
     return out;
 }
 
+bool volume_exists(const struct storage *storage, struct volume_name volume)
+{
+    char path[PATH_MAX];
+    return access(volume_path(storage, volume, NULL, path), F_OK) == 0;
+}
+
 int draft_start(struct draft *draft, struct volume_name name, const struct volume_name *source, struct error *err)
 {
     char path[PATH_MAX];
@@ -191,22 +197,28 @@ void draft_clear(struct draft *draft)
         log_warn("%s", err.message);
 }
 
-int volume_ensure(struct storage *storage, struct volume_name volume,
-                  int (*fill)(const void *context, const char *directory, struct error *err), const void *context,
+int volume_ensure(struct storage *storage, struct volume_name volume, volume_fill_fn *fill, const void *context,
                   struct error *err)
 {
-    char path[PATH_MAX];
-    if (access(volume_path(storage, volume, NULL, path), F_OK) == 0)
+    return volume_ensure_from(storage, volume, NULL, fill, context, err);
+}
+
+int volume_ensure_from(struct storage *storage, struct volume_name volume, const struct volume_name *source,
+                       volume_fill_fn *fill, const void *context, struct error *err)
+{
+    if (volume_exists(storage, volume))
         return 0;
 
+    char path[PATH_MAX];
     char draft_path[PATH_MAX];
     CLEANUP(draft_clear) struct draft draft = { storage };
-    int r = draft_start(&draft, volume_name_new("draft_"), NULL, err);
+    int r = draft_start(&draft, volume_name_new("draft_"), source, err);
     if (r == 0)
         r = fill(context, volume_path(storage, draft.name, NULL, draft_path), err);
     if (r == 0)
         r = volume_flush(storage, draft.name, err);
-    if (r == 0 && (rename(draft_path, path) < 0 || btrfs_util_sync_fd(storage->reserve)))
+    if (r == 0 &&
+        (rename(draft_path, volume_path(storage, volume, NULL, path)) < 0 || btrfs_util_sync_fd(storage->reserve)))
         r = error_errno(err, -errno, "cannot make the volume %s", volume.text);
     return storage_explain(storage, r, err);
 }

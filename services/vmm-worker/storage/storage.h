@@ -36,6 +36,8 @@ bool volume_name_equals(struct volume_name a, struct volume_name b);
 /* Of a file in the volume, or with NULL of the volume. Returns `out`. */
 char *volume_path(const struct storage *storage, struct volume_name volume, const char *file, char out[PATH_MAX]);
 
+bool volume_exists(const struct storage *storage, struct volume_name volume);
+
 /* A volume that is being made. It is removed unless it is kept.
  * Declare as `CLEANUP(draft_clear) struct draft draft = { storage };`. */
 struct draft {
@@ -49,9 +51,13 @@ struct volume_name draft_keep(struct draft *draft);
 void draft_clear(struct draft *draft);
 
 /* Makes the volume with `fill` unless it exists. It appears whole and durable, or not at all. */
-int volume_ensure(struct storage *storage, struct volume_name volume,
-                  int (*fill)(const void *context, const char *directory, struct error *err), const void *context,
+typedef int volume_fill_fn(const void *context, const char *directory, struct error *err);
+int volume_ensure(struct storage *storage, struct volume_name volume, volume_fill_fn *fill, const void *context,
                   struct error *err);
+
+/* The same, starting from a snapshot of `source` unless that is NULL. */
+int volume_ensure_from(struct storage *storage, struct volume_name volume, const struct volume_name *source,
+                       volume_fill_fn *fill, const void *context, struct error *err);
 
 /* Makes its files durable. */
 int volume_flush(const struct storage *storage, struct volume_name volume, struct error *err);

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/queue.h>
 
-#define IMAGE_PREFIX "template_"
 #define DISK_PREFIX "seed_"
 
 enum entry_state { ENTRY_BAKING, ENTRY_READY, ENTRY_STALE };
@@ -49,7 +48,8 @@ static struct entry *entry_add(struct template_cache *cache, struct template tem
     if (!entry)
         return NULL;
     template.image = image;
-    text_format(template.disk.text, sizeof template.disk.text, DISK_PREFIX "%s", text_after(image.text, IMAGE_PREFIX));
+    text_format(template.disk.text, sizeof template.disk.text, DISK_PREFIX "%s",
+                text_after(image.text, TEMPLATE_VOLUME_PREFIX));
     *entry = (struct entry){ .template = template, .state = state };
     TAILQ_INSERT_TAIL(&cache->entries, entry, link);
     return entry;
@@ -107,7 +107,7 @@ int template_cache_open(const struct template_source *source, struct template_ca
     if (r < 0)
         return r;
     for (size_t i = 0; i < count; i++)
-        if (text_after(volumes[i].text, IMAGE_PREFIX) && !entry_recover(cache, volumes[i]))
+        if (text_after(volumes[i].text, TEMPLATE_VOLUME_PREFIX) && !entry_recover(cache, volumes[i]))
             return error_no_memory(err);
     *out = TAKE(cache);
     return 0;
@@ -172,7 +172,7 @@ static int entry_claim(struct template_cache *cache, const struct template *want
                              wanted->root->name);
 
     *must_bake = !entry;
-    if (!entry && !(entry = entry_add(cache, *wanted, volume_name_new(IMAGE_PREFIX), ENTRY_BAKING)))
+    if (!entry && !(entry = entry_add(cache, *wanted, volume_name_new(TEMPLATE_VOLUME_PREFIX), ENTRY_BAKING)))
         return error_no_memory(err);
     entry->holders++;
     TAILQ_REMOVE(&cache->entries, entry, link);

@@ -5,6 +5,8 @@
 #include "services/vmm-worker/template/catalog.h"
 #include "services/vmm-worker/template/manifest.h"
 
+#define TEMPLATE_VOLUME_PREFIX "template_"
+
 struct template
 {
     const struct root_image *root;

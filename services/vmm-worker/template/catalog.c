@@ -109,7 +109,7 @@ static int describe_root(const char *directory, const char *suffix, struct root_
     text_copy(root->directory, sizeof root->directory, source.directory);
     text_format(root->name, sizeof root->name, "%s%s", strrchr(directory, '/') + 1, suffix);
     text_format(root->digest, sizeof root->digest, "sha256:%s", source.digest);
-    text_format(root->volume.text, sizeof root->volume.text, "root_%.32s", source.digest);
+    text_format(root->volume.text, sizeof root->volume.text, ROOT_VOLUME_PREFIX "%.32s", source.digest);
     return 0;
 }
 

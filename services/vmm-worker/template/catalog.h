@@ -4,6 +4,7 @@
 
 #include "services/vmm-worker/storage/storage.h"
 
+#define ROOT_VOLUME_PREFIX "root_"
 #define KERNEL_VOLUME_PREFIX "kernel_"
 #define KERNEL_FILE "vmlinux"
 #define KERNEL_INITRAMFS_FILE "initramfs"
