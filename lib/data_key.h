@@ -13,7 +13,8 @@ struct data_key {
 };
 
 /* Asks the broker. A key that is withdrawn, here or in the tenant's Vault, is ERROR_CONFLICT with the detail
- * reason=key_withdrawn. A broker or a Vault that cannot be reached is ERROR_UNAVAILABLE or ERROR_TIMEOUT. */
+ * reason=key_withdrawn. A broker or a Vault that cannot be reached is ERROR_UNAVAILABLE or ERROR_TIMEOUT, but
+ * with no broker the bucket can still tell that a tenant has no key. */
 int data_key_fetch(struct bus *bus, const char *tenant, struct deadline deadline, struct data_key *out,
                    struct error *err);
 

@@ -1,71 +1,100 @@
-/* The methods for grants and the leases that they give. A lease covers one request, so a rotation, a revocation or the
- * end of a grant holds from the next request on, and the rate is counted in one place. */
+/* The methods for grants and the leases that they give. A lease covers one request, so a rotation, a revocation, a move
+ * or the end of a grant holds from the next request on. */
 #include "services/credbroker/broker.h"
 
 #include "lib/cleanup.h"
 #include "services/credbroker/admission.h"
-#include "services/credbroker/lineage.h"
-#include "services/credbroker/vault.h"
+#include "services/credbroker/oauth.h"
+#include "services/credbroker/ownership.h"
+#include "services/credbroker/secret_store.h"
 
 #include <string.h>
 
 int handle_grants_set(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct broker *broker = context;
-    LOCK_SCOPE(sql_lock(broker->store));
-    int r = lineage_set_grants(broker->store, message, err);
+    const Bus__GrantsRequest *request = message;
+    int r = ownership_check_latest(broker->store.bus, request->sandbox_id, request->generation, err);
     if (r == 0)
-        bus_reply(caller, NULL);
-    return r;
+        r = lineage_set_grants(&broker->store, request, err);
+    if (r < 0)
+        return r;
+    bus_reply(caller, NULL);
+    if (request->is_deleted)
+        upkeep_note_deletion(&broker->upkeep);
+    return 0;
+}
+
+int handle_grants_get(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    struct broker *broker = context;
+    const Bus__RevocationsRequest *request = message;
+    CLEANUP(lineage_clear) struct lineage lineage = { 0 };
+    int r = lineage_read(&broker->store, request->tenant, request->sandbox_id, &lineage, err);
+    if (r < 0 && err->kind != ERROR_FORBIDDEN)
+        return r;
+
+    Bus__GrantsRequest reply = BUS__GRANTS_REQUEST__INIT;
+    reply.tenant = request->tenant;
+    reply.sandbox_id = request->sandbox_id;
+    if (lineage.count > 0) {
+        const Bus__Holder *holder = lineage.members[0].holder;
+        reply.revision = holder->revision;
+        reply.grants = holder->grants;
+        reply.n_grants = holder->n_grants;
+        reply.is_deleted = holder->is_deleted;
+    }
+    bus_reply(caller, &reply.base);
+    return 0;
 }
 
 int handle_revocations(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct broker *broker = context;
-    struct revocations found;
-    LOCK_SCOPE(sql_lock(broker->store));
-    int r = lineage_revocations(broker->store, message, &found, err);
-    if (r < 0)
+    const Bus__RevocationsRequest *request = message;
+    CLEANUP(lineage_clear) struct lineage lineage = { 0 };
+    int r = lineage_read(&broker->store, request->tenant, request->sandbox_id, &lineage, err);
+    if (r < 0 && err->kind != ERROR_FORBIDDEN)
         return r;
 
-    const char *secret_ids[ARRAY_SIZE(found.secret_ids)];
+    size_t grant_count = lineage.count > 0 ? lineage.members[0].holder->n_grants : 0;
+    CLEANUP(freep) const char **secret_ids = calloc(grant_count + 1, sizeof(*secret_ids));
+    if (!secret_ids)
+        return error_no_memory(err);
     Bus__Revocations reply = BUS__REVOCATIONS__INIT;
     reply.secret_ids = secret_ids;
-    for (; reply.n_secret_ids < found.count; reply.n_secret_ids++)
-        secret_ids[reply.n_secret_ids] = found.secret_ids[reply.n_secret_ids];
+    for (size_t i = 0; i < grant_count; i++) {
+        const char *secret_id = lineage.members[0].holder->grants[i]->secret_id;
+        bool is_listed = false;
+        for (size_t j = 0; j < reply.n_secret_ids; j++)
+            is_listed |= strcmp(secret_ids[j], secret_id) == 0;
+        if (!is_listed && lineage_has_revoked(&lineage, secret_id))
+            secret_ids[reply.n_secret_ids++] = secret_id;
+    }
     bus_reply(caller, &reply.base);
     return 0;
-}
-
-static int lease_admit(struct broker *broker, const Bus__LeaseRequest *request, Bus__Grant **grant,
-                       Bus__SecretContent **content, uint64_t *version, struct error *err)
-{
-    LOCK_SCOPE(sql_lock(broker->store));
-    /* A request that is refused counts against nobody's rate. */
-    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
-    int r = sql_begin(broker->store, &transaction, err);
-    if (r == 0)
-        r = admission_grant(broker->store, request, grant, err);
-    if (r == 0 && (*grant)->secret[0])
-        r = vault_reveal(broker->store, &broker->master_key, request->tenant, (*grant)->secret_id, content, version,
-                         err);
-    return r < 0 ? r : sql_commit(&transaction, err);
 }
 
 int handle_lease(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct broker *broker = context;
-    CLEANUP(message_freep) Bus__Grant *grant = NULL;
+    const Bus__LeaseRequest *request = message;
+    CLEANUP(admission_clear) struct admission admission = { 0 };
+    CLEANUP(entry_clear) struct entry secret = { 0 };
     CLEANUP(secret_content_freep) Bus__SecretContent *content = NULL;
-    uint64_t version = 0;
-    int r = lease_admit(broker, message, &grant, &content, &version, err);
+    int r = admission_check(&broker->store, request, &admission, err);
+    if (r == 0 && admission.grants[0]->secret[0])
+        r = secret_reveal(&broker->keyring, request->tenant, admission.grants[0], &secret, &content, err);
+    /* Last, so that a request that is refused counts against nobody's rate. */
+    if (r == 0)
+        r = admission_count(&broker->store, &admission, err);
     if (r < 0)
         return r;
 
     char token[TOKEN_SIZE];
     Bus__Lease lease = BUS__LEASE__INIT;
     if (content && content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2) {
-        r = minter_token(&broker->minter, grant->secret_id, version, content->oauth2, token, err);
+        r = oauth_token(&broker->outbound, &broker->tokens, secret.record->secret->facts, content->oauth2, token, err);
         lease.value = token;
     } else if (content) {
         lease.value = content->value;

@@ -1,142 +1,233 @@
 #include "services/credbroker/lineage.h"
 
 #include "lib/cleanup.h"
-#include "lib/deadline.h"
-#include "lib/text.h"
 
-/* 1 if the query gives a row, 0 if not, or a negative errno. */
-static int has_row(struct sql *store, const char *query, const struct sql_value *args, struct error *err)
+#include <string.h>
+
+/* Until then no late message can bring a deleted sandbox back, and every broker has heard of its last child. */
+#define GRACE_MS ((uint64_t)3600 * 1000)
+
+/* NULL if there is none, or it is another tenant's. */
+static const Bus__Holder *holder_of(const Bus__Record *record, const char *tenant)
 {
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(store, query, args, &rows, err);
-    return r < 0 ? r : sql_next(rows, err);
+    return record->body_case == BUS__RECORD__BODY_HOLDER && strcmp(record->tenant, tenant) == 0 ? record->holder : NULL;
 }
 
-int lineage_parent(struct sql *store, const char *sandbox_id, struct sandbox_id *out, struct error *err)
+int lineage_read(struct store *store, const char *tenant, const char *sandbox_id, struct lineage *out,
+                 struct error *err)
 {
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(store, "SELECT parent_id FROM holders WHERE id = ?", SQL_ARGS(SQL_TEXT(sandbox_id)), &rows, err);
-    if (r == 0)
-        r = sql_next(rows, err);
-    if (r < 0)
-        return r;
-    text_copy(out->text, sizeof(out->text), r > 0 ? sql_column_text(rows, 0) : "");
+    for (const char *id = sandbox_id; *id; id = out->members[out->count - 1].holder->parent_id) {
+        if (out->count == LINEAGE_DEPTH_MAX)
+            return error_refuse(err, ERROR_FORBIDDEN, "it has more than %d ancestors", LINEAGE_DEPTH_MAX - 1);
+        CLEANUP(entry_clear) struct entry entry = { 0 };
+        int r = store_read(store, record_key_of("holder", id), &entry, err);
+        if (r < 0)
+            return r;
+        const Bus__Holder *holder = holder_of(entry.record, tenant);
+        if (!holder && out->count == 0)
+            return 0;
+        if (!holder)
+            return error_refuse(err, ERROR_FORBIDDEN, "the grants of its ancestor %s are gone", id);
+        out->members[out->count++] = (struct member){ id, holder, TAKE(entry.record) };
+    }
     return 0;
 }
 
-/* A parent is always older in the table than its child, so the tree has no cycle. */
-static int join(struct sql *store, const Bus__GrantsRequest *request, struct error *err)
+void lineage_clear(struct lineage *lineage)
 {
-    const struct sql_value *args =
-        SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_TEXT(request->tenant), SQL_TEXT(request->parent_id));
-    int r = has_row(store, "SELECT 1 FROM holders WHERE id = ?", SQL_ARGS(SQL_TEXT(request->sandbox_id)), err);
-    if (r != 0)
-        return r < 0 ? r : 0;
-    r = has_row(store,
-                "INSERT INTO holders SELECT ?1, ?2, ?3, 0, 0"
-                " WHERE ?3 = '' OR EXISTS (SELECT 1 FROM holders WHERE id = ?3 AND tenant = ?2) RETURNING 1",
-                args, err);
-    if (r == 0 && request->n_grants > 0)
-        return error_refuse(err, ERROR_FORBIDDEN, "%.64s has no grants to hand down", request->parent_id);
+    while (lineage->count > 0)
+        message_free(lineage->members[--lineage->count].record);
+}
+
+/* A NULL secret stands for any. */
+static bool has_lost_since(const Bus__Holder *holder, const char *secret_id, uint64_t revision)
+{
+    for (size_t i = 0; i < holder->n_losses && holder->losses[i]->revision > revision; i++)
+        if (!secret_id || strcmp(holder->losses[i]->secret_id, secret_id) == 0)
+            return true;
+    return holder->forgotten_revision > revision;
+}
+
+bool lineage_has_revoked(const struct lineage *lineage, const char *secret_id)
+{
+    for (size_t i = 0; i < lineage->count; i++) {
+        const Bus__Holder *holder = lineage->members[i].holder;
+        for (size_t j = 0; j < holder->n_revoked; j++)
+            if (strcmp(holder->revoked[j], secret_id) == 0)
+                return true;
+        if (i > 0 && has_lost_since(holder, secret_id, lineage->members[i - 1].holder->parent_revision))
+            return true;
+    }
+    return false;
+}
+
+static int holder_write(const struct entry *entry, const char *tenant, Bus__Holder *holder, struct error *err)
+{
+    Bus__Record next = BUS__RECORD__INIT;
+    next.tenant = tenant;
+    next.expires_at_ms = holder->is_deleted ? clock_unix_ms() + GRACE_MS : 0;
+    next.body_case = BUS__RECORD__BODY_HOLDER;
+    next.holder = holder;
+    return entry_write(entry, "", &next, err);
+}
+
+static bool grants_have_secret(Bus__Grant *const *grants, size_t count, const char *secret_id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(grants[i]->secret_id, secret_id) == 0)
+            return true;
+    return false;
+}
+
+static bool losses_have_secret(Bus__Loss *const *losses, size_t count, const char *secret_id)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(losses[i]->secret_id, secret_id) == 0)
+            return true;
+    return false;
+}
+
+static int grants_replace(const struct entry *entry, const Bus__Holder *last, const Bus__GrantsRequest *request,
+                          struct error *err)
+{
+    CLEANUP(freep) Bus__Loss *fresh = calloc(last->n_grants + 1, sizeof(*fresh));
+    CLEANUP(freep) Bus__Loss **losses = calloc(last->n_grants + last->n_losses + 1, sizeof(Bus__Loss *));
+    if (!fresh || !losses)
+        return error_no_memory(err);
+    size_t fresh_count = 0;
+    for (size_t i = 0; i < last->n_grants; i++) {
+        const char *secret_id = last->grants[i]->secret_id;
+        if (grants_have_secret(request->grants, request->n_grants, secret_id) ||
+            losses_have_secret(losses, fresh_count, secret_id))
+            continue;
+        Bus__Loss *loss = &fresh[fresh_count];
+        bus__loss__init(loss);
+        loss->secret_id = secret_id;
+        loss->revision = request->revision;
+        losses[fresh_count++] = loss;
+    }
+
+    Bus__Holder next = *last;
+    next.revision = request->revision;
+    next.grants = request->grants;
+    next.n_grants = request->n_grants;
+    next.losses = losses;
+    next.n_losses = fresh_count;
+    for (size_t i = 0; i < last->n_losses; i++)
+        if (!losses_have_secret(losses, fresh_count, last->losses[i]->secret_id))
+            losses[next.n_losses++] = last->losses[i];
+    if (next.n_losses > LOSSES_MAX) {
+        next.forgotten_revision = losses[LOSSES_MAX]->revision;
+        next.n_losses = LOSSES_MAX;
+    }
+    return holder_write(entry, request->tenant, &next, err);
+}
+
+/* A parent is always older than its child, so the tree has no cycle. */
+static int join(const struct entry *entry, const Bus__GrantsRequest *request, struct error *err)
+{
+    Bus__Holder empty = BUS__HOLDER__INIT;
+    empty.parent_id = request->parent_id;
+    if (*request->parent_id) {
+        CLEANUP(entry_clear) struct entry above = { 0 };
+        int r = store_read(entry->store, record_key_of("holder", request->parent_id), &above, err);
+        if (r < 0)
+            return r;
+        const Bus__Holder *parent = holder_of(above.record, request->tenant);
+        if (!parent && request->n_grants > 0)
+            return error_refuse(err, ERROR_FORBIDDEN, "%.64s has no grants to hand down", request->parent_id);
+        if (!parent)
+            return 0;
+        empty.parent_revision = parent->revision;
+    }
+    return grants_replace(entry, &empty, request, err);
+}
+
+static bool grants_are_same(const Bus__Grant *a, const Bus__Grant *b)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData left = { 0 };
+    CLEANUP(packed_clear) ProtobufCBinaryData right = { 0 };
+    return message_pack(&a->base, &left) == 0 && message_pack(&b->base, &right) == 0 && left.len == right.len &&
+           memcmp(left.data, right.data, left.len) == 0;
+}
+
+/* A deleted sandbox adds no limit if it has the very grants of a parent that is deleted too, and so can never change
+ * them, and has revoked nothing in the line that branched off at `revision`. */
+static bool adds_no_limit(const Bus__Holder *holder, const Bus__Holder *parent, uint64_t revision)
+{
+    if (!holder->is_deleted || !parent->is_deleted || holder->n_revoked > 0 || has_lost_since(holder, NULL, revision))
+        return false;
+    for (size_t i = 0; i < parent->n_grants; i++) {
+        bool is_kept = false;
+        for (size_t j = 0; j < holder->n_grants && !is_kept; j++)
+            is_kept = grants_are_same(parent->grants[i], holder->grants[j]);
+        if (!is_kept)
+            return false;
+    }
+    return true;
+}
+
+/* Passing over such ancestors keeps the tree shallow for whoever forks and deletes the parent, again and again. */
+static int retire(const struct entry *entry, const Bus__Holder *last, const char *tenant, struct error *err)
+{
+    CLEANUP(lineage_clear) struct lineage above = { 0 };
+    int r = lineage_read(entry->store, tenant, last->parent_id, &above, err);
+    if (r < 0 && err->kind != ERROR_FORBIDDEN)
+        return r;
+    Bus__Holder next = *last;
+    next.is_deleted = true;
+    for (size_t i = 0; i + 1 < above.count; i++) {
+        const Bus__Holder *parent = above.members[i].holder;
+        if (!adds_no_limit(parent, above.members[i + 1].holder, next.parent_revision))
+            break;
+        next.parent_id = parent->parent_id;
+        next.parent_revision = parent->parent_revision;
+    }
+    return holder_write(entry, tenant, &next, err);
+}
+
+static int holder_change(const struct entry *entry, void *context, struct error *err)
+{
+    const Bus__GrantsRequest *request = context;
+    if (entry->record->body_case == BUS__RECORD__BODY__NOT_SET)
+        return request->is_deleted ? 0 : join(entry, request, err);
+    const Bus__Holder *last = holder_of(entry->record, request->tenant);
+    if (!last || last->is_deleted)
+        return 0;
+    if (request->is_deleted)
+        return retire(entry, last, request->tenant, err);
+    return request->revision > last->revision ? grants_replace(entry, last, request, err) : 0;
+}
+
+int lineage_set_grants(struct store *store, const Bus__GrantsRequest *request, struct error *err)
+{
+    return store_change(store, record_key_of("holder", request->sandbox_id), "", holder_change, (void *)request, err);
+}
+
+/* Returns how many it removed, or a negative errno. */
+static int leaves_remove(struct store *store, uint64_t now_ms, struct error *err)
+{
+    CLEANUP(row_clear) struct row row = { 0 };
+    int count = 0;
+    int r = store_catch_up(store, err);
+    for (; r == 0 && (r = replica_next_expired(store->replica, now_ms, &row, err)) > 0; count++) {
+        r = bucket_delete(store->bus, BUCKET_RATES, record_key_id(&row.key), err);
+        if (r == 0)
+            r = bucket_delete(store->bus, BUCKET_BROKER, row.key.text, err);
+        if (r == 0)
+            r = replica_forget(store->replica, row.key.text, err);
+    }
+    return r < 0 ? r : count;
+}
+
+int lineage_collect(struct store *store, uint64_t now_ms, struct error *err)
+{
+    int r = leaves_remove(store, now_ms, err);
     if (r <= 0)
         return r;
-    return sql_run(store, "INSERT INTO revocations SELECT ?1, secret_id FROM revocations WHERE holder = ?3", args, err);
-}
-
-/* The grants that the new revision has not replaced are those that the sandbox loses. */
-static int revoke_in_descendants(struct sql *store, const Bus__GrantsRequest *request, struct error *err)
-{
-    return sql_run(store,
-                   "WITH RECURSIVE descendants(id) AS ("
-                   "  SELECT id FROM holders WHERE parent_id = ?1 UNION"
-                   "  SELECT holders.id FROM holders JOIN descendants ON parent_id = descendants.id),"
-                   " lost AS (SELECT secret_id FROM grants WHERE holder = ?1 GROUP BY 1 HAVING max(revision) < ?2)"
-                   " INSERT OR IGNORE INTO revocations SELECT id, secret_id FROM lost CROSS JOIN descendants",
-                   SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_INT(request->revision)), err);
-}
-
-static int replace_grants(struct sql *store, const Bus__GrantsRequest *request, struct error *err)
-{
-    int r =
-        has_row(store,
-                "UPDATE holders SET revision = ?3 WHERE id = ?1 AND tenant = ?2 AND revision < ?3 AND NOT is_deleted"
-                " RETURNING 1",
-                SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_TEXT(request->tenant), SQL_INT(request->revision)), err);
-    if (r <= 0)
-        return r;
-
-    for (size_t i = 0; r >= 0 && i < request->n_grants; i++) {
-        const Bus__Grant *grant = request->grants[i];
-        r = sql_run(store, "REPLACE INTO grants VALUES (?, ?, ?, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_TEXT(grant->id), SQL_TEXT(grant->secret_id),
-                             SQL_INT(request->revision), SQL_MESSAGE(grant)),
-                    err);
-    }
-    if (r >= 0)
-        r = revoke_in_descendants(store, request, err);
-    if (r < 0)
-        return r;
-    return sql_run(store, "DELETE FROM grants WHERE holder = ? AND revision < ?",
-                   SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_INT(request->revision)), err);
-}
-
-/* A deleted sandbox limits nobody if it has no children, or the very grants of a parent that is deleted too, and so
- * can never change them. This keeps the tree shallow for whoever forks and deletes the parent, again and again. */
-static int is_needless(struct sql *store, const char *sandbox_id, struct error *err)
-{
-    return has_row(store,
-                   "SELECT 1 FROM holders AS own WHERE id = ?1 AND is_deleted AND ("
-                   "  NOT EXISTS (SELECT 1 FROM holders WHERE parent_id = ?1) OR"
-                   "  EXISTS (SELECT 1 FROM holders WHERE id = own.parent_id AND is_deleted) AND"
-                   "  NOT EXISTS (SELECT terms FROM grants WHERE holder = own.parent_id"
-                   "              EXCEPT SELECT terms FROM grants WHERE holder = ?1))",
-                   SQL_ARGS(SQL_TEXT(sandbox_id)), err);
-}
-
-static int retire(struct sql *store, const Bus__GrantsRequest *request, struct error *err)
-{
-    int r = sql_run(store, "UPDATE holders SET is_deleted = 1 WHERE id = ? AND tenant = ?",
-                    SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_TEXT(request->tenant)), err);
-    struct sandbox_id holder, parent;
-    text_copy(holder.text, sizeof(holder.text), request->sandbox_id);
-    while (r == 0 && (r = is_needless(store, holder.text, err)) > 0) {
-        r = lineage_parent(store, holder.text, &parent, err);
-        if (r == 0)
-            r = sql_run(store, "UPDATE holders SET parent_id = ? WHERE parent_id = ?",
-                        SQL_ARGS(SQL_TEXT(parent.text), SQL_TEXT(holder.text)), err);
-        if (r == 0)
-            r = sql_run(store, "DELETE FROM holders WHERE id = ?", SQL_ARGS(SQL_TEXT(holder.text)), err);
-        if (r == 0)
-            holder = parent;
-    }
-    return r;
-}
-
-int lineage_set_grants(struct sql *store, const Bus__GrantsRequest *request, struct error *err)
-{
-    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
-    int r = sql_begin(store, &transaction, err);
-    if (r == 0 && !request->is_deleted)
-        r = join(store, request, err);
+    while (r > 0)
+        r = leaves_remove(store, now_ms, err);
     if (r == 0)
-        r = request->is_deleted ? retire(store, request, err) : replace_grants(store, request, err);
-    if (r == 0)
-        r = sql_run(store, "DELETE FROM windows WHERE ends_at_ms <= ?", SQL_ARGS(SQL_INT(clock_monotonic_ms())), err);
-    return r < 0 ? r : sql_commit(&transaction, err);
-}
-
-int lineage_revocations(struct sql *store, const Bus__RevocationsRequest *request, struct revocations *out,
-                        struct error *err)
-{
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(
-        store,
-        "SELECT DISTINCT secret_id FROM revocations JOIN grants USING (holder, secret_id)"
-        " JOIN holders ON holders.id = holder WHERE holder = ? AND tenant = ? LIMIT ?",
-        SQL_ARGS(SQL_TEXT(request->sandbox_id), SQL_TEXT(request->tenant), SQL_INT(ARRAY_SIZE(out->secret_ids))), &rows,
-        err);
-    out->count = 0;
-    while (r == 0 && (r = sql_next(rows, err)) > 0)
-        r = text_copy(out->secret_ids[out->count++], ID_SIZE, sql_column_text(rows, 0));
-    return r;
+        r = bucket_compact(store->bus, BUCKET_RATES, err);
+    return r < 0 ? r : bucket_compact(store->bus, BUCKET_BROKER, err);
 }

@@ -1,24 +1,39 @@
 #include "lib/cleanup.h"
 #include "lib/service.h"
 #include "services/credbroker/broker.h"
-#include "services/credbroker/store.h"
+#include "services/credbroker/keys.h"
+#include "services/credbroker/master_key.h"
+#include "services/credbroker/oauth.h"
+#include "services/credbroker/upgrade.h"
 
 #include <sys/prctl.h>
 
-/* A lease may hold one while a token is minted. */
+/* A lease may hold one while a tenant's server is asked. */
 #define THREADS_MAX 64
 
 static struct settings {
     const char *state_dir;
     const char *master_key_file;
+    bool replace_master_key;
 } settings;
 
 static const struct config_key keys[] = {
     { "state_dir", CONFIG_TEXT, offsetof(struct settings, state_dir), .fallback = "/var/lib/berth/broker" },
     { "master_key_file", CONFIG_TEXT, offsetof(struct settings, master_key_file) },
+    { "replace_master_key", CONFIG_FLAG, offsetof(struct settings, replace_master_key), .fallback = "no" },
 };
 
 static const struct config_key egress_keys[] = { EGRESS_CONFIG_KEYS };
+
+static int handle_key_add(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    struct broker *broker = context;
+    CLEANUP(entry_clear) struct entry key = { 0 };
+    int r = key_add(&broker->store, message, &key, err);
+    if (r == 0)
+        bus_reply(caller, &key.record->api_key->base);
+    return r;
+}
 
 static const struct bus_method methods[] = {
     { "key_add", &bus__key_add_request__descriptor, handle_key_add },
@@ -28,8 +43,15 @@ static const struct bus_method methods[] = {
     { "secret_delete", &bus__secret_request__descriptor, handle_secret_delete },
     { "secret_list", &bus__secret_list_request__descriptor, handle_secret_list },
     { "grants_set", &bus__grants_request__descriptor, handle_grants_set },
+    { "grants_get", &bus__revocations_request__descriptor, handle_grants_get },
     { "revocations", &bus__revocations_request__descriptor, handle_revocations },
     { "lease", &bus__lease_request__descriptor, handle_lease },
+    { "encryption_get", &bus__encryption_request__descriptor, handle_encryption_get },
+    { "encryption_set", &bus__encryption_request__descriptor, handle_encryption_set },
+    { "encryption_rotate", &bus__encryption_request__descriptor, handle_encryption_rotate },
+    { "encryption_withdraw", &bus__encryption_request__descriptor, handle_encryption_withdraw },
+    { "encryption_restore", &bus__encryption_request__descriptor, handle_encryption_restore },
+    { "data_key", &bus__data_key_request__descriptor, handle_data_key },
 };
 
 /* What needs the privileges that the service was started with. */
@@ -39,27 +61,37 @@ static int outside_files_read(struct broker *broker, const struct service *servi
     struct config_section section = { "gateway", egress_keys, ARRAY_SIZE(egress_keys), &egress, .is_partial = true };
     int r = service_read_section(service, &section, err);
     if (r == 0)
-        r = minter_init(&broker->minter, &egress, err);
+        r = outbound_init(&broker->outbound, &egress, err);
     if (r == 0 && *settings.master_key_file)
-        r = master_key_read(settings.master_key_file, &broker->master_key, err);
+        r = master_key_read(settings.master_key_file, &broker->keyring.master_key, err);
     return r;
 }
 
 static int broker_open(struct broker *broker, struct service *service, struct error *err)
 {
+    broker->tokens = MEMO_INIT(TOKEN_SIZE);
+    broker->keyring = (struct keyring){ &broker->store, &broker->outbound, .unwrapped = MEMO_INIT(SEAL_KEY_BYTES) };
     int r = outside_files_read(broker, service, err);
     if (r == 0)
         r = service_drop_privileges(service, err);
     if (r == 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
         r = error_errno(err, -errno, "cannot forbid core dumps");
     if (r == 0)
-        r = store_open(settings.state_dir, &broker->store, err);
+        r = replica_open(settings.state_dir, &broker->store.replica, err);
+    if (r == 0)
+        r = upgrade_replica(broker->store.replica, err);
     if (r == 0 && !*settings.master_key_file)
-        r = master_key_ensure(settings.state_dir, &broker->master_key, err);
+        r = master_key_ensure(settings.state_dir, &broker->keyring.master_key, err);
     if (r == 0)
         r = service_connect(service, err);
-    broker->bus = service->bus;
-    return r < 0 ? r : keys_publish(broker, err);
+    broker->store.bus = service->bus;
+    if (r == 0)
+        r = keyring_check_master(&broker->keyring, settings.replace_master_key, err);
+    if (r == 0)
+        r = store_follow(&broker->store, err);
+    if (r == 0)
+        r = keys_publish(&broker->store, err);
+    return r < 0 ? r : upkeep_start(&broker->upkeep, &broker->store, err);
 }
 
 int main(int argc, char **argv)

@@ -1,91 +1,78 @@
-/* The tokens that are kept. */
 #include "services/credbroker/oauth.h"
 
 #include "lib/cleanup.h"
-#include "lib/fs.h"
-#include "lib/id.h"
+#include "lib/seal.h"
 #include "lib/text.h"
 
 #include <curl/curl.h>
-#include <string.h>
+#include <jansson.h>
 
-#define ROOTS_MAX_BYTES ((size_t)4 * 1024 * 1024)
+#define REQUEST_MS 10000L
+#define LIFE_UNSTATED_SECONDS 300
+#define LIFE_MAX_SECONDS 3600
 #define MARGIN_MAX_MS 60000
-/* A failure is kept too, so that a busy sandbox does not hammer a server that is down. */
-#define FAILURE_MS 1000
-/* For one secret, so that a slow server cannot take all of the broker's threads. */
-#define WAITERS_MAX 16
 
-struct token {
-    char secret_id[ID_SIZE];
-    uint64_t version;
-    struct deadline renew_at;
-    unsigned users; /* The one who mints it and those who wait. */
-    bool is_minting;
-    int result;
-    struct error failure;
-    char text[TOKEN_SIZE];
+struct login {
+    const struct outbound *outbound;
+    const Bus__OAuth2Client *client;
 };
 
-int minter_init(struct minter *minter, const struct egress_settings *egress, struct error *err)
+/* Servers must take the client's login as Basic, but some take it only in the form. Returns the status. */
+static int request_make(const struct login *login, bool is_in_form, struct buffer *reply, struct error *err)
 {
-    *minter = (struct minter){ egress, .lock = PTHREAD_MUTEX_INITIALIZER, .minted = PTHREAD_COND_INITIALIZER };
-    if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK)
+    CLEANUP(curl_text_freep) char *id = curl_easy_escape(NULL, login->client->client_id, 0);
+    CLEANUP(curl_text_freep) char *secret = curl_easy_escape(NULL, login->client->client_secret, 0);
+    CLEANUP(curl_text_freep) char *scope = curl_easy_escape(NULL, login->client->scope, 0);
+    CLEANUP(plain_clear) struct buffer form = { 0 };
+    if (!id || !secret || !scope ||
+        buffer_printf(&form, "grant_type=client_credentials%s%s", *scope ? "&scope=" : "", scope) < 0 ||
+        (is_in_form && buffer_printf(&form, "&client_id=%s&client_secret=%s", id, secret) < 0))
         return error_no_memory(err);
-    int r = *egress->upstream_ca ? fs_read(egress->upstream_ca, ROOTS_MAX_BYTES, &minter->extra_roots, NULL) : 0;
-    if (r < 0)
-        return error_errno(err, r, "cannot read %s", egress->upstream_ca);
-    return ranges_parse(egress->allow_private, &minter->opened, err);
+    struct post post = { login->client->token_url, (char *)form.data, .user = is_in_form ? NULL : id,
+                         .password = is_in_form ? NULL : secret, .timeout_ms = REQUEST_MS };
+    return outbound_post(login->outbound, &post, reply, err);
 }
 
-/* Its own entry, or else an emptied one: a free place, or that of the idle token nearest its end. */
-static struct token *token_find(struct minter *minter, const char *secret_id, uint64_t version)
+static int token_fetch(const void *login, void *out, uint64_t *keep_ms, struct error *err)
 {
-    struct token **spare = NULL;
-    for (struct token **place = minter->tokens; place < minter->tokens + TOKENS_MAX; place++) {
-        if (*place && (*place)->version == version && strcmp((*place)->secret_id, secret_id) == 0)
-            return *place;
-        bool is_better = !spare || (*spare && (!*place || (*place)->renew_at.at_ms < (*spare)->renew_at.at_ms));
-        if (is_better && !(*place && (*place)->users > 0))
-            spare = place;
+    CLEANUP(plain_clear) struct buffer reply = { 0 };
+    int status = request_make(login, false, &reply, err);
+    if (status == 400 || status == 401) {
+        plain_clear(&reply);
+        status = request_make(login, true, &reply, err);
     }
-    if (!spare || (!*spare && !(*spare = malloc(sizeof(**spare)))))
-        return NULL;
-    **spare = (struct token){ .version = version };
-    text_copy((*spare)->secret_id, ID_SIZE, secret_id);
-    return *spare;
-}
-
-/* The lock is held, but not while the server is asked. Nobody reads a token that is being minted. */
-static void token_mint(struct minter *minter, struct token *token, const Bus__OAuth2Client *client)
-{
+    if (status != 200)
+        return status < 0 ? status : error_set(err, -EIO, "it answered %d", status);
     uint64_t life_ms = 0;
-    token->is_minting = true;
-    pthread_mutex_unlock(&minter->lock);
-    token->result = token_fetch(minter, client, token->text, &life_ms, &token->failure);
-    pthread_mutex_lock(&minter->lock);
-    uint64_t margin_ms = life_ms / 2 < MARGIN_MAX_MS ? life_ms / 2 : MARGIN_MAX_MS;
-    token->renew_at = deadline_in(token->result < 0 ? FAILURE_MS : life_ms - margin_ms);
-    token->is_minting = false;
-    pthread_cond_broadcast(&minter->minted);
+    int r = token_reply_parse((struct span){ reply.data, reply.size }, out, &life_ms, err);
+    *keep_ms = life_ms - (life_ms / 2 < MARGIN_MAX_MS ? life_ms / 2 : MARGIN_MAX_MS);
+    return r;
 }
 
-int minter_token(struct minter *minter, const char *secret_id, uint64_t version, const Bus__OAuth2Client *client,
-                 char out[TOKEN_SIZE], struct error *err)
+int oauth_token(const struct outbound *outbound, struct memo *tokens, const Bus__Secret *secret,
+                const Bus__OAuth2Client *client, char out[TOKEN_SIZE], struct error *err)
 {
-    LOCK_SCOPE(&minter->lock);
-    struct token *token = token_find(minter, secret_id, version);
-    if (!token || token->users > WAITERS_MAX)
-        return error_refuse(err, ERROR_UNAVAILABLE, "too many requests are waiting for a token");
-    token->users++;
-    if (!token->is_minting && deadline_passed(token->renew_at))
-        token_mint(minter, token, client);
-    /* Minting has a deadline of its own. */
-    while (token->is_minting)
-        pthread_cond_wait(&minter->minted, &minter->lock);
-    token->users--;
+    struct login login = { outbound, client };
+    struct question question = { secret->id, secret->version, .ask = token_fetch, .context = &login };
+    struct error failure = { 0 };
+    if (memo_get(tokens, &question, out, &failure) < 0)
+        return error_refuse(err, ERROR_UNAVAILABLE, "no token from its OAuth2 server: %s", failure.message);
+    return 0;
+}
 
-    if (token->result < 0)
-        return error_refuse(err, ERROR_UNAVAILABLE, "no token from its OAuth2 server: %s", token->failure.message);
-    return text_copy(out, TOKEN_SIZE, token->text);
+int token_reply_parse(struct span reply, char out[TOKEN_SIZE], uint64_t *life_ms, struct error *err)
+{
+    json_auto_t *document = json_loadb((const char *)reply.data, reply.size, 0, NULL);
+    const char *token = json_string_value(json_object_get(document, "access_token"));
+    if (!token || !*token || text_copy(out, TOKEN_SIZE, token) < 0)
+        return error_set(err, -EBADMSG, "its answer has no access_token of at most %d bytes", TOKEN_SIZE - 1);
+
+    /* Some servers write the number as a string. */
+    const json_t *stated = json_object_get(document, "expires_in");
+    uint64_t seconds = LIFE_UNSTATED_SECONDS;
+    if (json_is_string(stated))
+        text_to_u64(json_string_value(stated), UINT32_MAX, &seconds);
+    double life = json_is_number(stated) ? json_number_value(stated) : (double)seconds;
+    *life_ms = life <= 0 ? 0 : (uint64_t)(1000 * (life < LIFE_MAX_SECONDS ? life : LIFE_MAX_SECONDS));
+    return 0;
 }

@@ -1,107 +1,162 @@
 #include "services/credbroker/store.h"
 
-#include "lib/bucket.h"
 #include "lib/cleanup.h"
-#include "lib/fs.h"
-#include "lib/id.h"
-#include "lib/text.h"
+#include "lib/log.h"
+#include "lib/random.h"
 
-#include <limits.h>
+#include <string.h>
 
-static const char *const migrations[] = {
-    "CREATE TABLE tenants (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, created_at_ms INTEGER NOT NULL) STRICT;"
-    "CREATE TABLE keys (hash TEXT PRIMARY KEY, tenant TEXT NOT NULL REFERENCES tenants,"
-    "                   created_at_ms INTEGER NOT NULL) STRICT;",
+#define CATCH_UP_MS 10000
+#define RACES_MAX 100
 
-    "CREATE TABLE secrets (id TEXT PRIMARY KEY, tenant TEXT NOT NULL REFERENCES tenants, name TEXT NOT NULL,"
-    "                      is_oauth2 INTEGER NOT NULL, version INTEGER NOT NULL, created_at_ms INTEGER NOT NULL,"
-    "                      updated_at_ms INTEGER NOT NULL, change_id TEXT NOT NULL, sealed BLOB NOT NULL,"
-    "                      metadata TEXT NOT NULL, UNIQUE (tenant, name)) STRICT;"
-    "CREATE TABLE holders (id TEXT PRIMARY KEY, tenant TEXT NOT NULL, parent_id TEXT NOT NULL,"
-    "                      revision INTEGER NOT NULL, is_deleted INTEGER NOT NULL) STRICT;"
-    "CREATE INDEX children ON holders (parent_id);"
-    "CREATE TABLE grants (holder TEXT NOT NULL REFERENCES holders ON DELETE CASCADE, id TEXT NOT NULL,"
-    "                     secret_id TEXT NOT NULL, revision INTEGER NOT NULL, terms BLOB NOT NULL,"
-    "                     PRIMARY KEY (holder, id)) STRICT;"
-    "CREATE TABLE revocations (holder TEXT NOT NULL REFERENCES holders ON DELETE CASCADE, secret_id TEXT NOT NULL,"
-    "                          PRIMARY KEY (holder, secret_id)) STRICT;",
-};
-
-int store_open(const char *directory, struct sql **out, struct error *err)
+static void on_reset(void *context)
 {
-    char path[PATH_MAX];
-    int r = text_format(path, sizeof(path), "%s/broker.db", directory);
-    if (r == 0)
-        r = fs_make_directories(directory, 0700);
+    /* The replica forgets nothing: it may be all that is left. */
+    (void)context;
+}
+
+/* Only holders are ever deleted from the bucket, by whoever collects them. */
+static void on_change(void *context, const char *key, const void *record)
+{
+    struct store *store = context;
+    struct error err = { 0 };
+    int r = 0;
+    if (record)
+        r = replica_merge(store->replica, key, record, &err);
+    else if (strncmp(key, "holder_", strlen("holder_")) == 0)
+        r = replica_forget(store->replica, key, &err);
     if (r < 0)
-        return error_errno(err, r, "cannot use broker.state_dir, %s", directory);
-    CLEANUP(sql_freep) struct sql *store = NULL;
-    r = sql_open(path, migrations, ARRAY_SIZE(migrations), &store, err);
-    /* In memory, so that a lease waits for no disk. A restart starts every count afresh. */
-    if (r == 0)
-        r = sql_run(store, "CREATE TEMP TABLE windows (owner TEXT PRIMARY KEY, ends_at_ms INTEGER, uses INTEGER)", NULL,
-                    err);
-    if (r == 0)
-        *out = TAKE(store);
+        log_error("cannot keep a copy of %s: %s", key, err.message);
+}
+
+int store_follow(struct store *store, struct error *err)
+{
+    static const struct bucket_mirror mirror = { &bus__record__descriptor, on_reset, on_change };
+    return bucket_watch_start(store->bus, BUCKET_BROKER, &mirror, store, &store->watch, err);
+}
+
+int store_catch_up(struct store *store, struct error *err)
+{
+    return bucket_watch_catch_up(store->watch, deadline_in(CATCH_UP_MS), err);
+}
+
+bool store_lost_race(int *r, unsigned *races, struct error *err)
+{
+    if (*r != -EEXIST)
+        return false;
+    if (++*races == RACES_MAX) {
+        *r = error_refuse(err, ERROR_UNAVAILABLE, "too many others are changing the same record");
+        return false;
+    }
+    /* So that those who collided do not collide again. */
+    deadline_sleep(deadline_in(random_u64() % *races));
+    return true;
+}
+
+void entry_clear(struct entry *entry)
+{
+    message_free(TAKE(entry->record));
+}
+
+static bool record_is_whole(const Bus__Record *record)
+{
+    return (record->body_case != BUS__RECORD__BODY_SECRET || record->secret->facts) &&
+           (record->body_case != BUS__RECORD__BODY_TENANT_KEY || record->tenant_key->facts);
+}
+
+/* The replica is read first, so it is ahead only if the bucket has lost a write. */
+static int read_once(struct entry *entry, struct error *err)
+{
+    static const Bus__Record absent = BUS__RECORD__INIT;
+    const struct store *store = entry->store;
+    const char *key = entry->key.text;
+    CLEANUP(row_clear) struct row own = { 0 };
+    int r = replica_get(store->replica, key, &own, err);
+    if (r < 0)
+        return r;
+
+    entry_clear(entry);
+    entry->revision = 0;
+    r = bucket_get(store->bus, BUCKET_BROKER, key, &bus__record__descriptor, &entry->record, &entry->revision, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    if (r == -ENOENT && !(entry->record = message_copy(&absent.base)))
+        return error_no_memory(err);
+    if (entry->record->format > RECORD_FORMAT || !record_is_whole(entry->record))
+        return error_set(err, -EBADMSG, "the record %s is damaged, or from a newer release", key);
+
+    uint64_t own_version = own.record ? own.record->version : 0;
+    if (own_version < entry->record->version)
+        return replica_merge(store->replica, key, entry->record, err);
+    if (own_version == entry->record->version)
+        return 0;
+    r = bucket_swap(store->bus, BUCKET_BROKER, key, &own.record->base, entry->revision, err);
+    /* It is read again for its revision. */
+    return r < 0 ? r : -EEXIST;
+}
+
+int store_read(struct store *store, struct record_key key, struct entry *out, struct error *err)
+{
+    out->store = store;
+    out->key = key;
+    unsigned races = 0;
+    int r;
+    do
+        r = read_once(out, err);
+    while (store_lost_race(&r, &races, err));
     return r;
 }
 
-/* It points into the row. */
-static Bus__ApiKey key_of(sqlite3_stmt *row)
+static bool has_seen(const Bus__Record *record, const char *change_id)
 {
-    Bus__ApiKey key = BUS__API_KEY__INIT;
-    key.format = RECORD_FORMAT;
-    key.tenant = sql_column_text(row, 0);
-    key.created_at_ms = (uint64_t)sqlite3_column_int64(row, 1);
-    return key;
+    for (size_t i = 0; i < record->n_change_ids; i++)
+        if (strcmp(record->change_ids[i], change_id) == 0)
+            return true;
+    return false;
 }
 
-static int key_find(struct sql *store, const char *tenant_name, const char *hash, Bus__ApiKey **out, struct error *err)
+int store_change(struct store *store, struct record_key key, const char *change_id, store_change_fn *change,
+                 void *context, struct error *err)
 {
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(store,
-                      "SELECT tenant, keys.created_at_ms FROM keys JOIN tenants ON tenants.id = tenant"
-                      " WHERE hash = ? AND name = ?",
-                      SQL_ARGS(SQL_TEXT(hash), SQL_TEXT(tenant_name)), &rows, err);
-    if (r == 0)
-        r = sql_next(rows, err);
-    if (r <= 0)
-        return r < 0 ? r : error_refuse(err, ERROR_CONFLICT, "that key belongs to another tenant");
-    Bus__ApiKey key = key_of(rows);
-    *out = message_copy(&key.base);
-    return *out ? 0 : error_no_memory(err);
+    CLEANUP(entry_clear) struct entry entry = { 0 };
+    unsigned races = 0;
+    int r;
+    do {
+        r = store_read(store, key, &entry, err);
+        if (r == 0 && !has_seen(entry.record, change_id))
+            r = change(&entry, context, err);
+    } while (store_lost_race(&r, &races, err));
+    return r;
 }
 
-int key_store_add(struct sql *store, const char *tenant_name, const char *hash, Bus__ApiKey **out, struct error *err)
+int entry_write(const struct entry *entry, const char *change_id, const Bus__Record *next, struct error *err)
 {
-    struct tenant_id new_id = tenant_id_new();
+    const Bus__Record *last = entry->record;
+    const char *change_ids[CHANGES_REMEMBERED] = { change_id };
     uint64_t now_ms = clock_unix_ms();
-    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
-    CLEANUP(message_freep) Bus__ApiKey *key = NULL;
+    Bus__Record record = *next;
+    record.format = RECORD_FORMAT;
+    record.version = now_ms > last->version ? now_ms : last->version + 1;
+    record.change_ids = change_ids;
+    record.n_change_ids = *change_id ? 1 : 0;
+    for (size_t i = 0; i < last->n_change_ids && record.n_change_ids < CHANGES_REMEMBERED; i++)
+        change_ids[record.n_change_ids++] = last->change_ids[i];
 
-    int r = sql_begin(store, &transaction, err);
-    if (r == 0)
-        r = sql_run(store, "INSERT OR IGNORE INTO tenants VALUES (?, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(new_id.text), SQL_TEXT(tenant_name), SQL_INT(now_ms)), err);
-    if (r == 0)
-        r = sql_run(store, "INSERT OR IGNORE INTO keys SELECT ?, id, ? FROM tenants WHERE name = ?",
-                    SQL_ARGS(SQL_TEXT(hash), SQL_INT(now_ms), SQL_TEXT(tenant_name)), err);
-    if (r == 0)
-        r = key_find(store, tenant_name, hash, &key, err);
-    if (r == 0)
-        r = sql_commit(&transaction, err);
-    if (r == 0)
-        *out = TAKE(key);
-    return r;
+    int r = bucket_swap(entry->store->bus, BUCKET_BROKER, entry->key.text, &record.base, entry->revision, err);
+    return r < 0 ? r : replica_merge(entry->store->replica, entry->key.text, &record, err);
 }
 
-int key_store_visit(struct sql *store, key_visit_fn *visit, void *context, struct error *err)
+int store_heal(struct store *store, const char *prefix, struct error *err)
 {
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(store, "SELECT tenant, created_at_ms, hash FROM keys", NULL, &rows, err);
-    while (r == 0 && (r = sql_next(rows, err)) > 0) {
-        Bus__ApiKey key = key_of(rows);
-        r = visit(context, sql_column_text(rows, 2), &key, err);
+    CLEANUP(row_clear) struct row row = { 0 };
+    CLEANUP(entry_clear) struct entry entry = { 0 };
+    int r = 0;
+    while (r == 0 && (r = replica_next(store->replica, prefix, &row, err)) > 0) {
+        r = store_read(store, row.key, &entry, err);
+        if (r == -EBADMSG) {
+            log_error("%s", err->message);
+            r = 0;
+        }
     }
     return r;
 }

@@ -1,15 +1,51 @@
-/* The broker's database: its schema, and tenants with the hashes of their keys. The caller holds sql_lock(). */
+/* The records that all brokers share. The bucket orders the writes to each record, by compare-and-swap, and its leader
+ * answers every read that decides something. NATS does not sync each write, so a broker also keeps all records in its
+ * replica, where its own writes are durable before it acknowledges them, and puts back whatever the bucket has lost.
+ * Any thread may call these. */
 #pragma once
 
-#include "lib/sql.h"
-#include "proto/broker.pb-c.h"
+#include "lib/bucket.h"
+#include "services/credbroker/replica.h"
 
-int store_open(const char *directory, struct sql **out, struct error *err);
+struct store {
+    struct bus *bus;
+    struct sql *replica;
+    struct bucket_watch *watch;
+};
 
-/* Durable once it returns. It makes the tenant if the name is new. A key that another tenant has is ERROR_CONFLICT.
- * `out` is for message_free(). */
-int key_store_add(struct sql *store, const char *tenant_name, const char *hash, Bus__ApiKey **out, struct error *err);
+/* From here on the replica follows the bucket, for as long as the process lasts. */
+int store_follow(struct store *store, struct error *err);
 
-/* Stops at the first failure. */
-typedef int key_visit_fn(void *context, const char *hash, const Bus__ApiKey *key, struct error *err);
-int key_store_visit(struct sql *store, key_visit_fn *visit, void *context, struct error *err);
+/* Call it before a query of the replica whose answer must include every acknowledged write. */
+int store_catch_up(struct store *store, struct error *err);
+
+/* A record as it was read. Declare as `CLEANUP(entry_clear) struct entry entry = { 0 };`. */
+struct entry {
+    struct store *store;
+    struct record_key key;
+    Bus__Record *record; /* It has no body if there is no such thing. */
+    uint64_t revision;
+};
+
+void entry_clear(struct entry *entry);
+
+/* Never stale. `out` may hold an earlier entry. */
+int store_read(struct store *store, struct record_key key, struct entry *out, struct error *err);
+
+/* Reads the record and calls `change`, which may call entry_write(), and again if another writer came between.
+ * It does nothing for a `change_id` among the record's last CHANGES_REMEMBERED. That may be empty. */
+#define CHANGES_REMEMBERED 16
+typedef int store_change_fn(const struct entry *entry, void *context, struct error *err);
+int store_change(struct store *store, struct record_key key, const char *change_id, store_change_fn *change,
+                 void *context, struct error *err);
+
+/* Puts the tenant, expiry and body of `next` in the entry's place. Durable once it returns. -EEXIST if the record has
+ * changed since it was read. */
+int entry_write(const struct entry *entry, const char *change_id, const Bus__Record *next, struct error *err);
+
+/* For a loop around a compare-and-swap: whether to try again after the result `*r`, which becomes ERROR_UNAVAILABLE
+ * when there have been too many races. `races` starts at 0. */
+bool store_lost_race(int *r, unsigned *races, struct error *err);
+
+/* Puts back what the bucket lacks of the records whose keys have the prefix, in the order of the keys. */
+int store_heal(struct store *store, const char *prefix, struct error *err);

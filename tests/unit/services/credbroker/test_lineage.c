@@ -1,33 +1,38 @@
 #include "lib/cleanup.h"
-#include "lib/fs.h"
-#include "lib/message.h"
 #include "lib/text.h"
+#include "proto/scheduler.pb-c.h"
 #include "services/credbroker/admission.h"
-#include "services/credbroker/lineage.h"
-#include "services/credbroker/store.h"
-#include "tests/unit/unit.h"
+#include "services/credbroker/ownership.h"
+#include "tests/unit/services/credbroker/rig.h"
 
 #define ADMITTED ERROR_KIND_COUNT
+#define DAY_MS 86400000
 
-static char directory[32];
-static struct sql *store;
+static unsigned test_number;
 static uint64_t revision;
 
-static int open_store(void **state)
+static int next_test(void **state)
 {
     (void)state;
-    struct error err = { 0 };
-    text_copy(directory, sizeof(directory), "/tmp/berth-lineage-XXXXXX");
-    if (!mkdtemp(directory) || store_open(directory, &store, &err) < 0)
-        return -1;
-    return sql_run(store, "PRAGMA synchronous = OFF", NULL, &err);
+    test_number++;
+    return 0;
 }
 
-static int remove_store(void **state)
+/* Each test has sandboxes of its own. */
+static struct sandbox_id id_of(const char *name)
 {
-    (void)state;
-    sql_freep(&store);
-    return fs_remove_tree(directory);
+    struct sandbox_id id = { "" };
+    if (*name)
+        text_format(id.text, sizeof(id.text), "%u-%s", test_number, name);
+    return id;
+}
+
+static void give_to(const char *name, const char *host, uint64_t generation)
+{
+    Bus__Owner owner = BUS__OWNER__INIT;
+    owner.host = host;
+    owner.generation = generation;
+    assert_int_equal(bucket_put(brokers[0].store.bus, BUCKET_OWNERS, id_of(name).text, &owner.base, UNREAD), 0);
 }
 
 /* Its ID is its path prefix. */
@@ -46,20 +51,21 @@ static Bus__Grant *grant_of(Bus__Grant *grant, const char *prefix, uint32_t rate
 
 static int send_grants(const char *tenant, const char *id, const char *parent_id, Bus__Grant *grant, bool is_deleted)
 {
-    struct error err = { 0 };
+    struct sandbox_id own = id_of(id), parent = id_of(parent_id);
     Bus__GrantsRequest request = BUS__GRANTS_REQUEST__INIT;
     request.tenant = tenant;
-    request.sandbox_id = id;
-    request.parent_id = parent_id;
+    request.sandbox_id = own.text;
+    request.parent_id = parent.text;
     request.revision = ++revision;
     request.grants = &grant;
     request.n_grants = grant != NULL;
     request.is_deleted = is_deleted;
-    return lineage_set_grants(store, &request, &err);
+    return lineage_set_grants(&next_broker()->store, &request, UNREAD);
 }
 
 static void hold(const char *id, const char *parent_id, Bus__Grant *grant)
 {
+    give_to(id, "a", 1);
     assert_int_equal(send_grants("acme", id, parent_id, grant, false), 0);
 }
 
@@ -69,48 +75,50 @@ static void retire(const char *id)
 }
 
 /* ADMITTED, or the kind of the refusal. */
-static enum error_kind use(const char *id, const char *grant_id, const char *path)
+static enum error_kind use_on(const char *host, uint64_t generation, const char *name, const char *grant_id,
+                              const char *path)
 {
+    struct sandbox_id id = id_of(name);
     Bus__LeaseRequest request = BUS__LEASE_REQUEST__INIT;
     request.tenant = "acme";
-    request.sandbox_id = id;
+    request.sandbox_id = id.text;
     request.grant_id = grant_id;
     request.host = "api.test";
     request.path = path;
     request.is_tls = true;
+    request.owner_host = host;
+    request.generation = generation;
 
     struct error err = { 0 };
-    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
-    CLEANUP(message_freep) Bus__Grant *grant = NULL;
-    assert_int_equal(sql_begin(store, &transaction, &err), 0);
-    if (admission_grant(store, &request, &grant, &err) < 0)
+    struct store *store = &next_broker()->store;
+    CLEANUP(admission_clear) struct admission admission = { 0 };
+    if (admission_check(store, &request, &admission, &err) < 0 || admission_count(store, &admission, &err) < 0)
         return err.kind;
-    assert_int_equal(sql_commit(&transaction, &err), 0);
     return ADMITTED;
 }
 
-static int count_rows(void)
+static enum error_kind use(const char *name, const char *grant_id, const char *path)
 {
-    struct error err = { 0 };
-    CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    assert_int_equal(sql_query(store,
-                               "SELECT (SELECT count(*) FROM holders) + (SELECT count(*) FROM grants) +"
-                               " (SELECT count(*) FROM revocations)",
-                               NULL, &rows, &err),
-                     0);
-    assert_int_equal(sql_next(rows, &err), 1);
-    return sqlite3_column_int(rows, 0);
+    return use_on("a", 1, name, grant_id, path);
 }
 
-static size_t count_revocations(const char *id)
+static bool is_revoked(const char *name)
 {
-    static struct revocations found;
-    struct error err = { 0 };
-    Bus__RevocationsRequest request = BUS__REVOCATIONS_REQUEST__INIT;
-    request.tenant = "acme";
-    request.sandbox_id = id;
-    assert_int_equal(lineage_revocations(store, &request, &found, &err), 0);
-    return found.count;
+    struct sandbox_id id = id_of(name);
+    CLEANUP(lineage_clear) struct lineage lineage = { 0 };
+    assert_int_equal(lineage_read(&next_broker()->store, "acme", id.text, &lineage, UNREAD), 0);
+    return lineage_has_revoked(&lineage, "token");
+}
+
+/* How many of this test's sandboxes each broker still knows after a collection at that time from now. */
+static int count_after_collection(uint64_t later_ms)
+{
+    struct record_key prefix = record_key_of("holder", id_of("x").text);
+    prefix.text[strlen(prefix.text) - 1] = '\0';
+    assert_int_equal(lineage_collect(&brokers[0].store, clock_unix_ms() + later_ms, UNREAD), 0);
+    assert_int_equal(store_catch_up(&brokers[1].store, UNREAD), 0);
+    assert_int_equal(rig_count(&brokers[0], prefix.text), rig_count(&brokers[1], prefix.text));
+    return rig_count(&brokers[0], prefix.text);
 }
 
 static void a_revocation_passes_a_deleted_ancestor_and_lasts(void **state)
@@ -122,11 +130,11 @@ static void a_revocation_passes_a_deleted_ancestor_and_lasts(void **state)
     retire("child");
     assert_int_equal(use("child", "/", "/"), ERROR_FORBIDDEN);
     assert_int_equal(use("grandchild", "/", "/"), ADMITTED);
-    assert_int_equal(count_revocations("grandchild"), 0);
+    assert_false(is_revoked("grandchild"));
 
     hold("root", "", NULL);
     assert_int_equal(use("grandchild", "/", "/"), ERROR_FORBIDDEN);
-    assert_int_equal(count_revocations("grandchild"), 1);
+    assert_true(is_revoked("grandchild"));
 
     hold("root", "", GRANT("/", 0));
     hold("grandchild", "child", GRANT("/", 0));
@@ -206,19 +214,110 @@ static void forking_and_deleting_for_ever_takes_no_room(void **state)
     char parent[16] = "0", child[16];
     hold(parent, "", GRANT("/", 1));
     assert_int_equal(use(parent, "/", "/"), ADMITTED);
-    for (int generation = 1; generation <= 50; generation++) {
+    for (int generation = 1; generation <= 20; generation++) {
         text_format(child, sizeof(child), "%d", generation);
         hold(child, parent, GRANT("/", 1));
         retire(parent);
         text_copy(parent, sizeof(parent), child);
-        assert_int_equal(count_rows(), 4);
     }
+    assert_int_equal(count_after_collection(0), 21);
+    assert_int_equal(count_after_collection(DAY_MS), 3);
     assert_int_equal(use(child, "/", "/"), ERROR_RATE);
     retire(child);
-    assert_int_equal(count_rows(), 0);
+    assert_int_equal(count_after_collection(DAY_MS), 0);
 }
 
-#define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, open_store, remove_store)
+static void passing_over_an_ancestor_keeps_what_it_revoked(void **state)
+{
+    (void)state;
+    hold("root", "", GRANT("/", 0));
+    hold("middle", "root", GRANT("/", 0));
+    hold("early", "middle", GRANT("/", 0));
+    hold("early-child", "early", GRANT("/", 0));
+    hold("middle", "root", NULL);
+    hold("middle", "root", GRANT("/", 0));
+    hold("late", "middle", GRANT("/", 0));
+    hold("late-child", "late", GRANT("/", 0));
+    retire("root");
+    retire("middle");
+    retire("early");
+    retire("late");
+    assert_int_equal(use("early-child", "/", "/"), ERROR_FORBIDDEN);
+    assert_int_equal(use("late-child", "/", "/"), ADMITTED);
+}
+
+static void a_refused_request_counts_against_no_rate(void **state)
+{
+    (void)state;
+    hold("root", "", GRANT("/", 1));
+    hold("child", "root", GRANT("/", 2));
+    assert_int_equal(use("child", "/", "/"), ADMITTED);
+    assert_int_equal(use("child", "/", "/"), ERROR_RATE);
+    hold("root", "", GRANT("/", 0));
+    assert_int_equal(use("child", "/", "/"), ADMITTED);
+    assert_int_equal(use("child", "/", "/"), ERROR_RATE);
+}
+
+static void *use_ten_times(void *admitted)
+{
+    for (int i = 0; i < 10; i++)
+        *(atomic_int *)admitted += use("root", "/", "/") == ADMITTED;
+    return NULL;
+}
+
+static void brokers_that_race_admit_exactly_the_rate(void **state)
+{
+    (void)state;
+    hold("root", "", GRANT("/", 25));
+    atomic_int admitted = 0;
+    pthread_t threads[6];
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, use_ten_times, &admitted), 0);
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(admitted, 25);
+}
+
+static void only_the_owner_at_its_generation_may_lease(void **state)
+{
+    (void)state;
+    hold("root", "", GRANT("/", 0));
+    assert_int_equal(use_on("a", 1, "root", "/", "/"), ADMITTED);
+    assert_int_equal(use_on("b", 1, "root", "/", "/"), ERROR_FORBIDDEN);
+
+    give_to("root", "b", 2);
+    assert_int_equal(use_on("a", 1, "root", "/", "/"), ERROR_FORBIDDEN);
+    assert_int_equal(use_on("b", 2, "root", "/", "/"), ADMITTED);
+
+    give_to("root", "a", 3);
+    assert_int_equal(use_on("a", 1, "root", "/", "/"), ERROR_FORBIDDEN);
+    assert_int_equal(use_on("a", 3, "root", "/", "/"), ADMITTED);
+    struct error err = { 0 };
+    assert_true(ownership_check_latest(brokers[0].store.bus, id_of("root").text, 2, &err) < 0);
+    assert_int_equal(err.kind, ERROR_MOVED);
+    assert_int_equal(ownership_check_latest(brokers[0].store.bus, id_of("root").text, 3, &err), 0);
+
+    give_to("root", "", 4);
+    assert_int_equal(use_on("", 4, "root", "/", "/"), ERROR_FORBIDDEN);
+}
+
+static void a_revocation_outlives_the_bus(void **state)
+{
+    (void)state;
+    hold("root", "", GRANT("/", 0));
+    hold("child", "root", GRANT("/", 0));
+    hold("root", "", NULL);
+    hold("root", "", GRANT("/", 0));
+    for (size_t i = 0; i < ARRAY_SIZE(brokers); i++)
+        assert_int_equal(store_catch_up(&brokers[i].store, UNREAD), 0);
+    rig_wipe_bus();
+    give_to("root", "a", 1);
+    give_to("child", "a", 1);
+    assert_int_equal(use("child", "/", "/"), ERROR_FORBIDDEN);
+    assert_int_equal(use("root", "/", "/"), ADMITTED);
+}
+
+#define STORE_TEST(name) cmocka_unit_test_setup(name, next_test)
 
 int main(void)
 {
@@ -230,6 +329,11 @@ int main(void)
         STORE_TEST(a_family_shares_one_rate_even_without_its_root),
         STORE_TEST(a_parent_must_be_the_same_tenants),
         STORE_TEST(forking_and_deleting_for_ever_takes_no_room),
+        STORE_TEST(passing_over_an_ancestor_keeps_what_it_revoked),
+        STORE_TEST(a_refused_request_counts_against_no_rate),
+        STORE_TEST(brokers_that_race_admit_exactly_the_rate),
+        STORE_TEST(only_the_owner_at_its_generation_may_lease),
+        STORE_TEST(a_revocation_outlives_the_bus),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, rig_start, rig_stop);
 }

@@ -1,0 +1,10 @@
+/* Fencing: a host that has lost a sandbox may still run a copy of it. The leader of the owners bucket decides. */
+#pragma once
+
+#include "lib/bus.h"
+
+/* ERROR_FORBIDDEN unless the host owns the sandbox at that generation. */
+int ownership_check(struct bus *bus, const char *sandbox_id, const char *host, uint64_t generation, struct error *err);
+
+/* ERROR_MOVED if the sandbox has a higher generation by now. One that has no owner, yet or any more, passes. */
+int ownership_check_latest(struct bus *bus, const char *sandbox_id, uint64_t generation, struct error *err);
