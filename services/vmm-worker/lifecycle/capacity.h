@@ -34,9 +34,3 @@ int capacity_check_offer(struct capacity *capacity, uint64_t placement, struct e
 
 /* Fills in the report's memory and counts, and its `largest` and `defaults`, which must point somewhere. */
 void capacity_describe(struct capacity *capacity, Bus__Host *report);
-
-/* For callers that know only the memory. */
-#define capacity_check_room(capacity, mib, err) capacity_check_share(capacity, (struct share){ 1, mib }, err)
-#define capacity_reserve(capacity, mib, err) capacity_take(capacity, (struct share){ 1, mib }, err)
-#define capacity_adopt(capacity, mib) capacity_force(capacity, (struct share){ 1, mib })
-#define capacity_release(capacity, mib) capacity_give_back(capacity, (struct share){ 1, mib })
