@@ -22,6 +22,8 @@ const struct command_group command_groups[] = {
       COMMANDS(&command_template_build, &command_template_ls, &command_template_tag, &command_template_rm) },
     { "Network", COMMANDS(&command_policy_show, &command_policy_set, &command_secret_set, &command_secret_ls,
                           &command_secret_rm, &command_audit_show, &command_audit_verify) },
+    { "Hosts of a pool",
+      COMMANDS(&command_host_ls, &command_host_cordon, &command_host_uncordon, &command_host_drain, &command_host_rm) },
     { "This host",
       COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor, &command_api_key) },
     { 0 },

@@ -5,6 +5,8 @@
 
 extern const struct command command_up, command_down, command_env, command_status, command_doctor;
 extern const struct command command_api_key;
+extern const struct command command_host_ls, command_host_cordon, command_host_uncordon, command_host_drain,
+    command_host_rm;
 extern const struct command command_run, command_exec, command_shell, command_ps, command_logs;
 extern const struct command command_cp, command_port;
 extern const struct command command_create, command_ls, command_inspect, command_stats;

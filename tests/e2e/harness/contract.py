@@ -34,7 +34,8 @@ class Contract:
         for path, item in document["paths"].items():
             template = item.get("servers", document["servers"])[0]["url"].rstrip("/") + path
             self.routes += [Route(m.upper(), template, _pattern(template), item[m]) for m in METHODS & item.keys()]
-        served.update((route.method, route.template) for route in self.routes)
+        # A single host has no way to make these succeed.
+        served.update((r.method, r.template) for r in self.routes if not r.operation.get("x-pool-only"))
 
     def route(self, method, target):
         path = re.sub(r"^/api/v1/", "/v1/", target.partition("?")[0])
