@@ -1,12 +1,11 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
 #include "cli/print.h"
+#include "cli/prompt.h"
 #include "cli/report.h"
-#include "cli/terminal.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
-#define VALUE_MAX_BYTES 8192
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 
 static const struct column columns[] = {
@@ -27,47 +26,6 @@ static int secret_path(const char *name, struct api_path *out, struct error *err
     return 0;
 }
 
-/* One line from a terminal, which does not show it; otherwise all of the input. */
-static int input_read(const char *name, char *out, size_t capacity, size_t *size, struct error *err)
-{
-    bool is_typed = isatty(STDIN_FILENO);
-    int r = is_typed ? terminal_hide_typing(err) : 0;
-    if (r == 0 && is_typed)
-        (void)fprintf(stderr, "Value of %s: ", name);
-
-    while (r == 0 && *size < capacity) {
-        ssize_t count = read(STDIN_FILENO, out + *size, capacity - *size);
-        if (count < 0)
-            r = error_errno(err, -errno, "cannot read the value");
-        if (count <= 0)
-            break;
-        *size += (size_t)count;
-        if (is_typed && out[*size - 1] == '\n')
-            break;
-    }
-    terminal_restore();
-    return r;
-}
-
-static int value_read(const char *name, json_t **out, struct error *err)
-{
-    char value[VALUE_MAX_BYTES + sizeof "\r\n"];
-    size_t size = 0;
-    int r = input_read(name, value, sizeof value, &size, err);
-    if (r < 0)
-        return r;
-
-    /* The line's end that echo or an editor adds. */
-    if (size > 0 && value[size - 1] == '\n')
-        size -= size > 1 && value[size - 2] == '\r' ? 2 : 1;
-    if (size > 0 && size <= VALUE_MAX_BYTES && !memchr(value, '\0', size))
-        *out = json_stringn(value, size);
-    if (!*out)
-        return error_refuse(err, ERROR_INVALID, "the value, read from standard input, must be 1 to %d bytes of text",
-                            VALUE_MAX_BYTES);
-    return 0;
-}
-
 static int run_set(const struct arguments *args, struct error *err)
 {
     if (args->operand_count > 1)
@@ -81,7 +39,7 @@ static int run_set(const struct arguments *args, struct error *err)
     if (r == 0)
         r = client_open(&client, err);
     if (r == 0)
-        r = value_read(name, &value, err);
+        r = prompt_secret(cell_format("Value of %s", name).text, &value, err);
     if (r < 0)
         return r;
 
