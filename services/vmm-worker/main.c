@@ -3,6 +3,7 @@
 #include "lib/text.h"
 #include "lib/workqueue.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/blob/blob.h"
 #include "services/vmm-worker/depot/depot.h"
 #include "services/vmm-worker/inspect/inspect.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
@@ -10,6 +11,8 @@
 #include "services/vmm-worker/lifecycle/recovery.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/move/keeper.h"
+#include "services/vmm-worker/move/sweep.h"
 #include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
@@ -41,15 +44,18 @@ static void note_driver(void *context, const Bus__Host *host)
     struct worker *worker = context;
     text_copy(worker->driver, sizeof(worker->driver), host->driver);
     text_copy(worker->accel, sizeof(worker->accel), host->accel);
+    text_copy(worker->compatibility, sizeof(worker->compatibility), host->compatibility);
 }
 
 static int start_parts(struct worker *worker, struct error *err)
 {
-    worker->registry = registry_new();
+    bool is_in_pool = blob_store_is_shared(worker->blobs);
+    worker->registry = registry_new(is_in_pool);
     worker->capacity = capacity_new(worker->settings);
     worker->pool = workqueue_new(POOL_THREADS_MAX, POOL_QUEUED_MAX);
+    worker->uploaders = workqueue_new(UPLOADS_AT_ONCE, UPLOADS_AT_ONCE);
     worker->janitor = janitor_new(worker);
-    if (!worker->registry || !worker->capacity || !worker->pool || !worker->janitor)
+    if (!worker->registry || !worker->capacity || !worker->pool || !worker->uploaders || !worker->janitor)
         return error_no_memory(err);
 
     int r = tiers_parse(worker->settings->snapshot_tiers, &worker->tiers, err);
@@ -62,7 +68,9 @@ static int start_parts(struct worker *worker, struct error *err)
     if (r >= 0)
         r = inspect_start(worker, err);
     if (r >= 0)
-        r = outbox_start(worker->db, worker->bus, &worker->outbox, err);
+        r = outbox_start(worker->db, worker->bus, is_in_pool ? worker->host_name : NULL, &worker->outbox, err);
+    if (r >= 0)
+        r = sweep_new(worker, &worker->sweep, err);
     if (r >= 0)
         r = report_start(worker, &worker->report, err);
     return r < 0 ? r : polls_start(worker, &worker->polls, err);
@@ -100,6 +108,7 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     helpers_open(worker->helpers);
     peers_resync(worker);
     janitor_expect(worker->janitor, 0);
+    sweep_kick(worker->sweep);
     if (!report_flush(worker->report, deadline_in(REPORT_TIMEOUT_MS)))
         return error_set(err, -ETIMEDOUT, "cannot write this host's report to the bus");
     return 0;
@@ -114,7 +123,13 @@ int main(int argc, char **argv)
 
     static struct worker worker = { .settings = &settings, .admission_lock = PTHREAD_MUTEX_INITIALIZER };
     struct error err = { 0 };
-    int r = service_connect(&service, &err);
+    static struct blob_settings store_settings;
+    struct config_section store_section = blob_settings_section(&store_settings);
+    int r = service_read_section(&service, &store_section, &err);
+    if (r >= 0)
+        r = blob_store_open(&store_settings, settings.state_dir, service.host_name, &worker.blobs, &err);
+    if (r >= 0)
+        r = service_connect(&service, &err);
     if (r >= 0) {
         worker.host_name = service.host_name;
         worker.bus = service.bus;

@@ -1,8 +1,11 @@
 #include "services/vmm-worker/settings.h"
 
 #include "lib/cleanup.h"
+#include "lib/id.h"
 #include "lib/labels.h"
 #include "services/vmm-worker/snapshot/tiers.h"
+
+#include <string.h>
 
 #define FIELD(field) offsetof(struct worker_settings, field)
 
@@ -11,6 +14,16 @@ static const char *const drivers[] = { "auto", "firecracker", "qemu", "qemu-kvm"
 static int check_tiers(const char *text, struct error *err)
 {
     return tiers_parse(text, &(struct tiers){ 0 }, err);
+}
+
+/* It goes into a VMM's options, where a comma would start another. */
+static int check_baseline(const char *text, struct error *err)
+{
+    if (text[0] && !name_is_valid(text))
+        return error_refuse(err, ERROR_INVALID, "expected a QEMU CPU model or a Firecracker CPU template, by name");
+    if (strcmp(text, "host") == 0 || strcmp(text, "max") == 0 || strcmp(text, "None") == 0)
+        return error_refuse(err, ERROR_INVALID, "%s differs from host to host, so it is no baseline", text);
+    return 0;
 }
 
 static const struct config_key keys[] = {
@@ -25,6 +38,7 @@ static const struct config_key keys[] = {
     { "firecracker", CONFIG_TEXT, FIELD(firecracker), .fallback = "firecracker" },
     { "jailer", CONFIG_TEXT, FIELD(jailer), .fallback = "jailer" },
     { "kernel_arguments", CONFIG_TEXT, FIELD(kernel_arguments), .fallback = "" },
+    { "cpu_baseline", CONFIG_TEXT, FIELD(cpu_baseline), "", .check = check_baseline },
     { "allow_emulation", CONFIG_FLAG, FIELD(allow_emulation), .fallback = "no" },
     { "allow_unfiltered_vmm", CONFIG_FLAG, FIELD(allow_unfiltered_vmm), .fallback = "no" },
 
@@ -53,6 +67,8 @@ static const struct config_key keys[] = {
     { "max_snapshots", CONFIG_NUMBER, FIELD(max_snapshots), "256", .max = 1 << 16 },
     { "recoveries", CONFIG_NUMBER, FIELD(recoveries), "3", .max = 1000 },
     { "recovery_window", CONFIG_DURATION, FIELD(recovery_window_ms), .fallback = "10m" },
+    { "checkpoint_interval", CONFIG_DURATION, FIELD(checkpoint_interval_ms), .fallback = "5m" },
+    { "transfer_timeout", CONFIG_DURATION, FIELD(transfer_timeout_ms), .fallback = "30m" },
 
     { "idle_pause", CONFIG_DURATION, FIELD(idle_pause_ms), .fallback = "10m" },
     { "idle_timeout", CONFIG_DURATION, FIELD(idle_timeout_ms), .fallback = "6h" },

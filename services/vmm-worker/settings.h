@@ -17,6 +17,7 @@ struct worker_settings {
     const char *firecracker;
     const char *jailer;
     const char *kernel_arguments; /* For guests, after the driver's own. */
+    const char *cpu_baseline;     /* What guests get in the place of the host's CPU, or empty. */
     bool allow_emulation;
     bool allow_unfiltered_vmm;
 
@@ -45,6 +46,8 @@ struct worker_settings {
     uint64_t max_snapshots; /* Of one sandbox, beside those in tiers. */
     uint64_t recoveries;    /* In a row, each within the window of the loss before. */
     uint64_t recovery_window_ms;
+    uint64_t checkpoint_interval_ms; /* Between uploads of a sandbox that runs, to a shared store. */
+    uint64_t transfer_timeout_ms;    /* For one upload or download. */
 
     uint64_t idle_pause_ms;
     uint64_t idle_timeout_ms;

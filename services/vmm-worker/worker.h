@@ -4,6 +4,7 @@
 #include "lib/bus.h"
 #include "services/vmm-worker/settings.h"
 #include "services/vmm-worker/snapshot/tiers.h"
+#include "services/vmm-worker/template/manifest.h"
 
 #include <stdatomic.h>
 
@@ -18,11 +19,14 @@ struct worker {
     struct machines *_Atomic machines; /* NULL until the VMs of an earlier worker are adopted. */
     char driver[16];
     char accel[16];
+    char compatibility[COMPATIBILITY_SIZE];
 
     struct registry *registry;
     struct capacity *capacity;
     struct alarms *alarms;
     struct workqueue *pool; /* Runs the sandboxes' runners, and chores. */
+    struct workqueue *uploaders;
+    struct sweep *sweep;
     struct janitor *janitor;
     struct outbox *outbox;
     struct report *report;
@@ -37,5 +41,6 @@ struct worker {
     atomic_bool is_evacuating;
     atomic_bool is_cordoned;
     atomic_uint rolling_count;      /* Sandboxes that are taking a rolling snapshot. */
+    atomic_uint upload_count;       /* In the background. */
     pthread_mutex_t admission_lock; /* Makes checking and adding a new sandbox one act. */
 };

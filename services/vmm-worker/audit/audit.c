@@ -47,8 +47,21 @@ int audit_start(struct worker *worker, struct audit **out, struct error *err)
                              PTHREAD_MUTEX_INITIALIZER,
                              PTHREAD_MUTEX_INITIALIZER };
     STAILQ_INIT(&audit->queue);
+    /* The key has given its public half before, for its file. */
+    (void)audit_public_key(audit->ledger.key, audit->ledger.public_key);
     *out = TAKE(audit);
     return 0;
+}
+
+const char *audit_get_public_key(const struct audit *audit)
+{
+    return audit->ledger.public_key;
+}
+
+int audit_take_over_seal(struct audit *audit, struct sandbox_id id, const char *seal, const char *public_key,
+                         char **out, struct error *err)
+{
+    return ledger_take_over(&audit->ledger, id.text, seal, public_key, out, err);
 }
 
 static int commit(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err)

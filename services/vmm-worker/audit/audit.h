@@ -7,6 +7,12 @@
 
 int audit_start(struct worker *worker, struct audit **out, struct error *err);
 
+const char *audit_get_public_key(const struct audit *audit);
+
+/* As ledger_take_over(). */
+int audit_take_over_seal(struct audit *audit, struct sandbox_id id, const char *seal, const char *public_key,
+                         char **out, struct error *err);
+
 /* Commits an array of records, after all that is queued. It does not sync. `once` is as for ledger_append(). */
 int audit_append(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err);
 

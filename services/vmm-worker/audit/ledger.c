@@ -16,13 +16,12 @@ struct ends {
     bool is_intact;
 };
 
-static int read_ends(const struct ledger *ledger, const char *sandbox_id, struct ends *ends, struct error *err)
+/* A log with no record has no seal. */
+static void parse_ends(const char *text, const char *public_key, const char *sandbox_id, struct ends *ends)
 {
     *ends = (struct ends){ .first_seq = 1, .last_hash = AUDIT_FIRST_PREV_HASH, .is_intact = true };
-    CLEANUP(freep) char *text = NULL;
-    int r = db_get_seal(ledger->db, sandbox_id, &text, err);
-    if (r < 0 || !text)
-        return r;
+    if (!text || !text[0])
+        return;
 
     json_auto_t *seal = json_loads(text, 0, NULL);
     json_int_t first_seq = 1;
@@ -30,26 +29,46 @@ static int read_ends(const struct ledger *ledger, const char *sandbox_id, struct
     const char *last_hash = AUDIT_FIRST_PREV_HASH;
     const char *sealed_id = "";
     int was_intact = false;
-    char public_key[AUDIT_PUBLIC_KEY_SIZE];
     json_unpack(seal, "{sI sI ss ss sb}", "first_seq", &first_seq, "last_seq", &last_seq, "last_hash", &last_hash,
                 "sandbox_id", &sealed_id, "intact", &was_intact);
     ends->first_seq = (uint64_t)first_seq;
     ends->last_seq = (uint64_t)last_seq;
     text_copy(ends->last_hash, sizeof(ends->last_hash), last_hash);
     /* Otherwise the next record would put the host's signature on a forged head. */
-    ends->is_intact = was_intact && strcmp(sealed_id, sandbox_id) == 0 &&
-                      audit_public_key(ledger->key, public_key) == 0 && audit_seal_is_signed(seal, public_key);
+    ends->is_intact = was_intact && strcmp(sealed_id, sandbox_id) == 0 && audit_seal_is_signed(seal, public_key);
     if (was_intact && !ends->is_intact)
         log_error("%s: the seal of its audit log was altered", sandbox_id);
-    return 0;
 }
 
-static int write_ends(const struct ledger *ledger, const char *sandbox_id, const struct ends *ends, struct error *err)
+static int read_ends(const struct ledger *ledger, const char *sandbox_id, struct ends *ends, struct error *err)
+{
+    CLEANUP(freep) char *text = NULL;
+    int r = db_get_seal(ledger->db, sandbox_id, &text, err);
+    parse_ends(text, ledger->public_key, sandbox_id, ends);
+    return r;
+}
+
+/* From malloc, or NULL. */
+static char *sign_ends(const struct ledger *ledger, const char *sandbox_id, const struct ends *ends)
 {
     json_auto_t *seal =
         json_pack("{ss sI sI ss sb}", "sandbox_id", sandbox_id, "first_seq", (json_int_t)ends->first_seq, "last_seq",
                   (json_int_t)ends->last_seq, "last_hash", ends->last_hash, "intact", ends->is_intact);
-    CLEANUP(freep) char *text = seal && audit_seal_sign(seal, ledger->key) == 0 ? json_dumps(seal, JSON_COMPACT) : NULL;
+    return seal && audit_seal_sign(seal, ledger->key) == 0 ? json_dumps(seal, JSON_COMPACT) : NULL;
+}
+
+int ledger_take_over(const struct ledger *ledger, const char *sandbox_id, const char *seal, const char *public_key,
+                     char **out, struct error *err)
+{
+    struct ends ends;
+    parse_ends(seal, public_key, sandbox_id, &ends);
+    *out = sign_ends(ledger, sandbox_id, &ends);
+    return *out ? 0 : error_no_memory(err);
+}
+
+static int write_ends(const struct ledger *ledger, const char *sandbox_id, const struct ends *ends, struct error *err)
+{
+    CLEANUP(freep) char *text = sign_ends(ledger, sandbox_id, ends);
     if (!text)
         return error_no_memory(err);
     return db_put_seal(ledger->db, sandbox_id, text, err);

@@ -56,6 +56,13 @@ static const char *const migrations[] = {
     "  stored BLOB NOT NULL);"
     "CREATE INDEX snapshots_by_sandbox ON snapshots (sandbox_id, tier);"
     "CREATE INDEX snapshots_deleted ON snapshots (id) WHERE is_deleted;",
+
+    /* db/bundles.h and db/sealed.h describe these. */
+    "CREATE TABLE bundles (name TEXT PRIMARY KEY, sandbox_id TEXT NOT NULL, state TEXT NOT NULL);"
+    "CREATE INDEX bundles_by_sandbox ON bundles (sandbox_id);"
+    "CREATE INDEX bundles_spent ON bundles (name) WHERE state = 'spent';"
+    "CREATE TABLE sealed_rows ("
+    "  sandbox_id TEXT NOT NULL, id TEXT NOT NULL, sealed BLOB NOT NULL, PRIMARY KEY (sandbox_id, id));",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */
@@ -88,6 +95,9 @@ int db_open(const char *directory, struct db **out, struct error *err)
     r = sql_open(path, migrations, ARRAY_SIZE(migrations), &db->sql, err);
     if (r >= 0)
         r = defer_syncs(db, path, err);
+    /* FAST would leave a sealed sandbox's clear rows in freed pages. */
+    if (r >= 0)
+        r = sql_run(db->sql, "PRAGMA secure_delete = ON", NULL, err);
     if (r < 0)
         return r;
     *out = TAKE(db);
@@ -121,6 +131,14 @@ int db_sync(struct db *db, struct error *err)
     /* A slower thread may put back an older count, which costs one more sync. */
     db->synced_count = count;
     return 0;
+}
+
+int db_run_each(struct db *db, const char *const *texts, size_t count, const char *sandbox_id, struct error *err)
+{
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < count; i++)
+        r = sql_run(db->sql, texts[i], SQL_ARGS(SQL_TEXT(sandbox_id)), err);
+    return r;
 }
 
 int db_query_row(struct db *db, const char *text, const struct sql_value *args, sqlite3_stmt **rows, struct error *err)

@@ -27,6 +27,9 @@ int db_commit(struct db *db, struct sql **transaction, struct error *err);
 /* Makes all earlier commits durable. It costs nothing if they are. */
 int db_sync(struct db *db, struct error *err);
 
+/* Runs statements whose one argument is a sandbox's ID. The caller holds the lock. */
+int db_run_each(struct db *db, const char *const *texts, size_t count, const char *sandbox_id, struct error *err);
+
 /* Returns 1 with `rows` at the first row, 0 if there is none, or a negative errno. The caller holds the lock. */
 int db_query_row(struct db *db, const char *text, const struct sql_value *args, sqlite3_stmt **rows, struct error *err);
 

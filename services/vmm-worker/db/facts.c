@@ -25,10 +25,15 @@ void facts_drop_memory(struct facts *facts)
 
 void facts_list_volumes(const struct facts *facts, struct volume_name out[FACTS_VOLUMES])
 {
-    out[0] = facts->place.disk;
-    out[1] = facts->place.image;
-    out[2] = facts->place.kernel;
+    memset(out, 0, FACTS_VOLUMES * sizeof(*out));
+    out[0] = facts->place.kernel;
+    if (facts->is_stowed)
+        return;
+    out[1] = facts->place.disk;
+    out[2] = facts->place.image;
     out[3] = facts->last_image;
+    out[4] = facts->uploaded.disk;
+    out[5] = facts->uploaded.image;
 }
 
 void facts_set_failure(struct facts *facts, const char *reason, const char *message)
@@ -62,6 +67,12 @@ Bus__StoredFacts facts_to_stored(const struct facts *facts)
     stored.lost_at_ms = facts->lost_at_ms;
     stored.rolled_back_by = facts->rolled_back_by.text;
     stored.rolled_back_to = facts->rolled_back_to.text;
+    stored.uploaded_disk = facts->uploaded.disk.text;
+    stored.uploaded_image = facts->uploaded.image.text;
+    stored.is_uploaded = facts->is_uploaded;
+    stored.is_stowed = facts->is_stowed;
+    stored.is_frozen = facts->is_frozen;
+    stored.refused_move = facts->refused_move.text;
     return stored;
 }
 
@@ -77,7 +88,13 @@ struct facts facts_from_stored(const Bus__StoredFacts *stored)
         .owes_recovery = stored->owes_recovery,
         .loss_count = stored->loss_count,
         .lost_at_ms = stored->lost_at_ms,
+        .is_uploaded = stored->is_uploaded,
+        .is_stowed = stored->is_stowed,
+        .is_frozen = stored->is_frozen,
     };
+    text_copy(facts.uploaded.disk.text, ID_SIZE, stored->uploaded_disk);
+    text_copy(facts.uploaded.image.text, ID_SIZE, stored->uploaded_image);
+    text_copy(facts.refused_move.text, ID_SIZE, stored->refused_move);
     text_copy(facts.place.disk.text, ID_SIZE, stored->disk);
     text_copy(facts.place.image.text, ID_SIZE, stored->image);
     text_copy(facts.place.kernel.text, ID_SIZE, stored->kernel);

@@ -20,9 +20,17 @@ struct facts {
     uint64_t lost_at_ms;
     struct operation_id rolled_back_by; /* The latest rollback that has taken effect. */
     struct snapshot_id rolled_back_to;
+
+    struct uploaded_volumes {
+        struct volume_name disk, image;
+    } uploaded;       /* As the store has them. The next upload sends what differs. */
+    bool is_uploaded; /* It has no VM, and has not run since those were taken. */
+    bool is_stowed;   /* It is sealed in the store. Its volumes are only names, and its private rows are sealed. */
+    bool is_frozen;   /* Another host has it, or is about to. Its VM stands still, whatever `is_paused` says. */
+    struct operation_id refused_move;
 };
 
-#define FACTS_VOLUMES 4
+#define FACTS_VOLUMES 6
 
 /* Some may be empty. */
 void facts_list_volumes(const struct facts *facts, struct volume_name out[FACTS_VOLUMES]);

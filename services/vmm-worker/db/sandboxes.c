@@ -2,25 +2,30 @@
 
 #include "lib/cleanup.h"
 #include "proto/scheduler.pb-c.h"
+#include "services/vmm-worker/db/bundles.h"
 #include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/db/dossier.h"
 #include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/db/snapshots.h"
 
-static int remove_sandbox(struct db *db, const char *id, struct error *err)
+static int remove_rows(struct db *db, const char *id, struct error *err)
 {
     static const char *const deletions[] = {
-        "DELETE FROM sandboxes WHERE id = ?",
-        "DELETE FROM environments WHERE sandbox_id = ?",
-        "DELETE FROM networks WHERE sandbox_id = ?",
-        "DELETE FROM sessions WHERE sandbox_id = ?",
+        "DELETE FROM sandboxes WHERE id = ?",           "DELETE FROM environments WHERE sandbox_id = ?",
+        "DELETE FROM networks WHERE sandbox_id = ?",    "DELETE FROM sessions WHERE sandbox_id = ?",
+        "DELETE FROM sealed_rows WHERE sandbox_id = ?",
     };
-    for (size_t i = 0; i < ARRAY_SIZE(deletions); i++) {
-        int r = sql_run(db->sql, deletions[i], SQL_ARGS(SQL_TEXT(id)), err);
-        if (r < 0)
-            return r;
-    }
-    int r = db_delete_tiered_snapshots(db, id, err);
+    int r = db_run_each(db, deletions, ARRAY_SIZE(deletions), id, err);
+    return r < 0 ? r : db_use_bundles(db, id, NULL, err);
+}
+
+static int remove_sandbox(struct db *db, const char *id, struct error *err)
+{
+    int r = remove_rows(db, id, err);
+    if (r >= 0)
+        r = db_delete_tiered_snapshots(db, id, err);
     if (r >= 0)
         r = db_queue_copy(db, BUCKET_SANDBOXES, id, NULL, err);
     return r < 0 ? r : db_queue_copy(db, BUCKET_OWNERS, id, NULL, err);
@@ -37,7 +42,7 @@ static int put_record(struct db *db, const Bus__Sandbox *record, struct error *e
     owner.generation = record->generation;
     int r = sql_run(db->sql,
                     "INSERT INTO sandboxes (id, tenant, record, owner) VALUES (?, ?, ?, ?)"
-                    " ON CONFLICT (id) DO UPDATE SET record = excluded.record",
+                    " ON CONFLICT (id) DO UPDATE SET record = excluded.record, owner = excluded.owner",
                     SQL_ARGS(SQL_TEXT(record->id), SQL_TEXT(record->tenant), SQL_MESSAGE(record), SQL_MESSAGE(&owner)),
                     err);
     return r < 0 ? r : db_queue_copy(db, BUCKET_SANDBOXES, record->id, &record->base, err);
@@ -70,6 +75,14 @@ int db_apply(struct db *db, const char *sandbox_id, const struct db_change *chan
     int r = sql_begin(db->sql, &transaction, err);
     if (r >= 0 && change->record)
         r = put_record(db, change->record, err);
+    if (r >= 0 && change->record && change->changes_upload)
+        r = db_use_bundles(db, sandbox_id, change->record->upload, err);
+    if (r >= 0 && change->dossier)
+        r = db_import_dossier(db, change->dossier, change->is_rewound, err);
+    if (r >= 0 && change->seals_with)
+        r = db_seal_rows(db, sandbox_id, change->seals_with, err);
+    if (r >= 0 && change->unseals_with)
+        r = db_unseal_rows(db, sandbox_id, change->unseals_with, err);
     if (r >= 0 && change->environment)
         r = sql_run(db->sql, "INSERT INTO environments VALUES (?, ?)",
                     SQL_ARGS(SQL_TEXT(sandbox_id), SQL_MESSAGE(change->environment)), err);
@@ -133,6 +146,18 @@ int db_disown(struct db *db, const char *sandbox_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     return db_queue_copy(db, BUCKET_OWNERS, sandbox_id, NULL, err);
+}
+
+int db_forget_sandbox(struct db *db, const char *sandbox_id, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
+    int r = sql_begin(db->sql, &transaction, err);
+    if (r >= 0)
+        r = db_clear_dossier(db, sandbox_id, err);
+    if (r >= 0)
+        r = remove_rows(db, sandbox_id, err);
+    return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
 int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err)

@@ -1,6 +1,7 @@
 /* The stored sandboxes, and the one kind of transaction that changes them. */
 #pragma once
 
+#include "lib/data_key.h"
 #include "services/vmm-worker/db/db.h"
 #include "services/vmm-worker/db/facts.h"
 
@@ -17,6 +18,11 @@ struct db_change {
     const Bus__StoredNetwork *network;
     const struct facts *facts;
     bool closes_sessions; /* Those that are open: their processes are gone. */
+
+    bool changes_upload;                              /* The record names other bundles than before. */
+    const Bus__Dossier *dossier;                      /* For a sandbox that comes from another host, with its record. */
+    bool is_rewound;                                  /* It may have run on since the dossier was made. */
+    const struct data_key *seals_with, *unseals_with; /* Its private rows. */
 
     const Bus__StoredSnapshot *snapshot;
     unsigned kept_count; /* In its tier. */
@@ -42,6 +48,9 @@ int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **o
 
 /* Removes the owner key of a sandbox that is not here. */
 int db_disown(struct db *db, const char *sandbox_id, struct error *err);
+
+/* Removes all of a sandbox that another host has taken over, its history and audit log too. KV is told nothing. */
+int db_forget_sandbox(struct db *db, const char *sandbox_id, struct error *err);
 
 /* Removes what was stored for a fork's child that never came to be; with NULL, for every such child. */
 int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err);

@@ -98,6 +98,8 @@ static void survey(struct choice *choice)
     choice->has_kvm = check_kvm(&cpu, &choice->no_kvm) == 0;
     append(choice->facts, FACTS_SIZE, "%s; %s; %s; unfiltered %d", cpu.model, host.release,
            choice->settings->kernel_arguments, choice->settings->allow_unfiltered_vmm);
+    if (choice->settings->cpu_baseline && choice->settings->cpu_baseline[0])
+        append(choice->facts, FACTS_SIZE, "; baseline %s", choice->settings->cpu_baseline);
 
     for (enum rank rank = 0; rank < RANK_COUNT; rank++) {
         __auto_type option = &choice->options[rank];

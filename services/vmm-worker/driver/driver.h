@@ -28,6 +28,7 @@ struct vm_spec {
     const char *kernel; /* An ELF file. */
     const char *initramfs;
     const char *kernel_arguments; /* Added to the driver's own. */
+    const char *cpu_baseline;     /* The VMM's name for a CPU; or empty, or NULL, for the host's. */
     struct vm_drive drives[VM_DRIVES_MAX];
     size_t drive_count;
     bool has_no_network; /* Only for a VM that is never saved. */

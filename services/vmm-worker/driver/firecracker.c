@@ -159,9 +159,10 @@ static int add_drives(const struct firecracker *fc, const struct vm_spec *spec, 
 static int configure(const struct firecracker *fc, const struct vm_spec *spec, struct deadline deadline,
                      struct error *err)
 {
+    const char *cpu_template = spec->cpu_baseline && spec->cpu_baseline[0] ? spec->cpu_baseline : NULL;
     int r = put(fc, "/machine-config",
-                json_pack("{s:I, s:I, s:b}", "vcpu_count", (json_int_t)spec->vcpus, "mem_size_mib",
-                          (json_int_t)spec->memory_mib, "track_dirty_pages", true),
+                json_pack("{s:I, s:I, s:b, s:s*}", "vcpu_count", (json_int_t)spec->vcpus, "mem_size_mib",
+                          (json_int_t)spec->memory_mib, "track_dirty_pages", true, "cpu_template", cpu_template),
                 deadline, err);
     if (r == 0)
         r = put(fc, "/boot-source",

@@ -84,7 +84,12 @@ static void add_machine(struct qemu_command *command, const struct qemu_driver *
     add(command, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     add(command, "-machine", "microvm,acpi=on,rtc=on,auto-kernel-cmdline=off,suppress-vmdesc=on,memory-backend=ram");
     add(command, "-accel", "%s", qemu->uses_kvm ? "kvm" : "tcg,tb-size=64");
-    add(command, "-cpu", "%s", qemu->uses_kvm ? "host,-vmx,-svm" : EMULATED_CPU);
+    /* Without `enforce` a host leaves out what its CPU lacks, and a guest that came from a better one would crash.
+     * The emulator lacks the same everywhere. */
+    if (spec->cpu_baseline && spec->cpu_baseline[0])
+        add(command, "-cpu", "%s,-vmx,-svm,%s", spec->cpu_baseline, qemu->uses_kvm ? "enforce" : "+arat");
+    else
+        add(command, "-cpu", "%s", qemu->uses_kvm ? "host,-vmx,-svm" : EMULATED_CPU);
     add(command, "-smp", "%u", spec->vcpus);
     add(command, "-m", "%uM", spec->memory_mib);
     add(command, "-global", "virtio-mmio.force-legacy=off");

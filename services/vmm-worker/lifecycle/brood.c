@@ -44,6 +44,8 @@ static struct sandbox *child_new(struct sandbox *parent, struct sandbox_id id, c
     record.name = record.snapshot_id = "";
     record.n_exposures = 0;
     record.recovery = NULL;
+    record.upload = NULL;
+    record.compatibility = parent->worker->compatibility;
     record.created_at_ms = record.updated_at_ms = clock_unix_ms();
     record.expires_at_ms = record.created_at_ms + record.idle->timeout_ms;
     if (request->lifetime)

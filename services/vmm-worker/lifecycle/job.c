@@ -11,6 +11,8 @@
 #include "services/vmm-worker/lifecycle/plan.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/table.h"
+#include "services/vmm-worker/move/resumption.h"
+#include "services/vmm-worker/move/sweep.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/snapshot/store.h"
@@ -77,6 +79,9 @@ static void undo(struct job *job, struct error *failure)
 
 static Bus__Recovery *next_recovery(const struct sandbox *sandbox, Bus__Recovery *recovery)
 {
+    /* Its adoption has told of that loss. */
+    if (strcmp(sandbox->facts.failure_reason, REASON_HOST_LOST) == 0)
+        return sandbox->record->recovery;
     bus__recovery__init(recovery);
     recovery->count = 1 + (sandbox->record->recovery ? sandbox->record->recovery->count : 0);
     recovery->at_ms = clock_unix_ms();
@@ -102,6 +107,8 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
             record.driver = sandbox->worker->driver;
             record.accel = sandbox->worker->accel;
         }
+        if (!job->facts.is_saved)
+            record.compatibility = job->facts.has_vm ? sandbox->worker->compatibility : "";
         if (state == BUS__SANDBOX__STATE__RUNNING && sandbox->facts.owes_recovery)
             record.recovery = next_recovery(sandbox, &recovery);
         change.record = &record;
@@ -156,6 +163,8 @@ static void tidy(struct job *job, Bus__Sandbox__State state)
         step_remove_volumes.run(job, deadline_in(0), &err);
     if (job->snapshot || state == BUS__SANDBOX__STATE__DELETED)
         snapshots_sweep(worker);
+    if (state == BUS__SANDBOX__STATE__DELETED)
+        sweep_kick(worker->sweep);
 }
 
 static void conclude(struct job *job, Bus__Sandbox__State state, struct db_change change)
@@ -189,6 +198,21 @@ int job_mend(struct sandbox *sandbox, struct error *err)
     return r;
 }
 
+static int run_aside(struct job *job, const struct step *const *steps, struct error *err)
+{
+    int r = steps_run(job, steps, err);
+    if (r < 0)
+        undo(job, err);
+    conclude(job, facts_state(&job->facts), (struct db_change){ 0 });
+    return r;
+}
+
+int job_run_steps(struct sandbox *sandbox, const struct step *const *steps, struct error *err)
+{
+    CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
+    return run_aside(&job, steps, err);
+}
+
 int job_take_snapshot(struct sandbox *sandbox, const struct snapshot_order *order, struct error *err)
 {
     CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
@@ -197,11 +221,7 @@ int job_take_snapshot(struct sandbox *sandbox, const struct snapshot_order *orde
                                                   order->is_full ? VARIANT_FULL : VARIANT_DISK);
     if (!row)
         return error_refuse(err, ERROR_PRECONDITION, "it has no memory to save");
-    int r = steps_run(&job, row->steps, err);
-    if (r < 0)
-        undo(&job, err);
-    conclude(&job, facts_state(&job.facts), (struct db_change){ 0 });
-    return r;
+    return run_aside(&job, row->steps, err);
 }
 
 int job_copy_disk(struct sandbox *sandbox, const char *holder, struct volume_name *out, struct error *err)

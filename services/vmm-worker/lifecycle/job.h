@@ -8,7 +8,8 @@
 /* Returns the operation's own result, which has been recorded. */
 int job_run_operation(struct sandbox *sandbox, struct operation *operation, struct error *err);
 
-/* These two are no operations, and leave no history. The second gives `holder` a copy of the disk. */
+/* These three are no operations, and leave no history. The last gives `holder` a copy of the disk. */
+int job_run_steps(struct sandbox *sandbox, const struct step *const *steps, struct error *err);
 int job_take_snapshot(struct sandbox *sandbox, const struct snapshot_order *order, struct error *err);
 int job_copy_disk(struct sandbox *sandbox, const char *holder, struct volume_name *out, struct error *err);
 

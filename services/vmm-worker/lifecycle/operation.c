@@ -17,6 +17,8 @@ static void enqueue(struct sandbox *sandbox, struct operation *operation)
 static int check_queue(struct sandbox *sandbox, Bus__Operation__Action action, struct error *err)
 {
     LOCK_SCOPE(&sandbox->lock);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     if (sandbox->state == BUS__SANDBOX__STATE__DELETED)
         return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
     if (action == BUS__OPERATION__ACTION__RECOVER)

@@ -10,6 +10,8 @@
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/snapshot/store.h"
 
+#include <string.h>
+
 static int load_sandbox(void *context, const Bus__Sandbox *record, const struct facts *facts, struct error *err)
 {
     struct worker *worker = context;
@@ -17,6 +19,7 @@ static int load_sandbox(void *context, const Bus__Sandbox *record, const struct 
     if (!sandbox || registry_add(worker->registry, sandbox) < 0)
         return error_no_memory(err);
     sandbox->facts = *facts;
+    sandbox->is_away = facts->is_frozen;
     sandbox->needs_mending = facts->has_vm || facts_state(facts) != record->state;
     if (facts->has_vm) {
         sandbox->slot = (int)facts->place.slot;
@@ -58,6 +61,24 @@ int recovery_load(struct worker *worker, struct error *err)
     if (r >= 0)
         r = db_list_unended(worker->db, load_operation, worker, err);
     return r < 0 ? r : db_list_revoked(worker->db, load_revocation, worker, err);
+}
+
+static int load_own_operation(void *context, const Bus__Operation *operation, struct error *err)
+{
+    struct sandbox *sandbox = context;
+    return strcmp(operation->sandbox_id, sandbox->id.text) == 0 ? load_operation(sandbox->worker, operation, err) : 0;
+}
+
+static int load_own_revocation(void *context, const char *sandbox_id, const char *id)
+{
+    struct sandbox *sandbox = context;
+    return strcmp(sandbox_id, sandbox->id.text) == 0 ? revoked_add(&sandbox->revoked, id) : 0;
+}
+
+int recovery_load_one(struct sandbox *sandbox, struct error *err)
+{
+    int r = db_list_unended(sandbox->worker->db, load_own_operation, sandbox, err);
+    return r < 0 ? r : db_list_revoked(sandbox->worker->db, load_own_revocation, sandbox, err);
 }
 
 struct adoption {

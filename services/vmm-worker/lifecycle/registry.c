@@ -10,13 +10,14 @@ struct registry {
     pthread_mutex_t lock;
     struct sandbox **sandboxes;
     size_t count;
+    bool is_in_pool;
 };
 
-struct registry *registry_new(void)
+struct registry *registry_new(bool is_in_pool)
 {
     struct registry *registry = malloc(sizeof(*registry));
     if (registry)
-        *registry = (struct registry){ .lock = PTHREAD_MUTEX_INITIALIZER };
+        *registry = (struct registry){ .lock = PTHREAD_MUTEX_INITIALIZER, .is_in_pool = is_in_pool };
     return registry;
 }
 
@@ -82,10 +83,13 @@ struct sandbox *registry_find_slot(struct registry *registry, unsigned slot)
 int registry_find_target(struct registry *registry, const Bus__Target *target, struct sandbox **out, struct error *err)
 {
     CLEANUP(sandbox_unrefp) struct sandbox *sandbox = target ? registry_find(registry, target->sandbox_id) : NULL;
+    /* It may have left, or be on its way here. If it is deleted, the directory says so. */
+    if (!sandbox && target && registry->is_in_pool)
+        return sandbox_refuse_moved(err);
     if (!sandbox || strcmp(sandbox->tenant.text, target->tenant) != 0)
         return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
-    if (sandbox->generation != target->generation)
-        return error_refuse(err, ERROR_MOVED, "the sandbox has moved");
+    if (sandbox->generation != target->generation || sandbox->is_away)
+        return sandbox_refuse_moved(err);
     *out = TAKE(sandbox);
     return 0;
 }

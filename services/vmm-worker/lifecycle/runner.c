@@ -9,6 +9,8 @@
 #include "services/vmm-worker/lifecycle/job.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/table.h"
+#include "services/vmm-worker/move/fence.h"
+#include "services/vmm-worker/move/keeper.h"
 #include "services/vmm-worker/publish/report.h"
 #include "services/vmm-worker/snapshot/rolling.h"
 
@@ -81,6 +83,7 @@ static void run_operation(struct sandbox *sandbox, struct operation *operation)
     if (!operation->is_automatic && facts_state(&sandbox->facts) == BUS__SANDBOX__STATE__RUNNING)
         take_wish_to_wake(sandbox);
 
+    keeper_note_operation(sandbox);
     struct error err = { 0 };
     int r = job_run_operation(sandbox, operation, &err);
     if (operation->action == BUS__OPERATION__ACTION__RECOVER)
@@ -150,6 +153,12 @@ static void recover_if_owed(struct sandbox *sandbox)
 /* Does the most pressing thing. Returns whether there may be more. */
 static bool tend(struct sandbox *sandbox)
 {
+    keeper_collect(sandbox);
+    if (sandbox->is_away) {
+        error_format(&sandbox->last_failure, ERROR_CONFLICT, 0, "it is moving to another host");
+        fence_tend(sandbox);
+        return false;
+    }
     struct operation *operation = operation_first(sandbox);
     bool is_deleted = sandbox_state(sandbox) == BUS__SANDBOX__STATE__DELETED;
     if (!is_deleted && !(operation && discards_vm(operation))) {
@@ -169,6 +178,7 @@ static bool tend(struct sandbox *sandbox)
     if (wake_if_used(sandbox) || idle_tend(sandbox))
         return true;
     rolling_tend(sandbox);
+    keeper_tend(sandbox);
     return false;
 }
 

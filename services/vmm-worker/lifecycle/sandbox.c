@@ -51,6 +51,7 @@ struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record)
         .machine_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .runner_left = PTHREAD_COND_INITIALIZER,
+        .custody = { .uploaded = PTHREAD_COND_INITIALIZER },
     };
     STAILQ_INIT(&sandbox->operations);
     text_copy(sandbox->id.text, ID_SIZE, record->id);
@@ -203,6 +204,22 @@ int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err)
     error_add_detail(err, "reason", "sandbox_not_running");
     error_add_detail(err, "state", state_name(state));
     return r;
+}
+
+int sandbox_check_here(const struct sandbox *sandbox, struct error *err)
+{
+    return sandbox->is_away ? sandbox_refuse_moved(err) : 0;
+}
+
+int sandbox_refuse_moved(struct error *err)
+{
+    return error_refuse(err, ERROR_MOVED, "the sandbox has moved");
+}
+
+int sandbox_fetch_key(const struct sandbox *sandbox, struct data_key *out, struct error *err)
+{
+    struct deadline deadline = deadline_in(sandbox->worker->settings->step_timeout_ms / 4);
+    return data_key_fetch(sandbox->worker->bus, sandbox->tenant.text, deadline, out, err);
 }
 
 int sandbox_flush_guest(struct sandbox *sandbox, struct deadline deadline, struct error *err)

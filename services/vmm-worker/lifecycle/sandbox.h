@@ -12,7 +12,8 @@ struct sandbox {
     struct sandbox_id id;
     struct sandbox_id parent_id; /* Empty unless it was forked. */
     struct tenant_id tenant;
-    uint64_t generation;
+    atomic_uint_fast64_t generation;
+    atomic_bool is_away; /* See move/fence.h. */
     struct worker *worker;
     struct channel *channel;
     struct alarm alarm; /* Kicks the runner. */
@@ -71,6 +72,17 @@ struct sandbox {
         Bus__Operation__Action tried;
         uint64_t not_before_ms; /* For trying that again. */
     } idle;
+    struct custody {
+        struct shipment *shipment; /* Under way, or NULL. */
+        pthread_cond_t uploaded;   /* Goes with `lock`. */
+        uint64_t operation_count;  /* Any of them may outdate an upload, and the next two. */
+        bool has_paused_upload;
+        bool is_key_known_absent;
+        struct deadline next_checkpoint; /* 0 while it has no VM. */
+        struct deadline next_try;
+        unsigned failure_count;
+        struct error refusal; /* Of facts.refused_move. */
+    } custody;
 };
 
 /* It copies the record, and has one reference. NULL without memory. */
@@ -100,6 +112,13 @@ int sandbox_check_reachable(Bus__Sandbox__State state, struct error *err);
 
 /* That refusal, whatever the state. */
 int sandbox_refuse_call(Bus__Sandbox__State state, struct error *err);
+
+/* ERROR_MOVED while it is away. Whoever changes the sandbox asks this with record_lock or `lock` held. */
+int sandbox_check_here(const struct sandbox *sandbox, struct error *err);
+int sandbox_refuse_moved(struct error *err);
+
+/* Its tenant's, which may not be set. */
+int sandbox_fetch_key(const struct sandbox *sandbox, struct data_key *out, struct error *err);
 
 /* Has the guest write out its files. */
 int sandbox_flush_guest(struct sandbox *sandbox, struct deadline deadline, struct error *err);

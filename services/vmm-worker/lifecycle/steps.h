@@ -64,6 +64,7 @@ extern const struct step step_keep_authority, step_inherit_authority, step_trust
 extern const struct step step_change_policy, step_give_grants, step_withdraw_grants;
 extern const struct step step_forget_memory, step_forget_disk, step_note_loss, step_record, step_record_rollback;
 extern const struct step step_destroy_vm, step_remove_volumes;
+extern const struct step step_fetch, step_stow, step_upload_copy, step_hold_still;
 
 /* The list ends with NULL. It stops at the first that fails and is not optional. */
 int steps_run(struct job *job, const struct step *const *steps, struct error *err);

@@ -84,3 +84,13 @@ static int carry_on(struct job *job, struct deadline deadline, struct error *err
     return 0;
 }
 const struct step step_carry_on = { "carry_on", carry_on };
+
+/* The VM stays paused, but to its clients the sandbox runs: here again after a mend, or on another host. */
+static int hold_still(struct job *job, struct deadline deadline, struct error *err)
+{
+    (void)deadline, (void)err;
+    job->facts.is_paused = false;
+    job->sandbox->needs_mending = true;
+    return 0;
+}
+const struct step step_hold_still = { "hold_still", hold_still };

@@ -16,7 +16,7 @@ static int take_machine(struct job *job, struct machine *machine, struct error *
     sandbox_swap_machine(sandbox, machine);
     job->facts.place = *machine_place(machine);
     job->facts.has_vm = true;
-    job->facts.is_saved = false;
+    job->facts.is_saved = job->facts.is_uploaded = false;
     facts_set_failure(&job->facts, "", "");
 
     struct volume_name volumes[FACTS_VOLUMES];

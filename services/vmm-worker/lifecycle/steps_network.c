@@ -4,6 +4,7 @@
 #include "lib/policy.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/steps.h"
+#include "services/vmm-worker/move/shipment.h"
 #include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/network/policy.h"
 
@@ -87,7 +88,7 @@ const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .
 /* The revision is durable before anyone hears of it, so that it is never given to another policy. */
 static int put_in_force(struct job *job, const Bus__StoredNetwork *stored, struct deadline deadline, struct error *err)
 {
-    int r = store(job, stored, err);
+    int r = shipment_commit_network(job->sandbox, stored, err);
     if (r >= 0)
         r = db_sync(job->sandbox->worker->db, err);
     if (r < 0)

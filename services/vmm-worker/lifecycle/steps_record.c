@@ -158,6 +158,7 @@ static int forget_disk(struct job *job, struct deadline deadline, struct error *
 {
     (void)deadline, (void)err;
     job->facts.place = (struct machine_place){ 0 };
+    job->facts.uploaded = (struct uploaded_volumes){ 0 };
     return 0;
 }
 const struct step step_forget_disk = { "forget_disk", forget_disk };
@@ -198,7 +199,7 @@ const struct step step_record = { "record", record };
 static int record_rollback(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline;
-    job->facts.is_paused = false;
+    job->facts.is_paused = job->facts.is_uploaded = false;
     text_copy(job->facts.rolled_back_by.text, ID_SIZE, job->operation_id);
     text_copy(job->facts.rolled_back_to.text, ID_SIZE, job->source->record->id);
     return record_with(job, (struct db_change){ .closes_sessions = true }, err);

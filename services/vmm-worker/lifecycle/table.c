@@ -2,7 +2,8 @@
  * A failed step and a dead worker are undone alike: the sandbox goes back to the recorded facts, whatever they do
  * not name is destroyed, and its VM is made to agree with them. After a crash the operation then runs again.
  *
- * So a row records before it destroys anything, and before it lets a saved disk run. */
+ * So a row records before it destroys anything, and before it lets a saved disk run. One that needs the volumes of a
+ * sandbox with no VM starts with step_fetch, since it may be stowed. */
 #include "services/vmm-worker/lifecycle/table.h"
 
 #include "lib/cleanup.h"
@@ -14,8 +15,8 @@
 
 #define DISCARD &step_record, &step_destroy_vm, &step_remove_volumes
 #define RESUME &step_resume_vm, &step_set_clock
-#define RESTORE &step_reserve, &step_prefetch_image, &step_load_image, &step_record, RESUME
-#define BOOT &step_reserve, &step_boot_vm, &step_trust_authority, &step_set_identity
+#define RESTORE &step_fetch, &step_reserve, &step_prefetch_image, &step_load_image, &step_record, RESUME
+#define BOOT &step_fetch, &step_reserve, &step_boot_vm, &step_trust_authority, &step_set_identity
 #define SAVE &step_draft_image, &step_pause_vm, &step_save_memory
 #define INHERIT &step_check_request, &step_check_room, &step_reserve, &step_inherit_authority, &step_give_grants
 
@@ -27,7 +28,7 @@
 #define ADMIT_SNAPSHOT &step_check_quota, &step_check_room
 #define FULL_OF_RUNNING ADMIT_SNAPSHOT, &step_flush_guest, &step_draft_image, COPY_RUNNING, &step_keep_snapshot
 #define FULL_OF_PAUSED ADMIT_SNAPSHOT, &step_draft_image, COPY_PAUSED, &step_keep_snapshot
-#define FULL_OF_SUSPENDED ADMIT_SNAPSHOT, COPY_SUSPENDED, &step_keep_snapshot
+#define FULL_OF_SUSPENDED &step_fetch, ADMIT_SNAPSHOT, COPY_SUSPENDED, &step_keep_snapshot
 
 /* clang-format off */
 const struct transition lifecycle_table[] = {
@@ -50,10 +51,11 @@ const struct transition lifecycle_table[] = {
     { ACTION(PAUSE), IN(PAUSED), STATE(PAUSED), STATE(PAUSED) },
 
     { ACTION(SUSPEND), IN(RUNNING), STATE(SUSPENDING), STATE(SUSPENDED),
-      .steps = { &step_check_room, &step_flush_guest, SAVE, &step_seal_image, &step_keep_image, DISCARD } },
+      .steps = { &step_check_room, &step_flush_guest, SAVE, &step_seal_image, &step_keep_image, DISCARD,
+                 &step_stow } },
     { ACTION(SUSPEND), IN(PAUSED), STATE(SUSPENDING), STATE(SUSPENDED),
-      .steps = { &step_check_room, SAVE, &step_seal_image, &step_keep_image, DISCARD } },
-    { ACTION(SUSPEND), IN(SUSPENDED), STATE(SUSPENDED), STATE(SUSPENDED) },
+      .steps = { &step_check_room, SAVE, &step_seal_image, &step_keep_image, DISCARD, &step_stow } },
+    { ACTION(SUSPEND), IN(SUSPENDED), STATE(SUSPENDED), STATE(SUSPENDED), .steps = { &step_stow } },
 
     { ACTION(WAKE), IN(PAUSED), STATE(RESUMING), STATE(RUNNING), .steps = { RESUME } },
     { ACTION(WAKE), IN(SUSPENDED), STATE(RESTORING), STATE(RUNNING), .steps = { RESTORE } },
@@ -87,7 +89,7 @@ const struct transition lifecycle_table[] = {
     { ACTION(SNAPSHOT), IN(RUNNING), .keeps_state = true, .variant = VARIANT_DISK,
       .steps = { ADMIT_SNAPSHOT, &step_flush_guest, &step_copy_live_disk, &step_keep_snapshot } },
     { ACTION(SNAPSHOT), SETTLED & ~IN(RUNNING), .keeps_state = true, .variant = VARIANT_DISK,
-      .steps = { ADMIT_SNAPSHOT, &step_copy_disk, &step_keep_snapshot } },
+      .steps = { &step_fetch, ADMIT_SNAPSHOT, &step_copy_disk, &step_keep_snapshot } },
     { ACTION(SNAPSHOT), IN(RUNNING), .keeps_state = true, .variant = VARIANT_FULL, .steps = { FULL_OF_RUNNING } },
     { ACTION(SNAPSHOT), IN(PAUSED), .keeps_state = true, .variant = VARIANT_FULL, .steps = { FULL_OF_PAUSED } },
     { ACTION(SNAPSHOT), IN(SUSPENDED), .keeps_state = true, .variant = VARIANT_FULL, .steps = { FULL_OF_SUSPENDED } },
@@ -101,14 +103,15 @@ const struct transition lifecycle_table[] = {
 
     /* The old VM and disk stay until the new ones are recorded. */
     { ACTION(ROLLBACK), SETTLED, STATE(STOPPING), STATE(STOPPED),
-      .steps = { &step_check_room, &step_take_disk, &step_record_rollback, &step_destroy_vm,
+      .steps = { &step_fetch, &step_check_room, &step_take_disk, &step_record_rollback, &step_destroy_vm,
                  &step_remove_volumes } },
     { ACTION(ROLLBACK), SETTLED, STATE(STARTING), STATE(RUNNING), .variant = VARIANT_DISK,
-      .steps = { &step_check_room, &step_reserve, &step_take_disk, &step_set_vm_aside, &step_boot_vm,
+      .steps = { &step_fetch, &step_check_room, &step_reserve, &step_take_disk, &step_set_vm_aside, &step_boot_vm,
                  &step_record_rollback, &step_retire_vm, &step_trust_authority, &step_set_clock } },
     { ACTION(ROLLBACK), SETTLED, STATE(RESTORING), STATE(RUNNING), .variant = VARIANT_FULL,
-      .steps = { &step_prefetch_image, &step_check_room, &step_reserve, &step_take_disk, &step_take_memory,
-                 &step_set_vm_aside, &step_load_image, &step_record_rollback, &step_retire_vm, RESUME } },
+      .steps = { &step_fetch, &step_prefetch_image, &step_check_room, &step_reserve, &step_take_disk,
+                 &step_take_memory, &step_set_vm_aside, &step_load_image, &step_record_rollback, &step_retire_vm,
+                 RESUME } },
 
     /* The guest is not flushed: what it has yet to write is in the memory that its children get. */
     { ACTION(FORK), IN(RUNNING), .keeps_state = true,
@@ -118,7 +121,7 @@ const struct transition lifecycle_table[] = {
       .steps = { &step_check_room, &step_conceive_children, &step_draft_image, &step_prefetch_copy, COPY_PAUSED,
                  &step_start_children } },
     { ACTION(FORK), IN(SUSPENDED), .keeps_state = true,
-      .steps = { &step_check_room, &step_conceive_children, COPY_SUSPENDED, &step_prefetch_copy,
+      .steps = { &step_fetch, &step_check_room, &step_conceive_children, COPY_SUSPENDED, &step_prefetch_copy,
                  &step_start_children } },
 };
 /* clang-format on */
@@ -130,7 +133,14 @@ const struct step *const lifecycle_mend_paused[] = { &step_pause_vm, NULL };
 const struct step *const lifecycle_lose_vm[] = { &step_note_loss, &step_destroy_vm, &step_remove_volumes, NULL };
 const struct step *const lifecycle_undo[] = { &step_destroy_vm, &step_remove_volumes, &step_withdraw_grants, NULL };
 const struct step *const lifecycle_copy_live_disk[] = { &step_flush_guest, &step_copy_live_disk, NULL };
-const struct step *const lifecycle_copy_still_disk[] = { &step_copy_disk, NULL };
+const struct step *const lifecycle_copy_still_disk[] = { &step_fetch, &step_copy_disk, NULL };
+
+#define FLUSH_AND_DRAFT &step_check_room, &step_flush_guest, &step_draft_image
+#define UPLOAD &step_upload_copy, &step_record, NULL
+const struct step *const lifecycle_upload_running[] = { FLUSH_AND_DRAFT, COPY_RUNNING, UPLOAD };
+const struct step *const lifecycle_upload_paused[] = { &step_check_room, &step_draft_image, COPY_PAUSED, UPLOAD };
+const struct step *const lifecycle_upload_leaving[] = { FLUSH_AND_DRAFT, COPY_PAUSED, &step_hold_still, UPLOAD };
+const struct step *const lifecycle_load_arrival[] = { &step_prefetch_image, &step_load_image, NULL };
 
 const struct step *const lifecycle_load_child[] = { &step_give_grants, &step_load_image, NULL };
 const struct step *const lifecycle_start_child[] = { RESUME, NULL };

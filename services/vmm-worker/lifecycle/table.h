@@ -3,7 +3,7 @@
 
 #include "services/vmm-worker/lifecycle/steps.h"
 
-#define TRANSITION_STEPS_MAX 13
+#define TRANSITION_STEPS_MAX 14
 
 /* For the actions that take a snapshot or start from one: which kind. A rollback that ends stopped is plain. */
 enum variant { VARIANT_PLAIN, VARIANT_DISK, VARIANT_FULL };
@@ -31,6 +31,12 @@ extern const struct step *const lifecycle_lose_vm[];
 extern const struct step *const lifecycle_undo[];
 extern const struct step *const lifecycle_copy_live_disk[];
 extern const struct step *const lifecycle_copy_still_disk[];
+
+/* For an upload of a sandbox with a VM, and for loading one on another host. */
+extern const struct step *const lifecycle_upload_running[];
+extern const struct step *const lifecycle_upload_paused[];
+extern const struct step *const lifecycle_upload_leaving[];
+extern const struct step *const lifecycle_load_arrival[];
 
 /* Of each child of a fork. */
 extern const struct step *const lifecycle_load_child[];

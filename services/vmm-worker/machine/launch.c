@@ -17,6 +17,7 @@ void vm_plan_init(struct vm_plan *plan, const struct storage *storage, const str
         .kernel = volume_path(storage, place->kernel, KERNEL_FILE, plan->kernel),
         .initramfs = volume_path(storage, place->kernel, KERNEL_INITRAMFS_FILE, plan->initramfs),
         .kernel_arguments = settings->kernel_arguments,
+        .cpu_baseline = settings->cpu_baseline,
         .drives = { { volume_path(storage, place->disk, VOLUME_DISK_FILE, plan->disk) },
                     { volume_path(storage, place->kernel, KERNEL_MODULES_FILE, plan->modules), .is_read_only = true } },
         .drive_count = 2,

@@ -51,7 +51,8 @@ int machines_start(struct machines *machines, struct error *err);
 /* Empties the warm pool for good, and waits until all that machine_destroy() left to the background is gone. */
 void machines_drain(struct machines *machines);
 
-/* Fills the report's driver, accel, driver_reason and templates, and passes it on. Those last only for the call. */
+/* Fills the report's driver, accel, driver_reason, compatibility and templates, and passes it on. Those last only
+ * for the call. */
 void machines_describe(struct machines *machines, Bus__Host *report, void (*use)(void *context, const Bus__Host *),
                        void *context);
 

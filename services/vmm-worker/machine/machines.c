@@ -92,6 +92,9 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         .swept = PTHREAD_COND_INITIALIZER,
     };
 
+    if (settings->cpu_baseline[0])
+        text_format(machines->cpu.model, sizeof machines->cpu.model, "baseline %s", settings->cpu_baseline);
+
     struct driver_trial trial = { machines_try_driver, machines };
     int r = machines->chores ? open_host(machines, run_dir, err) : error_no_memory(err);
     if (r == 0)

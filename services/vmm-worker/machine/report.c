@@ -79,6 +79,10 @@ void machines_describe(struct machines *machines, Bus__Host *report, void (*use)
     for (size_t i = 0; i < report->n_templates; i++)
         add_template(&view, machines, i);
 
+    char compatibility[COMPATIBILITY_SIZE];
+    struct manifest host = manifest_of_host(machines->driver, &machines->cpu, (struct machine_size){ 0 });
+    manifest_compatibility(&host, compatibility);
+    report->compatibility = compatibility;
     report->templates = view.template_list;
     report->driver = machines->driver->name;
     report->accel = machines->driver->accel;

@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/publish/claim.h"
 #include "services/vmm-worker/thread.h"
 
 #include <sys/queue.h>
@@ -23,6 +24,7 @@ struct held_reply {
 struct outbox {
     struct db *db;
     struct bus *bus;
+    const char *pool_host;
 
     pthread_mutex_t lock;
     pthread_cond_t requested;
@@ -33,6 +35,15 @@ struct outbox {
     size_t reply_count;
 };
 
+static int publish_copy(struct outbox *outbox, const struct copy *copy, struct error *err)
+{
+    if (outbox->pool_host && (copy->bucket == BUCKET_SANDBOXES || copy->bucket == BUCKET_OWNERS))
+        return claim_publish(outbox->bus, outbox->pool_host, copy, err);
+    if (!copy->value.data)
+        return bucket_delete(outbox->bus, copy->bucket, copy->key, err);
+    return bucket_put_packed(outbox->bus, copy->bucket, copy->key, copy->value.data, copy->value.len, err);
+}
+
 static int publish(struct outbox *outbox, struct error *err)
 {
     /* The sync comes after the read, so that KV never has what the disk does not. */
@@ -40,12 +51,8 @@ static int publish(struct outbox *outbox, struct error *err)
     int r = db_read_outbox(outbox->db, &copies, err);
     if (r >= 0)
         r = db_sync(outbox->db, err);
-    for (size_t i = 0; r >= 0 && i < copies.count; i++) {
-        const struct copy *copy = &copies.items[i];
-        r = copy->value.data
-                ? bucket_put_packed(outbox->bus, copy->bucket, copy->key, copy->value.data, copy->value.len, err)
-                : bucket_delete(outbox->bus, copy->bucket, copy->key, err);
-    }
+    for (size_t i = 0; r >= 0 && i < copies.count; i++)
+        r = publish_copy(outbox, &copies.items[i], err);
     return r < 0 ? r : db_clear_outbox(outbox->db, &copies, err);
 }
 
@@ -102,15 +109,19 @@ static void *run_rounds(void *argument)
     return NULL;
 }
 
-int outbox_start(struct db *db, struct bus *bus, struct outbox **out, struct error *err)
+int outbox_start(struct db *db, struct bus *bus, const char *pool_host, struct outbox **out, struct error *err)
 {
     CLEANUP(freep) struct outbox *outbox = malloc(sizeof(*outbox));
     if (!outbox)
         return error_no_memory(err);
     /* The first ticket is for what the last worker left. */
-    *outbox = (struct outbox){
-        db, bus, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, .last_ticket = 1
-    };
+    *outbox = (struct outbox){ db,
+                               bus,
+                               pool_host,
+                               PTHREAD_MUTEX_INITIALIZER,
+                               PTHREAD_COND_INITIALIZER,
+                               PTHREAD_COND_INITIALIZER,
+                               .last_ticket = 1 };
     STAILQ_INIT(&outbox->replies);
     int r = thread_start("outbox", run_rounds, outbox, err);
     if (r >= 0)

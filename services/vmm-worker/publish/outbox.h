@@ -7,7 +7,8 @@
 
 struct outbox;
 
-int outbox_start(struct db *db, struct bus *bus, struct outbox **out, struct error *err);
+/* `pool_host` is the name of a host that is in a pool, and otherwise NULL. */
+int outbox_start(struct db *db, struct bus *bus, const char *pool_host, struct outbox **out, struct error *err);
 
 /* Publishes soon. It does not block. */
 void outbox_kick(struct outbox *outbox);

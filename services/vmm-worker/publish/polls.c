@@ -1,6 +1,7 @@
 #include "services/vmm-worker/publish/polls.h"
 
 #include "lib/cleanup.h"
+#include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/thread.h"
 
@@ -55,7 +56,10 @@ static bool try_answer(struct worker *worker, const struct poll *poll)
 {
     CLEANUP(message_freep) ProtobufCMessage *reply = NULL;
     struct error err = { 0 };
-    int r = poll->read(worker->db, poll->request, &reply, &err);
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, poll->sandbox_id.text);
+    int r = sandbox ? sandbox_check_here(sandbox, &err) : 0;
+    if (r == 0)
+        r = poll->read(worker->db, poll->request, &reply, &err);
     if (r == 0 && !deadline_passed(poll->deadline))
         return false;
     if (r < 0 || outbox_reply(worker->outbox, &poll->caller, reply, &err) < 0)

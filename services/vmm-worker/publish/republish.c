@@ -7,6 +7,7 @@
 #include "proto/records.pb-c.h"
 #include "proto/scheduler.pb-c.h"
 #include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/move/fence.h"
 #include "services/vmm-worker/publish/outbox.h"
 
 #include <string.h>
@@ -62,9 +63,12 @@ static int republish_bucket(struct worker *worker, const struct mirrored *mirror
 }
 
 /* If the bus fails under this, the reconnection starts it again. */
-static void republish(void *worker)
+static void republish(void *context)
 {
+    struct worker *worker = context;
     struct error err = { 0 };
+    if (fence_all(worker, &err) < 0 && worker->is_started)
+        log_warn("cannot tell whether its sandboxes are still this host's: %s", err.message);
     for (size_t i = 0; i < ARRAY_SIZE(buckets); i++) {
         if (republish_bucket(worker, &buckets[i], &err) < 0) {
             log_warn("cannot compare KV with the database: %s", err.message);

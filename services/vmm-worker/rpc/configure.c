@@ -50,6 +50,8 @@ int rpc_configure(void *context, const struct bus_caller *caller, const void *me
         return r;
 
     LOCK_SCOPE(&sandbox->record_lock);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     Bus__Sandbox record = *sandbox->record;
     if (record.state == BUS__SANDBOX__STATE__DELETING || record.state == BUS__SANDBOX__STATE__DELETED)
         return sandbox_check_reachable(record.state, err);

@@ -33,6 +33,8 @@ static int relay(struct sandbox *sandbox, const struct channel_call *call, const
                  struct error *err)
 {
     LOCK_SCOPE(&sandbox->lock);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     if (call->label && revoked_has(&sandbox->revoked, call->label))
         return rpc_refuse_ended_session(ERROR_FORBIDDEN, err);
     /* Readers may see their commands end while the guest shuts down. */

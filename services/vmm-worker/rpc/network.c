@@ -3,7 +3,9 @@
 #include "lib/text.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/db/audit.h"
+#include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/move/fence.h"
 #include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
@@ -11,6 +13,8 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+#define KEY_TIMEOUT_MS 10000
 
 int rpc_policy_get(void *context, const struct bus_caller *caller, const void *target, struct error *err)
 {
@@ -64,7 +68,33 @@ static int read_audit(struct db *db, const void *request, void *reply, struct er
 {
     Bus__AuditPage **page = reply;
     int r = db_list_audit(db, request, page, err);
-    return r < 0 ? r : (*page)->n_records > 0 || (*page)->finished;
+    if (r < 0 || !audit_page_is_sealed(*page))
+        return r < 0 ? r : (*page)->n_records > 0 || (*page)->finished;
+
+    /* They were sealed during the wait, and this thread cannot wait for the key. The caller asks again. */
+    while ((*page)->n_records > 0)
+        free((char *)(*page)->records[--(*page)->n_records]);
+    (*page)->last_seq = ((const Bus__AuditRequest *)request)->after;
+    (*page)->more = true;
+    (*page)->finished = false;
+    return 1;
+}
+
+/* Returns 1 if the page has sealed records and is answered, 0 if it has none, or a negative errno. */
+static int reply_if_sealed(struct worker *worker, const struct bus_caller *caller, const Bus__AuditRequest *request,
+                           struct error *err)
+{
+    CLEANUP(message_freep) Bus__AuditPage *page = NULL;
+    int r = db_list_audit(worker->db, request, &page, err);
+    if (r < 0 || !audit_page_is_sealed(page))
+        return r < 0 ? r : 0;
+    CLEANUP(data_key_clear) struct data_key key = { 0 };
+    r = data_key_fetch(worker->bus, request->tenant, deadline_in(KEY_TIMEOUT_MS), &key, err);
+    if (r >= 0)
+        r = audit_page_unseal(page, request->sandbox_id, &key, err);
+    if (r >= 0)
+        r = outbox_reply(worker->outbox, caller, &page->base, err);
+    return r < 0 ? error_wrap(err, r, "cannot open the sealed audit log") : 1;
 }
 
 int rpc_audit(void *context, const struct bus_caller *caller, const void *message, struct error *err)
@@ -75,11 +105,18 @@ int rpc_audit(void *context, const struct bus_caller *caller, const void *messag
     if (sandbox_id_parse(request->sandbox_id, &id) < 0)
         return error_refuse(err, ERROR_INVALID, "malformed sandbox ID");
 
+    int r = fence_check_here(worker, id.text, err);
+    if (r < 0)
+        return r;
+
     /* Whatever happened before the request is in its answer. */
     CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, id.text);
     Bus__Counters unused;
     if (sandbox && strcmp(sandbox->tenant.text, request->tenant) == 0)
         peers_count(sandbox, &unused);
     audit_drain(worker->audit);
+    r = reply_if_sealed(worker, caller, request, err);
+    if (r != 0)
+        return r < 0 ? r : 0;
     return polls_add(worker->polls, caller, id, read_audit, &request->base, request->wait_ms, err);
 }

@@ -7,6 +7,7 @@
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
+#include "services/vmm-worker/move/fence.h"
 #include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
@@ -224,6 +225,19 @@ int rpc_act(void *worker, const struct bus_caller *caller, const void *message, 
     return r < 0 ? r : reply_when_ended(worker, caller, &ids, request->wait_ms, err);
 }
 
+/* It may have left with its sandbox. */
+static int refuse_unknown_operation(struct worker *worker, const Bus__AwaitRequest *request, struct error *err)
+{
+    struct operation_id id;
+    CLEANUP(message_freep) Bus__Operation *copy = NULL;
+    int r = operation_id_parse(request->operation_id, &id) < 0
+                ? -ENOENT
+                : bucket_get(worker->bus, BUCKET_OPERATIONS, id.text, &bus__operation__descriptor, &copy, NULL, err);
+    if (r == 0 && strcmp(copy->tenant, request->tenant) == 0)
+        r = fence_check_here(worker, copy->sandbox_id, err);
+    return r < 0 && r != -ENOENT ? r : error_refuse(err, ERROR_NOT_FOUND, "no such operation");
+}
+
 int rpc_await(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct worker *worker = context;
@@ -231,7 +245,7 @@ int rpc_await(void *context, const struct bus_caller *caller, const void *messag
     CLEANUP(message_freep) Bus__Operation *operation = NULL;
     int r = read_operation(worker->db, request, &operation, err);
     if (r < 0)
-        return r;
+        return r == -ENOENT ? refuse_unknown_operation(worker, request, err) : r;
     struct sandbox_id id;
     if (sandbox_id_parse(operation->sandbox_id, &id) < 0)
         return error_set(err, -EBADMSG, "the stored operation is damaged");
@@ -252,5 +266,6 @@ int rpc_events(void *context, const struct bus_caller *caller, const void *messa
     struct sandbox_id id;
     if (sandbox_id_parse(request->sandbox_id, &id) < 0)
         return error_refuse(err, ERROR_INVALID, "malformed sandbox ID");
-    return polls_add(worker->polls, caller, id, read_events, &request->base, request->wait_ms, err);
+    int r = fence_check_here(worker, id.text, err);
+    return r < 0 ? r : polls_add(worker->polls, caller, id, read_events, &request->base, request->wait_ms, err);
 }

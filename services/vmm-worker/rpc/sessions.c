@@ -80,6 +80,8 @@ int rpc_session_create(void *context, const struct bus_caller *caller, const voi
         return r;
 
     LOCK_SCOPE(&sandbox->record_lock);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     CLEANUP(stored_session_clear) struct stored_session stored = { 0 };
     r = db_get_session(worker->db, sandbox->id.text, request->session->id, &stored, err);
     if (r == -ENOENT)
@@ -105,6 +107,8 @@ static int serve(struct worker *worker, const struct bus_caller *caller, const B
         return r;
 
     LOCK_SCOPE(&sandbox->record_lock);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     CLEANUP(stored_session_clear) struct stored_session stored = { 0 };
     r = db_get_session(worker->db, sandbox->id.text, request->session_id, &stored, err);
     if (r >= 0 && change)

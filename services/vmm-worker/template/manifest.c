@@ -109,6 +109,12 @@ static bool is_same_series(const char *a, const char *b)
     return series_length(a) == series_length(b) && strncmp(a, b, series_length(a)) == 0;
 }
 
+void manifest_compatibility(const struct manifest *manifest, char out[COMPATIBILITY_SIZE])
+{
+    text_format(out, COMPATIBILITY_SIZE, "%s %.*s, %s, %s", manifest->driver, (int)series_length(manifest->vmm_version),
+                manifest->vmm_version, manifest->accel, manifest->cpu_model);
+}
+
 static int refuse_foreign(const char *what, const char *theirs, const char *ours, struct error *err)
 {
     return error_refuse(err, ERROR_PRECONDITION, "it was made with the %s \"%s\", and this host has \"%s\"", what,

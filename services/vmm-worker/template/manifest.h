@@ -30,6 +30,10 @@ bool machine_size_equals(struct machine_size a, struct machine_size b);
 /* Of a VM that this host would start now. */
 struct manifest manifest_of_host(const struct driver *driver, const struct host_cpu *cpu, struct machine_size size);
 
+/* Two manifests give the same text just when manifest_check_host() accepts one for the other. */
+#define COMPATIBILITY_SIZE 256
+void manifest_compatibility(const struct manifest *manifest, char out[COMPATIBILITY_SIZE]);
+
 /* These refuse with ERROR_PRECONDITION, and name what is wrong. */
 int manifest_parse(const char *text, size_t size, struct manifest *out, struct error *err);
 int manifest_read(const char *directory, struct manifest *out, struct error *err);
