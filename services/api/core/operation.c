@@ -133,9 +133,10 @@ int operation_await(struct core *core, Bus__Operation **operation, int client_fd
         Bus__Operation *later = NULL;
         struct sandbox_ref sandbox;
         int r = operation_locate(core, *operation, &sandbox, err);
-        if (r == 0)
-            r = worker_call(&sandbox, "await", &request.base, &bus__operation__descriptor, &later,
-                            deadline_in(WAIT_MS + CORE_CALL_MS), err);
+        if (r < 0)
+            return r;
+        r = worker_call(&sandbox, "await", &request.base, &bus__operation__descriptor, &later,
+                        deadline_in(WAIT_MS + CORE_CALL_MS), err);
         if (r < 0)
             return r;
         message_free(*operation);

@@ -115,7 +115,10 @@ int move_begin(struct failover *failover, const struct title *title, const Bus__
     if (move.is_recovery)
         return owner_pass(title, next, move, &to, NULL, err);
     next.move = &move;
-    return title_swap(title, &next, NULL, err);
+    r = title_swap(title, &next, NULL, err);
+    if (r == 0)
+        log_info("%s is to leave %s", title->id.text, move.from_host);
+    return r;
 }
 
 static int worker_ask(const struct journey *journey, const char *method, const ProtobufCMessage *request,

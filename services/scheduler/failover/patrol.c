@@ -53,8 +53,10 @@ static int host_recover(struct patrol *patrol, const char *host, struct error *e
     if (host_is_overdue(patrol, host, &serial)) {
         /* If only its gateway is down, a recovery would throw away work that is safe where it is. */
         struct deadline patience = deadline_in(failover->lease_ms / ROUNDS_IN_TERM);
-        if (bus_call(failover->bus, subject_of_worker(host, "ping").text, NULL, NULL, NULL, patience, err) == 0)
+        if (bus_call(failover->bus, subject_of_worker(host, "ping").text, NULL, NULL, NULL, patience, err) == 0) {
+            log_warn("host %s has no gateway that renews its lease, so its sandboxes have no network", host);
             return 0;
+        }
         /* Nor does a ping that this scheduler could not send prove anything. */
         if (!bus_is_connected(failover->bus) || !host_is_overdue(patrol, host, &serial))
             return 0;
