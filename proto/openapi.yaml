@@ -981,6 +981,44 @@ paths:
         "204": {description: It is gone}
         default: *error
 
+  /encryption-key:
+    get:
+      operationId: getEncryptionKey
+      summary: Describe the tenant's encryption key
+      responses: &encryption_key
+        "200":
+          description: The key's description, with neither the key nor a token
+          content: {application/json: {schema: {$ref: "#/components/schemas/EncryptionKey"}}}
+        default: *error
+    put:
+      operationId: setEncryptionKey
+      summary: Bring a key that seals the tenant's secrets, suspended sandboxes and snapshots
+      parameters: [*key]
+      requestBody: &key_source
+        required: true
+        content: &key_source_content {application/json: {schema: {$ref: "#/components/schemas/EncryptionKeySource"}}}
+      responses: *encryption_key
+  /encryption-key/rotate:
+    post:
+      operationId: rotateEncryptionKey
+      summary: Wrap the data key under a new key, or with no body under the newest version of the key in Vault
+      parameters: [*key]
+      requestBody: {content: *key_source_content}
+      responses: *encryption_key
+  /encryption-key/withdraw:
+    post:
+      operationId: withdrawEncryptionKey
+      summary: Forget the key or the token, so that nothing sealed can be read
+      parameters: [*key]
+      responses: *encryption_key
+  /encryption-key/restore:
+    post:
+      operationId: restoreEncryptionKey
+      summary: Give the key back, or a new token for its Vault
+      parameters: [*key]
+      requestBody: *key_source
+      responses: *encryption_key
+
   /hosts:
     get:
       operationId: listHosts
@@ -1231,15 +1269,17 @@ components:
         parent_id: {type: [string, "null"], description: "What it was forked from, which may be gone."}
         snapshot_id: {type: [string, "null"], description: "What it was created from, which may be gone."}
         rolling_snapshots: {type: boolean}
+        uploaded_at: {type: [string, "null"], format: date-time, description: When its copy in the store was taken.}
         recovery: {oneOf: [{$ref: "#/components/schemas/Recovery"}, {type: "null"}]}
     Recovery:
       type: object
-      description: How often its VM ended unasked and it was booted again from its disk, and the latest time and cause.
+      description: How often it was brought back after its VM or its host was lost, and the latest time and cause.
       additionalProperties: false
       required: [count, recovered_at, reason, message]
       properties:
         count: {type: integer, minimum: 1}
         recovered_at: *time
+        checkpoint_at: {type: [string, "null"], format: date-time, description: "After host_lost, where it went back to."}
         reason: {type: string}
         message: {type: string}
     Resources:
@@ -2078,6 +2118,42 @@ components:
       properties:
         sandboxes: {type: array, maxItems: 2000, items: {$ref: "#/components/schemas/Departure"}}
         unlisted: {type: integer, description: How many more the host has.}
+
+    EncryptionKeySource:
+      type: object
+      description: Either `key` or `vault`. To restore, a token is enough.
+      properties:
+        key: {type: string, writeOnly: true, description: "32 random bytes, in base64."}
+        vault:
+          type: object
+          additionalProperties: false
+          required: [token]
+          properties:
+            address: {type: string, description: "https://HOST, with or without a port."}
+            mount: {type: string, default: transit}
+            key: {type: string, description: Its name in the transit engine.}
+            namespace: {type: string}
+            token: {type: string, writeOnly: true}
+    EncryptionKey:
+      type: object
+      additionalProperties: false
+      required: [type, state, version, fingerprint, vault, created_at, updated_at]
+      properties:
+        type: {type: string, enum: [direct, vault]}
+        state: {type: string, enum: [active, withdrawn]}
+        version: *integer
+        fingerprint: *optional_text
+        vault:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [address, mount, key, namespace]
+          properties:
+            address: {type: string}
+            mount: {type: string}
+            key: {type: string}
+            namespace: *optional_text
+        created_at: *time
+        updated_at: *time
 
     AuditKind: {type: string, enum: [lifecycle, exec, dns, egress, credential]}
     AuditRecord:

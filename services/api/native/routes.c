@@ -1,6 +1,7 @@
 /* Every native route. A test holds this table against proto/openapi.yaml. */
 #include "lib/cleanup.h"
 #include "services/api/native/deltas/deltas.h"
+#include "services/api/native/encryption/encryption.h"
 #include "services/api/native/files/files.h"
 #include "services/api/native/handlers.h"
 #include "services/api/native/hosts/hosts.h"
@@ -86,6 +87,12 @@ const struct route native_routes[] = {
     { "GET", "/v1/secrets/{secret}", handle_secret_read },
     { "PUT", "/v1/secrets/{secret}", handle_secret_replace, .replay = REPLAY_RESULT, JSON_BODY },
     { "DELETE", "/v1/secrets/{secret}", handle_secret_remove },
+
+    { "GET", "/v1/encryption-key", handle_encryption_key_get },
+    { "PUT", "/v1/encryption-key", handle_encryption_key_set, .replay = REPLAY_RESULT, JSON_BODY },
+    { "POST", "/v1/encryption-key/rotate", handle_encryption_key_rotate, .replay = REPLAY_RESULT, JSON_BODY },
+    { "POST", "/v1/encryption-key/withdraw", handle_encryption_key_withdraw, .replay = REPLAY_RESULT },
+    { "POST", "/v1/encryption-key/restore", handle_encryption_key_restore, .replay = REPLAY_RESULT, JSON_BODY },
 
     { "POST", SANDBOX "/exec", handle_exec, .replay = REPLAY_RESULT, JSON_BODY },
     { "POST", SANDBOX "/commands", handle_command_create, .replay = REPLAY_SESSION, JSON_BODY, .stakes_itself = true },

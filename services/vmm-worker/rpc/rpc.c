@@ -4,9 +4,11 @@
 #include "proto/audit.pb-c.h"
 #include "proto/gateway.pb-c.h"
 #include "proto/inspect.pb-c.h"
+#include "proto/move.pb-c.h"
 #include "proto/scheduler.pb-c.h"
 #include "proto/worker.pb-c.h"
 #include "services/vmm-worker/inspect/inspect.h"
+#include "services/vmm-worker/rpc/move.h"
 
 /* Some wait for the gateway, which needs others of them to answer. */
 #define THREADS_MAX 128
@@ -36,6 +38,9 @@ static const struct bus_method methods[] = {
     { "view_close", &bus__view_request__descriptor, rpc_view_close, .is_inline = true },
     { "slots", &bus__empty__descriptor, rpc_slots },
     { "evacuate", &bus__empty__descriptor, rpc_evacuate },
+    { "release", &bus__release_request__descriptor, rpc_release },
+    { "adopt", &bus__adopt_request__descriptor, rpc_adopt },
+    { "fence", &bus__target__descriptor, rpc_fence },
     { "cordon", &bus__cordon_request__descriptor, rpc_cordon },
     { "rejoin", &bus__empty__descriptor, rpc_rejoin },
 };
