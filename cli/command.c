@@ -24,6 +24,8 @@ const struct command_group command_groups[] = {
                           &command_secret_rm, &command_audit_show, &command_audit_verify) },
     { "Hosts of a pool",
       COMMANDS(&command_host_ls, &command_host_cordon, &command_host_uncordon, &command_host_drain, &command_host_rm) },
+    { "Encryption", COMMANDS(&command_encryption_show, &command_encryption_set, &command_encryption_rotate,
+                             &command_encryption_withdraw, &command_encryption_restore) },
     { "This host",
       COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor, &command_api_key) },
     { 0 },

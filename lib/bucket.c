@@ -306,16 +306,6 @@ int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, 
     return write_value(bus, bucket, key, NULL, 0, &(jsPubOptions){ .ExpectLastSubjectSeq = revision }, true, err);
 }
 
-int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err)
-{
-    kvPurgeOptions options;
-    kvPurgeOptions_Init(&options);
-    /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
-    options.DeleteMarkersOlderThan = HOUR_NS / 6;
-    natsStatus status = kvStore_PurgeDeletes(bus->buckets[bucket], &options);
-    return status == NATS_OK ? 0 : bucket_error(bucket, status, err);
-}
-
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err)
 {
     struct address address = address_of(bucket, "");
@@ -338,4 +328,22 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
     while (attempt_next(&attempt))
         attempt.status = js_GetMsg(&message, bus->jetstream, address.stream, sequence, &attempt.options, &attempt.code);
     return attempt.code != JSNoMessageFoundErr;
+}
+
+natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, kvWatcher **out)
+{
+    if (!bus->is_cluster)
+        return kvStore_WatchAll(out, bus->buckets[bucket], NULL);
+
+    /* A watcher takes its wait from its context, and keeps a reference to that and to its store. */
+    jsCtx *jetstream = NULL;
+    kvStore *store = NULL;
+    natsStatus status = natsConnection_JetStream(&jetstream, bus->connection, &(jsOptions){ .Wait = wait_ms });
+    if (status == NATS_OK)
+        status = js_KeyValue(&store, jetstream, layouts[bucket].name);
+    if (status == NATS_OK)
+        status = kvStore_WatchAll(out, store, NULL);
+    kvStore_Destroy(store);
+    jsCtx_Destroy(jetstream);
+    return status;
 }

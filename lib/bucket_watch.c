@@ -3,16 +3,29 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/workqueue.h"
+
+#include <sys/param.h>
 
 #define DAY_MS (INT64_C(24) * 3600 * 1000)
 #define RETRY_MS 100
 #define STALL_MS 2000
+
+/* A cluster may give a new watcher to a server that has died, and then never answers. So the first waits are short,
+ * and grow for the sake of a large bucket. */
+#define OPEN_FIRST_MS 1000
+#define OPEN_MAX_MS 16000
+#define OPENS_PER_DOUBLING 4
 
 struct bucket_watch {
     struct bus *bus;
     enum bucket_name bucket;
     const struct bucket_mirror *mirror;
     void *context;
+
+    /* Stopping a watcher waits for its server, which may be the one that died. Nothing else must wait for that. */
+    struct workqueue *stopper;
+    pthread_mutex_t stopping; /* Taken before the lock. While it is held, the watcher stays. */
 
     pthread_mutex_t lock;
     pthread_cond_t advanced;
@@ -90,24 +103,47 @@ static void watcher_follow(struct bucket_watch *watch, kvWatcher *watcher, uint6
     }
 }
 
+static void watcher_retire(struct bucket_watch *watch, kvWatcher *watcher)
+{
+    LOCK_SCOPE(&watch->stopping);
+    watcher_install(watch, NULL);
+    kvWatcher_Destroy(watcher);
+}
+
 static void *watch_run(void *argument)
 {
     struct bucket_watch *watch = argument;
-    for (;;) {
+    for (unsigned failures = 0;; failures++) {
+        int64_t wait_ms = MIN(OPEN_FIRST_MS << MIN(failures / OPENS_PER_DOUBLING, 8), OPEN_MAX_MS);
         struct error err = { 0 };
         uint64_t start_sequence = 0;
         kvWatcher *watcher = NULL;
         if (bucket_last_sequence(watch->bus, watch->bucket, &start_sequence, &err) < 0 ||
-            kvStore_WatchAll(&watcher, watch->bus->buckets[watch->bucket], NULL) != NATS_OK) {
+            bucket_watcher_open(watch->bus, watch->bucket, wait_ms, &watcher) != NATS_OK) {
             deadline_sleep(deadline_in(RETRY_MS));
             continue;
         }
+        failures = 0;
         if (!watcher_install(watch, watcher))
             watcher_follow(watch, watcher, start_sequence);
-        watcher_install(watch, NULL);
-        kvWatcher_Destroy(watcher);
+        watcher_retire(watch, watcher);
     }
     return NULL;
+}
+
+static kvWatcher *stale_watcher(struct bucket_watch *watch)
+{
+    LOCK_SCOPE(&watch->lock);
+    return watch->is_stale ? watch->watcher : NULL;
+}
+
+static void watcher_stop(void *argument)
+{
+    struct bucket_watch *watch = argument;
+    LOCK_SCOPE(&watch->stopping);
+    kvWatcher *watcher = stale_watcher(watch);
+    if (watcher)
+        kvWatcher_Stop(watcher);
 }
 
 /* The lock is held. */
@@ -115,8 +151,8 @@ static void watcher_abandon(struct bucket_watch *watch)
 {
     watch->is_whole = false;
     watch->is_stale = true;
-    if (watch->watcher)
-        kvWatcher_Stop(watch->watcher);
+    /* A full queue means that a stop is due already. */
+    workqueue_submit(watch->stopper, watcher_stop, watch);
 }
 
 /* A restarted server has forgotten the watcher, which cnats would take ten seconds to notice. */
@@ -134,13 +170,19 @@ int bucket_watch_start(struct bus *bus, enum bucket_name bucket, const struct bu
     if (!watch)
         return error_no_memory(err);
     *watch = (struct bucket_watch){ .bus = bus, .bucket = bucket, .mirror = mirror, .context = context };
+    watch->stopper = workqueue_new(1, 1);
+    if (!watch->stopper)
+        return error_no_memory(err);
+    pthread_mutex_init(&watch->stopping, NULL);
     pthread_mutex_init(&watch->lock, NULL);
     pthread_cond_init(&watch->advanced, NULL);
 
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, watch_run, watch);
-    if (failure)
+    if (failure) {
+        workqueue_free(watch->stopper);
         return error_errno(err, -failure, "cannot start a thread");
+    }
     pthread_detach(thread);
     bus_on_reconnect(bus, watch_restart, watch);
     *out = TAKE(watch);

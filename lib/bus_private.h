@@ -50,6 +50,12 @@ bool absence_outwait(struct absence *absence);
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
 
+/* Of all its keys. The wait is for each of the watcher's requests to a cluster. */
+natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, kvWatcher **out);
+
+/* bucket_compact(), for the deletions before that Unix time. */
+int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err);
+
 /* Whether the bucket may still hold that write. */
 bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence);
 

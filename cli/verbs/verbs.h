@@ -18,4 +18,6 @@ extern const struct command command_rollback, command_fork, command_tree;
 extern const struct command command_template_build, command_template_ls, command_template_tag, command_template_rm;
 extern const struct command command_policy_show, command_policy_set;
 extern const struct command command_secret_set, command_secret_ls, command_secret_rm;
+extern const struct command command_encryption_show, command_encryption_set, command_encryption_rotate,
+    command_encryption_withdraw, command_encryption_restore;
 extern const struct command command_audit_show, command_audit_verify;

@@ -69,9 +69,9 @@ static json_t *recovery_to_json(const Bus__Recovery *recovery)
 {
     if (!recovery || recovery->count == 0)
         return json_null();
-    return json_pack("{so so so so}", "count", value_u64(recovery->count), "recovered_at",
+    return json_pack("{so so so so so}", "count", value_u64(recovery->count), "recovered_at",
                      value_time((int64_t)recovery->at_ms), "reason", value_text(recovery->reason), "message",
-                     value_text(recovery->message));
+                     value_text(recovery->message), "checkpoint_at", value_time((int64_t)recovery->checkpoint_at_ms));
 }
 
 json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
@@ -105,6 +105,7 @@ json_t *sandbox_to_json(const Bus__Sandbox *sandbox)
         { "parent_id", value_text_or_null(sandbox->parent_id) },
         { "snapshot_id", value_text_or_null(sandbox->snapshot_id) },
         { "rolling_snapshots", json_boolean(sandbox->takes_rolling_snapshots) },
+        { "uploaded_at", value_time(sandbox->upload ? (int64_t)sandbox->upload->taken_at_ms : 0) },
         { "recovery", recovery_to_json(sandbox->recovery) },
     };
     return value_object(members, ARRAY_SIZE(members));
