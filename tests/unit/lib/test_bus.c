@@ -153,6 +153,8 @@ static void a_swap_has_one_winner(void **state)
     assert_string_equal(found->value, "first");
     assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &second.base, revision, &err), 0);
     assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, revision, &err), -EEXIST);
+    assert_int_equal(bucket_delete_at(bus, BUCKET_OWNERS, "key", revision, &err), -EEXIST);
+    assert_int_equal(bucket_delete_at(bus, BUCKET_OWNERS, "key", revision + 1, &err), 0);
 
     assert_int_equal(bucket_delete(bus, BUCKET_OWNERS, "key", &err), 0);
     assert_int_equal(bucket_get(bus, BUCKET_OWNERS, "key", &bus__pair__descriptor, &found, NULL, &err), -ENOENT);
