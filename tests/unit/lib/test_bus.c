@@ -1,46 +1,15 @@
 /* Against a real nats-server, in a network namespace of the test's own. */
-#include "lib/bucket.h"
-#include "lib/cleanup.h"
-#include "lib/fs.h"
+#include "lib/bus_private.h"
 #include "lib/text.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/nats_server.h"
 
-#include <limits.h>
-#include <net/if.h>
 #include <poll.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-
-#define URL "nats://127.0.0.1:4222"
-#define PATIENCE_MS 60000
 
 static char store[] = "/tmp/berth-bus-XXXXXX";
 static pid_t server;
 static struct bus *bus;
 static atomic_int mirrored;
-
-static void server_start(void)
-{
-    char program[PATH_MAX];
-    assert_int_equal(fs_find_program("nats-server", program, sizeof(program)), 0);
-    server = fork();
-    if (server == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        execl(program, program, "-js", "-sd", store, "-a", "127.0.0.1", "-l", "/dev/null", "--user", "berth", "--pass",
-              "secret", NULL);
-        _exit(EXIT_FAILURE);
-    }
-}
-
-static void server_kill(void)
-{
-    kill(server, SIGKILL);
-    waitpid(server, NULL, 0);
-}
 
 static Bus__Pair pair_of(const char *value)
 {
@@ -68,16 +37,12 @@ static const struct bus_method methods[] = { { "echo", &bus__pair__descriptor, h
 static int group_start(void **state)
 {
     (void)state;
-    assert_int_equal(unshare(CLONE_NEWNET), 0);
-    CLEANUP(closep) int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    assert_int_equal(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){ .ifr_name = "lo", .ifr_flags = IFF_UP }), 0);
+    network_isolate();
     assert_non_null(mkdtemp(store));
-    (void)signal(SIGPIPE, SIG_IGN);
-    server_start();
+    server = nats_server_start(store);
+    bus = nats_server_connect();
 
     struct error err = { 0 };
-    assert_int_equal(bus_connect(URL, "secret", deadline_in(PATIENCE_MS), &bus, &err), 0);
-    assert_int_equal(buckets_open(bus, deadline_in(PATIENCE_MS), &err), 0);
     assert_int_equal(bus_serve(bus, "test", methods, ARRAY_SIZE(methods), 2, NULL, &err), 0);
     return 0;
 }
@@ -85,7 +50,7 @@ static int group_start(void **state)
 static int group_stop(void **state)
 {
     (void)state;
-    server_kill();
+    nats_server_kill(server);
     return fs_remove_tree(store);
 }
 
@@ -163,6 +128,24 @@ static void a_swap_has_one_winner(void **state)
     assert_int_equal(bucket_get(bus, BUCKET_OWNERS, ">", &bus__pair__descriptor, &found, NULL, &err), -EINVAL);
 }
 
+static void compaction_removes_only_old_markers(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    Bus__Pair value = pair_of("value");
+    uint64_t kept = 0, marker = 0;
+    assert_int_equal(bucket_put(bus, BUCKET_RATES, "kept", &value.base, &err), 0);
+    assert_int_equal(bucket_last_sequence(bus, BUCKET_RATES, &kept, &err), 0);
+    assert_int_equal(bucket_delete(bus, BUCKET_RATES, "gone", &err), 0);
+    assert_int_equal(bucket_last_sequence(bus, BUCKET_RATES, &marker, &err), 0);
+
+    assert_int_equal(bucket_compact(bus, BUCKET_RATES, &err), 0);
+    assert_true(bucket_may_hold(bus, BUCKET_RATES, marker));
+    assert_int_equal(bucket_compact_before(bus, BUCKET_RATES, INT64_MAX, &err), 0);
+    assert_false(bucket_may_hold(bus, BUCKET_RATES, marker));
+    assert_true(bucket_may_hold(bus, BUCKET_RATES, kept));
+}
+
 static void mirror_reset(void *context)
 {
     (void)context;
@@ -197,8 +180,8 @@ static void a_mirror_and_a_service_outlive_the_server(void **state)
     assert_int_equal(bucket_put(bus, BUCKET_HOSTS, "1", &value.base, &err), 0);
     assert_mirrored(watch, 0x3);
 
-    server_kill();
-    server_start();
+    nats_server_kill(server);
+    server = nats_server_start(store);
     for (struct deadline deadline = deadline_in(PATIENCE_MS); echo("again", &err) < 0;)
         assert_false(deadline_passed(deadline));
     assert_int_equal(bucket_put(bus, BUCKET_HOSTS, "2", &value.base, &err), 0);
@@ -213,6 +196,7 @@ int main(void)
         cmocka_unit_test(replies_and_refusals_come_back),
         cmocka_unit_test(a_service_that_starts_interrupts_its_callers),
         cmocka_unit_test(a_swap_has_one_winner),
+        cmocka_unit_test(compaction_removes_only_old_markers),
         cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
     };
     /* As a service does: its threads are still running. */
