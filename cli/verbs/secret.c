@@ -2,7 +2,7 @@
 #include "cli/client/field.h"
 #include "cli/print.h"
 #include "cli/prompt.h"
-#include "cli/report.h"
+#include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
@@ -64,34 +64,16 @@ static int run_ls(const struct arguments *args, struct error *err)
     return r < 0 ? r : print_list(args, columns, secrets, err);
 }
 
-static int secret_remove(struct client *client, const char *name, bool as_json, struct error *err)
+static int secret_remove(const struct visit *visit, struct error *err)
 {
     struct api_path path;
-    int r = secret_path(name, &path, err);
-    if (r == 0)
-        r = call_json(client, (struct api_request){ .method = "DELETE", .path = path.text }, NULL, err);
-    if (r == 0 && !as_json)
-        puts(name);
-    if (r < 0 || !as_json)
-        return r;
-    json_auto_t *result = json_pack("{sssb}", "name", name, "deleted", true);
-    return print_json(result, err);
+    int r = secret_path(visit->operand, &path, err);
+    return r < 0 ? r : visit_delete(visit, path.text, "name", visit->operand, err);
 }
 
 static int run_rm(const struct arguments *args, struct error *err)
 {
-    CLEANUP(client_freep) struct client *client = NULL;
-    int r = client_open(&client, err);
-    if (r < 0)
-        return r;
-    int code = EXIT_SUCCESS;
-    for (size_t i = 0; i < args->operand_count; i++) {
-        if (secret_remove(client, args->operands[i], arguments_has(args, &option_json), err) < 0) {
-            report("%s", err->message);
-            code = EXIT_FAILURE;
-        }
-    }
-    return code;
+    return each_operand(args, secret_remove, err);
 }
 
 const struct command command_secret_set = {

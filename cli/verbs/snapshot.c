@@ -3,8 +3,8 @@
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
 #include "cli/print.h"
-#include "cli/report.h"
 #include "cli/size.h"
+#include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
@@ -61,37 +61,20 @@ static int run_ls(const struct arguments *args, struct error *err)
     return r < 0 ? r : print_list(args, columns, snapshots, err);
 }
 
-static int snapshot_remove(struct client *client, const char *text, bool as_json, struct error *err)
+static int snapshot_remove(const struct visit *visit, struct error *err)
 {
     struct snapshot_id id;
-    int r = lookup_snapshot(client, NULL, text, &id, err);
+    int r = lookup_snapshot(visit->client, NULL, visit->operand, &id, err);
     if (r < 0)
         return r;
     struct api_path path;
     api_path_format(&path, "/v1/snapshots/%s", id.text);
-    r = call_json(client, (struct api_request){ .method = "DELETE", .path = path.text }, NULL, err);
-    if (r == 0 && !as_json)
-        puts(id.text);
-    if (r < 0 || !as_json)
-        return r;
-    json_auto_t *result = json_pack("{sssb}", "id", id.text, "deleted", true);
-    return print_json(result, err);
+    return visit_delete(visit, path.text, "id", id.text, err);
 }
 
 static int run_rm(const struct arguments *args, struct error *err)
 {
-    CLEANUP(client_freep) struct client *client = NULL;
-    int r = client_open(&client, err);
-    if (r < 0)
-        return r;
-    int code = EXIT_SUCCESS;
-    for (size_t i = 0; i < args->operand_count; i++) {
-        if (snapshot_remove(client, args->operands[i], arguments_has(args, &option_json), err) < 0) {
-            report("%s", err->message);
-            code = EXIT_FAILURE;
-        }
-    }
-    return code;
+    return each_operand(args, snapshot_remove, err);
 }
 
 static int run_auto(const struct arguments *args, struct error *err)

@@ -1,9 +1,9 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
 #include "cli/print.h"
-#include "cli/report.h"
 #include "cli/size.h"
 #include "cli/template/name.h"
+#include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
@@ -87,37 +87,20 @@ static int run_tag(const struct arguments *args, struct error *err)
     return 0;
 }
 
-static int template_remove(struct client *client, const char *operand, bool as_json, struct error *err)
+static int template_remove(const struct visit *visit, struct error *err)
 {
     struct template_name name;
-    int r = template_name_parse(operand, &name, err);
+    int r = template_name_parse(visit->operand, &name, err);
     if (r < 0)
         return r;
     struct api_path path;
     api_path_format(&path, "/v1/templates/%s%s%s", name.name, *name.tag ? "/tags/" : "", name.tag);
-    r = call_json(client, (struct api_request){ "DELETE", path.text }, NULL, err);
-    if (r == 0 && !as_json)
-        puts(operand);
-    if (r < 0 || !as_json)
-        return r;
-    json_auto_t *result = json_pack("{sssb}", "name", operand, "deleted", true);
-    return print_json(result, err);
+    return visit_delete(visit, path.text, "name", visit->operand, err);
 }
 
 static int run_rm(const struct arguments *args, struct error *err)
 {
-    CLEANUP(client_freep) struct client *client = NULL;
-    int r = client_open(&client, err);
-    if (r < 0)
-        return r;
-    int code = EXIT_SUCCESS;
-    for (size_t i = 0; i < args->operand_count; i++) {
-        if (template_remove(client, args->operands[i], arguments_has(args, &option_json), err) < 0) {
-            report("%s", err->message);
-            code = EXIT_FAILURE;
-        }
-    }
-    return code;
+    return each_operand(args, template_remove, err);
 }
 
 const struct command command_template_ls = {
