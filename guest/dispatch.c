@@ -45,14 +45,5 @@ static call_handler *const handlers[] = {
 
 void dispatch_frame(const struct frame *frame)
 {
-    struct call *call = call_accept(frame);
-    if (!call)
-        return;
-    size_t which = call->request->call_case;
-    call_handler *handler = which < ARRAY_SIZE(handlers) ? handlers[which] : NULL;
-    struct error err = { 0 };
-    int r =
-        handler ? handler(call, &err) : error_set(&err, -EOPNOTSUPP, "the sandbox's daemon is too old for this call");
-    if (r < 0)
-        call_finish(call, r, &err);
+    call_dispatch(frame, handlers, ARRAY_SIZE(handlers), "the sandbox's daemon is too old for this call");
 }

@@ -108,13 +108,5 @@ static call_handler *const handlers[] = {
 
 void helper_dispatch(const struct frame *frame)
 {
-    struct call *call = call_accept(frame);
-    if (!call)
-        return;
-    size_t which = call->request->call_case;
-    call_handler *handler = which < ARRAY_SIZE(handlers) ? handlers[which] : NULL;
-    struct error err = { 0 };
-    int r = handler ? handler(call, &err) : error_set(&err, -EOPNOTSUPP, "a helper VM does not serve this call");
-    if (r < 0)
-        call_finish(call, r, &err);
+    call_dispatch(frame, handlers, ARRAY_SIZE(handlers), "a helper VM does not serve this call");
 }

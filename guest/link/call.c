@@ -191,3 +191,16 @@ void call_finish_all(struct call_queue *queue, int result, const struct error *e
         call_finish(call, result, err);
     }
 }
+
+void call_dispatch(const struct frame *frame, call_handler *const *handlers, size_t count, const char *unserved)
+{
+    struct call *call = call_accept(frame);
+    if (!call)
+        return;
+    size_t which = call->request->call_case;
+    call_handler *handler = which < count ? handlers[which] : NULL;
+    struct error err = { 0 };
+    int r = handler ? handler(call, &err) : error_set(&err, -EOPNOTSUPP, "%s", unserved);
+    if (r < 0)
+        call_finish(call, r, &err);
+}

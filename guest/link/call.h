@@ -36,6 +36,9 @@ typedef int call_handler(struct call *call, struct error *err);
 /* NULL if the frame needs no handler: it is malformed, one too many, or the repeat of a `once` call. */
 struct call *call_accept(const struct frame *frame);
 
+/* Accepts the frame and runs the handler that its kind of call indexes. `unserved` is the refusal if there is none. */
+void call_dispatch(const struct frame *frame, call_handler *const *handlers, size_t count, const char *unserved);
+
 int call_keep_data(struct call *call, struct error *err);
 
 /* Appends the call to a queue, which it leaves when answered. `impatient` must answer it: that runs after the
