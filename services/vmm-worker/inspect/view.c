@@ -1,5 +1,6 @@
 /* The thread that opens a view stays with it, and stops its helper in the end. */
 #include "services/vmm-worker/inspect/view.h"
+#include "services/vmm-worker/channel/answer.h"
 
 #include "lib/cleanup.h"
 #include "lib/helper_link.h"
@@ -124,25 +125,12 @@ int rpc_view_open(void *context, const struct bus_caller *caller, const void *me
     return 0;
 }
 
-static void on_done(void *context, struct span message, struct span data, const struct error *failure)
-{
-    CLEANUP(freep) struct bus_caller *caller = context;
-    if (failure) {
-        bus_reply_error(caller, failure);
-        return;
-    }
-    Bus__GuestReply reply = BUS__GUEST_REPLY__INIT;
-    reply.message = (ProtobufCBinaryData){ message.size, (uint8_t *)message.data };
-    reply.data = (ProtobufCBinaryData){ data.size, (uint8_t *)data.data };
-    bus_reply(caller, &reply.base);
-}
-
 static int relay(struct views *views, const Bus__GuestRequest *request, struct bus_caller *held, struct error *err)
 {
     struct channel_call call = {
         .message = { request->message.data, request->message.len },
         .deadline = deadline_in(request->timeout_ms),
-        .done = on_done,
+        .done = answer_bus_caller,
         .context = held,
     };
     LOCK_SCOPE(&views->lock);

@@ -1,6 +1,7 @@
 /* Relays clients' calls to a guest, unread. This runs on the bus's thread: it takes no lock that is held across I/O. */
 #include "lib/cleanup.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/channel/answer.h"
 #include "services/vmm-worker/lifecycle/idle.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/rpc/rpc.h"
@@ -9,24 +10,6 @@
 #include <sys/param.h>
 
 #define CALL_TIMEOUT_MAX_MS 600000
-
-static ProtobufCBinaryData bytes_of(struct span span)
-{
-    return (ProtobufCBinaryData){ span.size, (uint8_t *)span.data };
-}
-
-static void on_done(void *context, struct span message, struct span data, const struct error *failure)
-{
-    CLEANUP(freep) struct bus_caller *caller = context;
-    if (failure) {
-        bus_reply_error(caller, failure);
-        return;
-    }
-    Bus__GuestReply reply = BUS__GUEST_REPLY__INIT;
-    reply.message = bytes_of(message);
-    reply.data = bytes_of(data);
-    bus_reply(caller, &reply.base);
-}
 
 /* Under the lock, so that whoever then stops the sandbox or revokes the session finds the call, and fails it. */
 static int relay(struct sandbox *sandbox, const struct channel_call *call, const Bus__GuestRequest *request,
@@ -73,7 +56,7 @@ int rpc_guest(void *context, const struct bus_caller *caller, const void *messag
         .data = { request->data.data, request->data.len },
         .label = request->session_id[0] ? request->session_id : NULL,
         .deadline = deadline_in(MIN(request->timeout_ms, CALL_TIMEOUT_MAX_MS)),
-        .done = on_done,
+        .done = answer_bus_caller,
         .context = held,
     };
     r = relay(sandbox, &call, request, err);
