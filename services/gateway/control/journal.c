@@ -16,6 +16,8 @@
 #define SUMMARY_MS 1000
 #define BURST_US 2000000
 #define RETRY_MS 1000
+/* The worker signs and syncs each batch, so after one the next gathers for this long, unless someone waits for it. */
+#define GATHER_MS 50
 
 struct flush {
     STAILQ_ENTRY(flush) entry;
@@ -27,7 +29,7 @@ struct flush {
 struct journal {
     struct control *control;
     char sandbox_id[ID_SIZE];
-    struct event *timer;
+    struct event *timer, *gathering;
     /* For each kind, so that a flood of one hides no other: when its allowance will be whole again. */
     uint64_t rested_at_us[KINDS];
     uint64_t unrecorded[KINDS][2];
@@ -86,6 +88,27 @@ static void on_timer(evutil_socket_t fd, short what, void *journal)
     journal_advance(journal);
 }
 
+static void on_gathered(evutil_socket_t fd, short what, void *journal)
+{
+    (void)fd, (void)what;
+    journal_advance(journal);
+}
+
+static bool is_gathering(const struct journal *journal)
+{
+    return evtimer_pending(journal->gathering, NULL) && journal->queued < BATCH_MAX && !journal->is_closed &&
+           STAILQ_EMPTY(&journal->flushes);
+}
+
+static void journal_freep(struct journal **journal)
+{
+    if (*journal && (*journal)->timer)
+        event_free((*journal)->timer);
+    if (*journal && (*journal)->gathering)
+        event_free((*journal)->gathering);
+    free(TAKE(*journal));
+}
+
 static void flushes_finish(struct journal *journal, uint64_t delivered)
 {
     for (struct flush *flush; (flush = STAILQ_FIRST(&journal->flushes)) && flush->after <= delivered; free(flush)) {
@@ -113,6 +136,8 @@ static void on_delivered(void *context, const void *reply, const struct error *f
     memmove(journal->queue, journal->queue + journal->batch_size, journal->queued * sizeof(Bus__AuditEvent *));
     journal->delivered += journal->batch_size;
     journal->batch_size = 0;
+    struct timeval wait = timeval_of_ms(GATHER_MS);
+    evtimer_add(journal->gathering, &wait);
     journal_advance(journal);
 }
 
@@ -123,11 +148,10 @@ static void journal_advance(struct journal *journal)
     if (journal->is_closed)
         summaries_push(journal);
     if (journal->queued == 0 && journal->is_closed) {
-        event_free(journal->timer);
-        free(journal);
+        journal_freep(&journal);
         return;
     }
-    if (journal->queued == 0 || journal->is_sending)
+    if (journal->queued == 0 || journal->is_sending || is_gathering(journal))
         return;
 
     if (journal->batch_size == 0) {
@@ -147,8 +171,9 @@ static void journal_advance(struct journal *journal)
 
 struct journal *journal_new(struct control *control, const char *sandbox_id)
 {
-    CLEANUP(freep) struct journal *journal = calloc(1, sizeof(*journal));
-    if (!journal || !(journal->timer = evtimer_new(control->events, on_timer, journal)))
+    CLEANUP(journal_freep) struct journal *journal = calloc(1, sizeof(*journal));
+    if (!journal || !(journal->timer = evtimer_new(control->events, on_timer, journal)) ||
+        !(journal->gathering = evtimer_new(control->events, on_gathered, journal)))
         return NULL;
     journal->control = control;
     text_copy(journal->sandbox_id, sizeof(journal->sandbox_id), sandbox_id);
