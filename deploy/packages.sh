@@ -13,7 +13,7 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
 TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps python3-venv)
-TO_BENCH=(nginx socat wrk)
+TO_BENCH=(nginx runsc socat wrk)
 TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
 is_installed() {
