@@ -1,23 +1,15 @@
 """Ordinary tools in a guest reach allowed hosts with no flags and no proxy variables, also under sudo."""
 
-import base64
-import email
 import hashlib
-import io
 import os
-import subprocess
-import zipfile
 
 import pytest
+from package_support import run, serve_deb, serve_git, serve_wheel
 
 HOST = "tools.test"
 TOKEN = "tools-token-" + os.urandom(8).hex()
 AS_USER_AND_ROOT = pytest.mark.parametrize("sudo", ["", "sudo "], ids=["user", "sudo"])
 GIT = "git -c user.name=test -c user.email=test@tools.test"
-
-
-def run(*argv, **options):
-    return subprocess.run(argv, check=True, capture_output=True, **options).stdout
 
 
 @pytest.fixture(scope="module")
@@ -38,13 +30,6 @@ def box(net_stack, site):
     api.delete("/v1/secrets/tools-git")
 
 
-def serve_files(site, files):
-    for path, content in files.items():
-        site.routes[path] = lambda handler, content=content: handler.reply(
-            content, headers={"Content-Type": "text/html"}
-        )
-
-
 @AS_USER_AND_ROOT
 def test_curl_and_urllib(box, sudo):
     fetch = f"import urllib.request as r; print(r.urlopen('https://{HOST}/').read().decode(), end='')"
@@ -58,35 +43,9 @@ def test_the_chain_is_the_sandboxes_own_and_strictly_valid(box):
     assert box.sh(f'{verify} -CAfile "$NODE_EXTRA_CA_CERTS" leaf.pem') == "leaf.pem: OK\n"
 
 
-def serve_git(site, root):
-    """The real smart HTTP back end, behind a password."""
-    password = "Basic " + base64.b64encode(f"agent:{TOKEN}".encode()).decode()
-
-    def answer(handler):
-        if handler.headers["Authorization"] != password:
-            handler.reply(status=401, headers={"WWW-Authenticate": 'Basic realm="git"'})
-            return
-        path, _, query = handler.path.removeprefix("/git").partition("?")
-        request = {
-            "GIT_PROJECT_ROOT": str(root),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "agent",
-            "REQUEST_METHOD": handler.command,
-            "PATH_INFO": path,
-            "QUERY_STRING": query,
-            "CONTENT_TYPE": handler.headers.get("Content-Type", ""),
-            "HTTP_CONTENT_ENCODING": handler.headers.get("Content-Encoding", ""),
-        }
-        output = run("git", "http-backend", input=handler.request_body, env=os.environ | request)
-        head, _, body = output.partition(b"\r\n\r\n")
-        handler.reply(body, headers=dict(email.message_from_bytes(head).items()))
-
-    site.routes["/git/"] = answer
-
-
 def test_git_pushes_and_clones_a_private_repository_with_a_placeholder(box, site, tmp_path):
     run("git", "init", "--bare", "--initial-branch=main", tmp_path / "private.git")
-    serve_git(site, tmp_path)
+    serve_git(site, tmp_path, TOKEN)
     url = f"https://agent:$GIT_TOKEN@{HOST}/git/private.git"
     assert box.exec(["git", "ls-remote", f"https://agent:guess@{HOST}/git/private.git"]).exit_code != 0
 
@@ -99,43 +58,18 @@ def test_git_pushes_and_clones_a_private_repository_with_a_placeholder(box, site
     assert TOKEN not in box.sh("env; cat copy/.git/config")
 
 
-def wheel(name):
-    about = f"{name}-1.0.dist-info"
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        archive.writestr(f"{name}.py", f"print('{name} works')")
-        archive.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
-        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        archive.writestr(f"{about}/RECORD", "")
-    return content.getvalue()
-
-
 @AS_USER_AND_ROOT
 @pytest.mark.slow
 def test_pip_installs(box, site, sudo):
     name = "forroot" if sudo else "foruser"
-    file = f"/wheels/{name}-1.0-py3-none-any.whl"
-    serve_files(site, {f"/simple/{name}/": f'<!DOCTYPE html><a href="{file}">{name}</a>', file: wheel(name)})
+    serve_wheel(site, name)
     box.sh(f"{sudo}pip install --index-url https://{HOST}/simple {name}")
     assert box.sh(f"python3 -m {name}") == f"{name} works\n"
 
 
 @pytest.mark.slow
 def test_apt_installs(box, site, tmp_path):
-    control = (
-        "Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: test <test@tools.test>\nDescription: test\n"
-    )
-    (tmp_path / "tree/DEBIAN").mkdir(parents=True)
-    (tmp_path / "tree/DEBIAN/control").write_text(control)
-    (tmp_path / "tree/greeting").write_text("installed")
-    run("dpkg-deb", "--build", tmp_path / "tree", tmp_path / "greeting.deb")
-    package = (tmp_path / "greeting.deb").read_bytes()
-    index = f"{control}Filename: greeting.deb\nSize: {len(package)}\nSHA256: {hashlib.sha256(package).hexdigest()}\n"
-    site.routes["/apt/"] = lambda handler: (
-        handler.reply({"Packages": index, "greeting.deb": package}[name])
-        if (name := handler.path.rpartition("/")[2]) in ("Packages", "greeting.deb")
-        else handler.reply(status=404)
-    )
-
+    serve_deb(site, tmp_path)
     source = f"deb [trusted=yes] https://{HOST}/apt ./"
     box.sh(f"rm /etc/apt/sources.list.d/*; echo '{source}' >/etc/apt/sources.list", user="root")
     box.sh("sudo apt-get update && sudo apt-get install -y greeting")

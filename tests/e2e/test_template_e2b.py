@@ -12,7 +12,6 @@ import pytest
 from e2b_support import Driven, Sdk, all_pages
 from harness import scaled, wait_until
 from harness.e2b_clients import Node, missing_node, pointed_at
-from harness.images import PASSWORD, USER, Image, Registry, busybox_root
 from template_support import templates_removed
 
 HERE = Path(__file__).parent
@@ -98,8 +97,6 @@ def test_a_failing_step_raises_with_its_cause():
         e2b.Template.build(template, "failing")
     assert e2b.Template.get_info("failing").build_status == "error"
     assert not e2b.Template.exists("failing")
-    with pytest.raises(e2b.BuildException, match="not supported"):
-        e2b.Template.build(e2b.Template().from_aws_registry("aws.test/app", "id", "key", "region"), "failing")
 
 
 def test_an_upload_needs_its_signed_url(net_stack):
@@ -118,30 +115,6 @@ def test_an_upload_needs_its_signed_url(net_stack):
         assert ask("PUT", wrong, b"x")[0] == 401
     assert ask("PUT", f"{path}?{query}", b"x")[0] == 200
     assert ask("GET", path, key=net_stack.key)[1]["present"]
-
-
-@pytest.mark.slow
-def test_the_sdk_works_in_an_image_with_no_bash_and_no_user(internet, tmp_path):
-    with contextlib.closing(Registry(internet, "private.test", tmp_path)) as registry:
-        name = registry.push("tiny", Image(busybox_root()))
-        template = (
-            e2b.Template().from_image(name, USER, PASSWORD).set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
-        )
-        e2b.Template.build(template, "tiny", memory_mb=256)
-    with e2b.Sandbox.create("tiny") as sandbox:
-        sandbox.files.write("page", "served")
-        assert sandbox.commands.run("id -un; wget -qO- http://127.0.0.1/page").stdout == "user\nserved"
-        assert sandbox.get_info().memory_mb == 256
-
-
-@pytest.mark.slow
-def test_the_builders_other_steps(context):
-    first = e2b.Template(file_context_path=context).from_dockerfile("FROM e2bdev/base\nCOPY old.txt /home/user/")
-    e2b.Template.build(first, "first")
-    second = e2b.Template().from_template("first").skip_cache().make_dir("dir", mode=0o700).rename("old.txt", "dir/new")
-    e2b.Template.build(second.make_symlink("dir/new", "link").remove(".profile").set_ready_cmd("true"), "second")
-    with e2b.Sandbox.create("second") as sandbox:
-        assert sandbox.commands.run("cat link; stat -c %a dir; ls .profile || true").stdout == "old700\n"
 
 
 def test_the_javascript_sdk_and_the_cli(net_stack, tmp_path):

@@ -18,6 +18,8 @@ from .waiting import wait_until
 BUSYBOX = Path("/bin/busybox")
 USER, PASSWORD = "ada", "open sesame"
 PASSWORD_BCRYPT = "$2b$04$EwAJYtMteaMjjDnmLYn..O6K5S2Rjt5YBGt02spHVHtZGi8GdPZ3W"
+SERVICE_ACCOUNT = '{"type": "service_account"}'
+SERVICE_ACCOUNT_BCRYPT = "$2b$04$eGiqBfvoSAmwGSZe2GxGYOt66fGViBxL4K7vG.SziseRtSW6YmduS"
 LOGIN = "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 OCI = "application/vnd.oci.image"
 
@@ -110,21 +112,23 @@ def index_of(*images):
 
 
 class Registry:
-    """It speaks TLS in the run's internet, and wants USER and PASSWORD."""
+    """It speaks TLS in the run's internet, and unless it is public wants USER and PASSWORD, or SERVICE_ACCOUNT."""
 
-    def __init__(self, internet, name, scratch):
+    def __init__(self, internet, name, scratch, *, is_public=False):
         self.name, self.address = name, internet.new_address()
         internet.records[name] = [self.address]
         self._tls = ssl.create_default_context(cafile=internet.ca)
         self._tls.check_hostname = False
         certificate = str(internet.certificate(name))
-        (scratch / "htpasswd").write_text(f"{USER}:{PASSWORD_BCRYPT}\n")
+        (scratch / "htpasswd").write_text(f"{USER}:{PASSWORD_BCRYPT}\n_json_key:{SERVICE_ACCOUNT_BCRYPT}\n")
         config = {
             "version": 0.1,
             "storage": {"filesystem": {"rootdirectory": str(scratch / "store")}},
             "auth": {"htpasswd": {"realm": name, "path": str(scratch / "htpasswd")}},
             "http": {"addr": f"{self.address}:443", "tls": {"certificate": certificate, "key": certificate}},
         }
+        if is_public:
+            del config["auth"]
         (scratch / "config.yml").write_text(json.dumps(config))
         self.log = scratch / "log"
         with self.log.open("w") as log:
