@@ -210,6 +210,7 @@ def story(shared_sandbox, tmp_path_factory):
     return Story(shared_sandbox, before, after, changes_between(first, survey(root)), changes)
 
 
+@pytest.mark.nested
 def test_the_diff_of_random_edits_is_those_edits(story):
     assert {change["change"] for change in story.expected} == {"added", "modified", "removed"}
     assert story.below(TREE) == story.expected

@@ -143,6 +143,7 @@ def test_a_fork_that_does_not_fit_makes_no_child(host):
 
 
 @pytest.mark.slow
+@pytest.mark.nested
 def test_forks_of_forks_20_deep_outlive_their_ancestors(host):
     sandbox = host.api.create()
     witness = Witness(sandbox)

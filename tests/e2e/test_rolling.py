@@ -33,6 +33,7 @@ def await_rounds(sandbox):
     wait_until(lambda: ids(sandbox, "2s") - before, "the longest tier", timeout=120)
 
 
+@pytest.mark.nested
 def test_tiers_keep_their_counts_in_bounded_space_and_pass_over_a_sandbox_at_rest(host):
     busy, resting = host.api.create(), host.api.create()
     start(busy, "while :; do date +%N >time; sleep 0.05; done", retain=True)

@@ -226,6 +226,7 @@ def test_a_killed_worker_finishes_a_snapshot_a_rollback_and_a_fork(host):
 
 
 @pytest.mark.slow
+@pytest.mark.nested
 def test_sqlite_is_sound_in_each_kind_of_copy(host):
     sandbox = host.api.create()
     writer = start(sandbox, 'exec python3 -c "$CODE"', env={"CODE": SQLITE_WRITER})

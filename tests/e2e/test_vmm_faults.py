@@ -198,6 +198,7 @@ def full_pool(stack):
         hog.unlink()
 
 
+@pytest.mark.nested
 def test_a_full_pool_says_no_space_loses_nothing_and_recovers(lone, victim):
     victim.sh("echo kept > /dev/shm/file")
     older, newer = victim.snapshot(), victim.snapshot(snapshot_type="disk")

@@ -120,6 +120,7 @@ class Walk:
 
 
 @pytest.mark.slow
+@pytest.mark.nested
 def test_random_walks_agree_with_a_model(net_stack):
     with emptied_afterwards(net_stack), ThreadPoolExecutor() as pool:
         list(pool.map(lambda seed: Walk(net_stack.api.create(), random.Random(seed)).run(), SEEDS))
