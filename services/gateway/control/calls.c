@@ -193,19 +193,23 @@ static void lease_handle(struct call *call, const Bus__Binding *binding, const B
 }
 
 /* A proxy speaks only for the network: it cannot write a command or a secret's use into the log. */
-static int event_handle(struct station *station, const Bus__AuditEvent *event)
+static int events_handle(struct station *station, const Proxy__ToControl *message)
 {
-    if ((event->kind != BUS__AUDIT_EVENT__KIND__DNS && event->kind != BUS__AUDIT_EVENT__KIND__EGRESS) || *event->secret)
-        return -EPROTO;
-    journal_add(station->journal, event);
+    for (size_t i = 0; i < message->n_events; i++) {
+        const Bus__AuditEvent *event = message->events[i];
+        bool is_network = event->kind == BUS__AUDIT_EVENT__KIND__DNS || event->kind == BUS__AUDIT_EVENT__KIND__EGRESS;
+        if (!is_network || *event->secret)
+            return -EPROTO;
+        journal_add(station->journal, event);
+    }
     return 0;
 }
 
 int call_handle(struct station *station, const Proxy__ToControl *message)
 {
     Proxy__ToControl__WhatCase what = message->what_case;
-    if (what == PROXY__TO_CONTROL__WHAT_EVENT)
-        return event_handle(station, message->event);
+    if (message->n_events > 0)
+        return events_handle(station, message);
     if (what != PROXY__TO_CONTROL__WHAT_LOOKUP && what != PROXY__TO_CONTROL__WHAT_DIAL &&
         what != PROXY__TO_CONTROL__WHAT_LEASE)
         return -EPROTO;

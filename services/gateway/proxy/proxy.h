@@ -2,6 +2,7 @@
  * It can open nothing itself. Names, sockets and secrets come from the gateway's control process. */
 #pragma once
 
+#include "lib/buffer.h"
 #include "proto/proxy.pb-c.h"
 #include "services/gateway/proxy/mask.h"
 #include "services/gateway/proxy/names.h"
@@ -18,6 +19,7 @@ struct proxy {
     Bus__Counters counters;
     size_t max_connections;
 
+    struct buffer unsent_events; /* A packed ToControl. */
     uint64_t last_call;
     LIST_HEAD(, ask) asks;
     LIST_HEAD(, flow) flows;
