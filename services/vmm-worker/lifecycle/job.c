@@ -227,6 +227,8 @@ int job_take_snapshot(struct sandbox *sandbox, const struct snapshot_order *orde
 int job_copy_disk(struct sandbox *sandbox, const char *holder, struct volume_name *out, struct error *err)
 {
     CLEANUP(job_clear) struct job job = job_of(sandbox, NULL);
+    if (sandbox->is_away)
+        return sandbox_refuse_moved(err);
     if (!job.facts.place.disk.text[0])
         return error_refuse(err, ERROR_NOT_FOUND, "no such sandbox");
     bool is_running = facts_state(&job.facts) == BUS__SANDBOX__STATE__RUNNING;

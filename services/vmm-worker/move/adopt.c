@@ -71,6 +71,11 @@ static int commit_return(struct sandbox *sandbox, uint64_t generation, struct er
     Bus__Sandbox record = *sandbox->record;
     Bus__Upload upload;
     facts.is_frozen = false;
+    /* The other hosts may have found its upload damaged, so the next does not build on it. */
+    if (!facts.is_stowed) {
+        facts.uploaded = (struct uploaded_volumes){ 0 };
+        facts.is_uploaded = sandbox->custody.has_paused_upload = false;
+    }
     record.generation = generation;
     if (record.upload) {
         upload = *record.upload;
