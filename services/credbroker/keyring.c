@@ -7,6 +7,7 @@
 #include "services/credbroker/transit.h"
 #include "services/credbroker/wrapping.h"
 
+#include <openssl/crypto.h>
 #include <string.h>
 
 #define FINGERPRINT_DIGITS 16
@@ -75,7 +76,7 @@ static int credential_open(const struct holding *holding, struct buffer *out, st
 {
     if (holding->stored->facts->is_withdrawn) {
         error_format(err, ERROR_CONFLICT, 0, "the tenant's encryption key is withdrawn; restore it first");
-        return data_key_mark_withdrawn(err);
+        return error_negative(data_key_mark_withdrawn(err));
     }
     return unseal(&holding->keyring->master_key, record_key_of("credential", holding->tenant).text,
                   span_of_field(holding->stored->credential), out, err);
@@ -215,7 +216,7 @@ static bool is_in_use(const struct holding *holding, const struct wrapper *wrapp
     return transits_are_same(holding->stored->facts->transit, wrapper->transit) &&
            credential_open(holding, &credential, &(struct error){ 0 }) == 0 &&
            credential.size == wrapper->credential.size &&
-           memcmp(credential.data, wrapper->credential.data, credential.size) == 0;
+           CRYPTO_memcmp(credential.data, wrapper->credential.data, credential.size) == 0;
 }
 
 static int change_set(const struct entry *entry, void *context, struct error *err)

@@ -60,8 +60,9 @@ static int key_publish_once(struct store *store, struct record_key key, struct e
     CLEANUP(message_freep) Bus__ApiKey *copy = NULL;
     uint64_t revision = 0;
     int r = bucket_get(store->bus, BUCKET_KEYS, hash, &bus__api_key__descriptor, &copy, &revision, err);
-    if (r == 0 || r == -ENOENT)
-        r = store_read(store, key, out, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    r = store_read(store, key, out, err);
     if (r < 0)
         return r;
     if (out->record->body_case != BUS__RECORD__BODY_API_KEY)
