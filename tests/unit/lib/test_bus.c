@@ -103,6 +103,27 @@ static void a_service_that_starts_interrupts_its_callers(void **state)
     assert_int_equal(bus_pending_take(pending, NULL, NULL, &err), -EAGAIN);
 }
 
+static int handle_only_repeats(void *count, const struct bus_caller *caller, const void *request, struct error *err)
+{
+    (void)err;
+    if (++*(int *)count > 1)
+        bus_reply(caller, request);
+    return 0;
+}
+
+/* As if the instance that took the request had died. */
+static void on_a_cluster_a_silent_scheduler_is_asked_again(void **state)
+{
+    (void)state;
+    static const struct bus_method forgetful = { "echo", &bus__empty__descriptor, handle_only_repeats, true };
+    static int count;
+    struct error err = { 0 };
+    CLEANUP(bus_freep) struct bus *other = NULL;
+    assert_int_equal(bus_serve(bus, SUBJECT_SCHEDULER, &forgetful, 1, 1, &count, &err), 0);
+    assert_int_equal(bus_connect(URL ", nats://127.0.0.1:4223", "secret", deadline_in(PATIENCE_MS), &other, &err), 0);
+    assert_int_equal(bus_call(other, SUBJECT_SCHEDULER ".echo", NULL, NULL, NULL, deadline_in(PATIENCE_MS), &err), 0);
+}
+
 static void a_swap_has_one_winner(void **state)
 {
     (void)state;
@@ -195,6 +216,7 @@ int main(void)
         cmocka_unit_test(a_wrong_password_is_named),
         cmocka_unit_test(replies_and_refusals_come_back),
         cmocka_unit_test(a_service_that_starts_interrupts_its_callers),
+        cmocka_unit_test(on_a_cluster_a_silent_scheduler_is_asked_again),
         cmocka_unit_test(a_swap_has_one_winner),
         cmocka_unit_test(compaction_removes_only_old_markers),
         cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
