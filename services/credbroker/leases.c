@@ -25,13 +25,20 @@ int handle_grants_set(void *context, const struct bus_caller *caller, const void
     return 0;
 }
 
+/* A line that is too long or broken gets no lease, but what there is of it can still be described. */
+static int lineage_look_up(struct broker *broker, const Bus__RevocationsRequest *request, struct lineage *out,
+                           struct error *err)
+{
+    int r = lineage_read(&broker->store, request->tenant, request->sandbox_id, out, err);
+    return r < 0 && err->kind != ERROR_FORBIDDEN ? r : 0;
+}
+
 int handle_grants_get(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
-    struct broker *broker = context;
     const Bus__RevocationsRequest *request = message;
     CLEANUP(lineage_clear) struct lineage lineage = { 0 };
-    int r = lineage_read(&broker->store, request->tenant, request->sandbox_id, &lineage, err);
-    if (r < 0 && err->kind != ERROR_FORBIDDEN)
+    int r = lineage_look_up(context, request, &lineage, err);
+    if (r < 0)
         return r;
 
     Bus__GrantsRequest reply = BUS__GRANTS_REQUEST__INIT;
@@ -50,11 +57,9 @@ int handle_grants_get(void *context, const struct bus_caller *caller, const void
 
 int handle_revocations(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
-    struct broker *broker = context;
-    const Bus__RevocationsRequest *request = message;
     CLEANUP(lineage_clear) struct lineage lineage = { 0 };
-    int r = lineage_read(&broker->store, request->tenant, request->sandbox_id, &lineage, err);
-    if (r < 0 && err->kind != ERROR_FORBIDDEN)
+    int r = lineage_look_up(context, message, &lineage, err);
+    if (r < 0)
         return r;
 
     size_t grant_count = lineage.count > 0 ? lineage.members[0].holder->n_grants : 0;
