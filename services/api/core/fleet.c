@@ -13,7 +13,11 @@ static const char all_hosts[] = "SELECT record FROM records ORDER BY key";
 static int store_host(struct mirror *mirror, const char *name, const void *value, struct error *err)
 {
     const Bus__Host *host = value;
-    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?)", SQL_ARGS(SQL_TEXT(name), SQL_MESSAGE(host)), err);
+    Bus__Resources largest = host->largest ? *host->largest : (Bus__Resources)BUS__RESOURCES__INIT;
+    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?)",
+                   SQL_ARGS(SQL_TEXT(name), SQL_INT(largest.vcpu), SQL_INT(largest.memory_mib),
+                            SQL_INT(largest.disk_mib), SQL_MESSAGE(host)),
+                   err);
 }
 
 int fleet_start(struct bus *bus, struct mirror **out, struct error *err)
@@ -21,7 +25,11 @@ int fleet_start(struct bus *bus, struct mirror **out, struct error *err)
     static const struct mirror_kind kind = {
         .bucket = BUCKET_HOSTS,
         .type = &bus__host__descriptor,
-        .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, record BLOB)",
+        .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, vcpu INTEGER, memory_mib INTEGER, disk_mib INTEGER,"
+                  "  record BLOB);"
+                  "CREATE INDEX by_vcpu ON records (vcpu);"
+                  "CREATE INDEX by_memory ON records (memory_mib);"
+                  "CREATE INDEX by_disk ON records (disk_mib)",
         .store = store_host,
     };
     return mirror_start(bus, &kind, out, err);
@@ -49,8 +57,13 @@ static int widen(void *context, const void *record)
 
 int fleet_largest(struct core *core, Bus__Resources *out, struct error *err)
 {
+    /* Creates ask this, so it must not grow with the fleet. */
+    static const char largest_hosts[] = "SELECT record FROM records WHERE rowid IN ("
+                                        "  (SELECT rowid FROM records ORDER BY vcpu DESC LIMIT 1),"
+                                        "  (SELECT rowid FROM records ORDER BY memory_mib DESC LIMIT 1),"
+                                        "  (SELECT rowid FROM records ORDER BY disk_mib DESC LIMIT 1))";
     bus__resources__init(out);
-    return mirror_visit(core->fleet, all_hosts, NULL, widen, out, err);
+    return mirror_visit(core->fleet, largest_hosts, NULL, widen, out, err);
 }
 
 int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **out, struct error *err)

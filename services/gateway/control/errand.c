@@ -4,6 +4,7 @@
 #include "lib/text.h"
 
 #define ANSWER_MS 30000
+#define SILENCE_FIRST_MS 3000
 #define PAUSE_MS 100
 
 struct trip {
@@ -12,6 +13,9 @@ struct trip {
     struct subject subject;
     ProtobufCMessage *request;
     struct deadline patience;
+    /* On a cluster the broker that took the request may have died, and the others have no cause to say so. */
+    struct deadline last_repeat;
+    unsigned silence_ms;
     struct bus_pending *pending;
 };
 
@@ -42,7 +46,12 @@ static void on_outcome(evutil_socket_t fd, short what, void *argument)
     bus_pending_freep(&trip->pending);
     if (r == -EINPROGRESS)
         error_format(&err, ERROR_TIMEOUT, 0, "%s did not answer in time", trip->subject.text);
-    if ((r == -EAGAIN || r == -ENOTCONN) && !deadline_passed(trip->patience))
+    bool repeats = (r == -EINPROGRESS || r == -EAGAIN) && !deadline_passed(trip->last_repeat);
+    if (repeats) {
+        trip->patience = deadline_in(trip->errand.absence_ms);
+        trip->silence_ms *= r == -EINPROGRESS ? 2 : 1;
+    }
+    if (repeats || ((r == -EAGAIN || r == -ENOTCONN) && !deadline_passed(trip->patience)))
         trip_wait(trip, -1, PAUSE_MS, trip_send);
     else
         trip_end(trip, reply, r < 0 ? &err : NULL);
@@ -56,7 +65,7 @@ static void trip_send(evutil_socket_t fd, short what, void *argument)
     if (bus_send(trip->control->service->bus, trip->subject.text, trip->request, &trip->pending, &err) < 0)
         trip_end(trip, NULL, &err);
     else
-        trip_wait(trip, bus_pending_fd(trip->pending), ANSWER_MS, on_outcome);
+        trip_wait(trip, bus_pending_fd(trip->pending), trip->silence_ms, on_outcome);
 }
 
 void errand_run(struct control *control, const struct errand *errand)
@@ -70,6 +79,9 @@ void errand_run(struct control *control, const struct errand *errand)
     trip->control = control;
     trip->errand = *errand;
     trip->patience = deadline_in(errand->absence_ms);
+    bool has_several = bus_is_cluster(control->service->bus) && text_after(errand->subject, SUBJECT_BROKER ".");
+    trip->last_repeat = deadline_in(has_several ? ANSWER_MS : 0);
+    trip->silence_ms = has_several ? SILENCE_FIRST_MS : ANSWER_MS;
     text_copy(trip->subject.text, sizeof(trip->subject.text), errand->subject);
     trip_send(-1, 0, trip);
 }
