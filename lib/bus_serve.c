@@ -170,8 +170,13 @@ int bus_serve(struct bus *bus, const char *prefix, const struct bus_method *meth
 
     char subject[2 * BUS_SUBJECT_SIZE];
     text_format(subject, sizeof(subject), "%s.>", prefix);
+    /* A cluster keeps the subscriptions of a node that has gone silent for a while. A group would share requests with
+     * those, so a host's service, which has one instance, joins none. */
+    natsSubscription **out = &server->subscription;
     natsStatus status =
-        natsConnection_QueueSubscribe(&server->subscription, bus->connection, subject, QUEUE_GROUP, on_request, server);
+        bus->is_cluster && strchr(prefix, '.')
+            ? natsConnection_Subscribe(out, bus->connection, subject, on_request, server)
+            : natsConnection_QueueSubscribe(out, bus->connection, subject, QUEUE_GROUP, on_request, server);
     if (status != NATS_OK) {
         workqueue_free(server->pool);
         return error_set(err, -EIO, "cannot subscribe to %s: %s", subject, natsStatus_GetText(status));

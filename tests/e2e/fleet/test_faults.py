@@ -92,3 +92,17 @@ def test_commands_keep_working_through_an_election(fleet):
     assert counted == [str(number + 1) for number in range(len(counted))]
     for api in fleet.apis:
         assert [listed.id for listed in api.sandboxes()] == [sandbox.id]
+
+
+@pytest.mark.slow
+def test_a_nats_node_that_falls_silent_is_left(fleet):
+    """As after a power cut: nothing closes its connections."""
+    sandbox = fleet.create()
+    fleet.leader_of("sandboxes").pause()
+    for turn, host in enumerate(fleet.hosts):
+        body = {"name": f"silent-{host}", "preferred_host": host}
+        made = persist(fleet.apis[turn % 2 :], "/v1/sandboxes?wait=true", body, 202)
+        assert made["operation"]["state"] == "succeeded"
+    assert sandbox.sh("echo alive") == "alive\n"
+    assert sandbox.get()["recovery"] is None
+    assert [len(api.sandboxes()) for api in fleet.apis] == [4, 4]

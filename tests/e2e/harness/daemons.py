@@ -145,6 +145,8 @@ class NatsNode(Daemon):
             listen: "{address}:{4222 + index}"
             http: "{self._monitor}"
             max_payload: 8MB
+            ping_interval: "3s"
+            ping_max: 3
             authorization {{ user: berth, password: "{self.PASSWORD}", timeout: 30 }}
             jetstream {{ store_dir: "{directory}" }}
             {cluster if count > 1 else ""}
