@@ -1,10 +1,10 @@
 # `make test-fleet` runs the tests of a pool of hosts, one after another on one fleet: see docs/fleet.md.
 
-.PHONY: test-fleet
+.PHONY: test-fleet test-fleet-slow
 
-test-fleet:
+test-fleet test-fleet-slow:
 	@$(MAKE) --no-print-directory setup
-	$(PYTEST) tests/e2e/fleet $(PYTEST_ARGS)
+	$(PYTEST) tests/e2e/fleet -m '$(if $(filter %-slow,$@),,not )slow' $(PYTEST_ARGS)
 
 # For the row `scale` of `make bench`.
 SIMULATED_WORKERS := $(BUILD)/tests/scale/simulated-workers
