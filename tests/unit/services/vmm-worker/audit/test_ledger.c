@@ -47,6 +47,7 @@ static int setup(void **state)
     if (!mkdtemp(directory) || db_open(directory, &ledger.db, &err) < 0 ||
         audit_key_open(directory, &ledger.key, &err) < 0 || audit_public_key(ledger.key, public_key) < 0)
         return -1;
+    text_copy(ledger.public_key, sizeof(ledger.public_key), public_key);
     set_state(BUS__SANDBOX__STATE__CREATING);
     append("a.test", NULL);
     append("b.test", NULL);

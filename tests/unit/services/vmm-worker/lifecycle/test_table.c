@@ -99,6 +99,18 @@ static void steps_come_in_a_safe_order(void **state)
     }
 }
 
+/* The first step, since it replaces the job's facts with the recorded ones. */
+static void a_sandbox_that_may_be_stowed_is_fetched_before_its_volumes_are_used(void **state)
+{
+    (void)state;
+    static const struct step *const users[] = { &step_load_image, &step_boot_vm, &step_copy_disk, &step_take_disk };
+    const unsigned asleep = 1U << STATE(SUSPENDED) | 1U << STATE(STOPPED) | 1U << STATE(FAILED) | 1U << STATE(STARTING);
+    for (const struct transition *row = lifecycle_table; row < lifecycle_table + lifecycle_table_size; row++)
+        for (size_t i = 0; i < ARRAY_SIZE(users); i++)
+            if (row->from & asleep && position(row, users[i]) >= 0)
+                assert_ptr_equal(row->steps[0], &step_fetch);
+}
+
 static void memory_and_disk_are_copied_within_one_pause(void **state)
 {
     (void)state;
@@ -159,6 +171,7 @@ int main(void)
         cmocka_unit_test(each_action_leads_where_the_api_says),
         cmocka_unit_test(no_two_rows_match_the_same_request),
         cmocka_unit_test(steps_come_in_a_safe_order),
+        cmocka_unit_test(a_sandbox_that_may_be_stowed_is_fetched_before_its_volumes_are_used),
         cmocka_unit_test(memory_and_disk_are_copied_within_one_pause),
         cmocka_unit_test(a_guest_gets_its_clock_last_and_its_identity_after_a_boot),
         cmocka_unit_test(a_hung_guest_cannot_hold_up_a_delete_or_a_kill),

@@ -167,6 +167,15 @@ static void boot_configures_every_device_and_then_starts(void **state)
     assert_int_equal(try_to_write(FIRECRACKER_ROOT "kernel"), -EROFS);
 }
 
+static void a_baseline_is_a_cpu_template(void **state)
+{
+    (void)state;
+    struct vm_spec masked = spec;
+    masked.cpu_baseline = "T2S";
+    assert_int_equal(driver->boot(driver, &masked, PATIENT, &vm, &err), 0);
+    assert_non_null(strstr(requests(), "'track_dirty_pages':true,'cpu_template':'T2S'}\n"));
+}
+
 static void restore_sets_the_limits_and_leaves_the_guest_paused(void **state)
 {
     (void)state;
@@ -390,6 +399,7 @@ int main(int argc, char **argv)
 
     const struct CMUnitTest tests[] = {
         TEST(boot_configures_every_device_and_then_starts),
+        TEST(a_baseline_is_a_cpu_template),
         TEST(restore_sets_the_limits_and_leaves_the_guest_paused),
         TEST(the_jail_shares_the_memory_file_and_cannot_write_it),
         TEST(a_save_is_a_diff_only_over_the_latest),
