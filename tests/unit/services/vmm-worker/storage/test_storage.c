@@ -4,19 +4,15 @@
 #include "lib/text.h"
 #include "services/vmm-worker/storage/file.h"
 #include "services/vmm-worker/template/cache.h"
-#include "tests/unit/unit.h"
+#include "tests/unit/services/vmm-worker/btrfs.h"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <spawn.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #define RESERVE_BYTES (32 << 20)
 #define WAIT deadline_in(60000)
 
-static char pool_dir[32];
+static char pool_dir[BTRFS_DIR_SIZE];
 static struct storage *storage;
 static struct error err;
 static int bake_count;
@@ -24,15 +20,7 @@ static int bake_count;
 static int mount_pool(void **state)
 {
     (void)state;
-    text_copy(pool_dir, sizeof pool_dir, "/var/tmp/berth-pool-XXXXXX");
-    assert_non_null(mkdtemp(pool_dir));
-    char script[] = "PATH=$PATH:/usr/sbin; truncate -s 300M $0/img; mkfs.btrfs -q $0/img; mount -o loop $0/img $0";
-    char *argv[] = { "sh", "-ec", script, pool_dir, NULL };
-    pid_t pid = 0;
-    int status = -1;
-    assert_int_equal(posix_spawnp(&pid, "sh", NULL, NULL, argv, environ), 0);
-    assert_int_equal(waitpid(pid, &status, 0), pid);
-    assert_int_equal(status, 0);
+    btrfs_mount(pool_dir, "300M");
     bake_count = 0;
     return storage_open(pool_dir, RESERVE_BYTES, &storage, &err);
 }
@@ -41,7 +29,7 @@ static int unmount_pool(void **state)
 {
     (void)state;
     storage_freep(&storage);
-    return umount(pool_dir) < 0 ? -1 : fs_remove_tree(pool_dir);
+    return btrfs_unmount(pool_dir);
 }
 
 static size_t volume_count(void)
@@ -54,8 +42,7 @@ static size_t volume_count(void)
 
 static bool exists(struct volume_name volume)
 {
-    char path[PATH_MAX];
-    return access(volume_path(storage, volume, NULL, path), F_OK) == 0;
+    return volume_exists(storage, volume);
 }
 
 static void put(struct volume_name volume, const char *file, const char *text)
@@ -222,10 +209,8 @@ static void an_upgrade_remakes_a_template_and_keeps_the_old_while_it_is_mapped(v
 
 int main(void)
 {
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0) {
-        perror("these tests need root");
+    if (!btrfs_isolate())
         return 1;
-    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pool_that_is_not_btrfs_is_refused),
         TEST(a_volume_that_is_not_finished_is_not_left),
