@@ -2,6 +2,9 @@
 
 #include "lib/cleanup.h"
 #include "lib/mirror.h"
+#include "lib/snapshot_deletion.h"
+#include "lib/text.h"
+#include "services/api/core/standin.h"
 
 #include <string.h>
 
@@ -69,14 +72,11 @@ int snapshot_delete(struct core *core, struct tenant_id tenant, struct snapshot_
     int r = snapshot_read(core, tenant, id, &snapshot, err);
     if (r < 0)
         return r;
-    if (!name_is_valid(snapshot->host))
-        return error_set(err, -EBADMSG, "the record of %s names no host", id.text);
-
-    Bus__SnapshotRequest request = BUS__SNAPSHOT_REQUEST__INIT;
-    request.tenant = tenant.text;
-    request.snapshot_id = id.text;
-    r = bus_call(core->bus, subject_of_worker(snapshot->host, "snapshot_delete").text, &request.base,
-                 &bus__empty__descriptor, NULL, deadline_in(CORE_CALL_MS), err);
+    char standin[NAME_SIZE];
+    (void)text_copy(standin, sizeof(standin), snapshot->host);
+    if (snapshot->bundle[0])
+        (void)standin_choose(core, id.text, standin);
+    r = snapshot_ask_deletion(core->bus, snapshot, standin, deadline_in(CORE_CALL_MS), err);
     /* The call was repeated, or another came first. */
     return r < 0 && err->kind == ERROR_NOT_FOUND ? 0 : r;
 }

@@ -59,7 +59,7 @@ static bool is_abandoned(const Bus__Build *build)
     return build->state == BUS__BUILD__STATE__BUILDING && build->lease_ends_at_ms <= clock_unix_ms();
 }
 
-static int read_recipe(struct depot *depot, const Bus__Build *build, Bus__Recipe **out, struct error *err)
+int build_read_recipe(struct depot *depot, const Bus__Build *build, Bus__Recipe **out, struct error *err)
 {
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
     int r =
@@ -102,7 +102,7 @@ int handle_build_claim(void *context, const struct bus_caller *caller, const voi
     if (r == 0 && claim.build->runner != request->runner)
         r = grant_lease(depot, template, claim.build, request, err);
     if (r == 0)
-        r = read_recipe(depot, claim.build, &recipe, err);
+        r = build_read_recipe(depot, claim.build, &recipe, err);
     claim.recipe = recipe;
     if (r == 0)
         bus_reply(caller, &claim.base);
@@ -145,10 +145,10 @@ static int record_report(struct depot *depot, const Bus__BuildReport *report, st
     for (size_t i = 0; r == 0 && i < report->n_log; i++)
         r = sql_run(depot->sql, "INSERT INTO logs VALUES (?, ?, ?)",
                     SQL_ARGS(SQL_TEXT(build->id), SQL_INT(build->log_count++), SQL_MESSAGE(report->log[i])), err);
-    if (r == 0 && report->outcome) {
-        uploads_prune(depot, template, build->created_at_ms - UPLOAD_GRACE_MS);
-        r = end_build(depot, template, build, report->outcome, err);
-    }
+    if (r < 0 || !report->outcome)
+        return r < 0 ? r : store_save_progress(depot, template, &transaction, err);
+    uploads_prune(depot, template, build->created_at_ms - UPLOAD_GRACE_MS);
+    r = end_build(depot, template, build, report->outcome, err);
     return r < 0 ? r : store_save(depot, template, &transaction, err);
 }
 

@@ -26,6 +26,8 @@ int depot_start(const struct worker *worker, struct error *err)
 {
     static struct depot depot = { .changed = PTHREAD_COND_INITIALIZER, .sweep_lock = PTHREAD_MUTEX_INITIALIZER };
     depot.bus = worker->bus;
+    depot.blobs = worker->blobs;
+    depot.host_name = worker->host_name;
     text_format(depot.uploads_dir, sizeof(depot.uploads_dir), "%s/uploads", worker->settings->state_dir);
     int r = store_open(&depot, worker->settings->state_dir, err);
     if (r == 0)

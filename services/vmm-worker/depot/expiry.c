@@ -44,8 +44,15 @@ static int expire_next(struct depot *depot, int64_t *row, struct error *err)
     *row = sqlite3_column_int64(rows, 0);
     r = sql_column_message(rows, 1, &bus__own_template__descriptor, &template, err);
     sql_releasep(&rows);
-    if (r == 0)
-        r = expire(depot, template, err);
+    /* Only the keeper decides, and on what is current. */
+    if (r == 0 && (r = catalogue_refresh(depot, template->tenant, false, err)) > 0) {
+        Bus__TemplateRef ref = BUS__TEMPLATE_REF__INIT;
+        ref.tenant = template->tenant;
+        ref.name = template->name;
+        CLEANUP(message_freep) Bus__OwnTemplate *current = NULL;
+        r = store_load(depot, &ref, &current, err);
+        r = r == 0 ? expire(depot, current, err) : r == -ENOENT ? 0 : r;
+    }
     return r < 0 ? r : 1;
 }
 

@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/id.h"
 #include "lib/log.h"
+#include "lib/snapshot_deletion.h"
 #include "lib/text.h"
 #include "services/vmm-worker/depot/internal.h"
 
@@ -22,6 +23,15 @@ static int add_hold(struct depot *depot, const char *build_id, const Bus__Layer 
 {
     return sql_run(depot->sql, "INSERT OR IGNORE INTO holds VALUES (?, ?)",
                    SQL_ARGS(SQL_TEXT(build_id), SQL_TEXT(layer->snapshot_id)), err);
+}
+
+int layer_store(struct depot *depot, const char *tenant, const char *build_id, const Bus__Layer *layer,
+                struct error *err)
+{
+    int r = sql_run(depot->sql, "REPLACE INTO layers VALUES (?, ?, ?, ?)",
+                    SQL_ARGS(SQL_TEXT(layer->snapshot_id), SQL_TEXT(tenant), SQL_TEXT(layer->key), SQL_MESSAGE(layer)),
+                    err);
+    return r < 0 ? r : add_hold(depot, build_id, layer, err);
 }
 
 static int find_layer(struct depot *depot, const Bus__LayerRequest *request, Bus__Layer **out, struct error *err)
@@ -49,8 +59,13 @@ int handle_layer_hold(void *context, const struct bus_caller *caller, const void
     int r = check_request(depot, request, err);
     if (r == 0)
         r = find_layer(depot, request, &layer, err);
+    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
+    if (r == 0)
+        r = sql_begin(depot->sql, &transaction, err);
     if (r == 0)
         r = add_hold(depot, request->build_id, layer, err);
+    if (r == 0)
+        r = catalogue_commit(depot, request->ref->tenant, &transaction, err);
     if (r == 0)
         bus_reply(caller, &layer->base);
     return r;
@@ -60,21 +75,15 @@ int handle_layer_put(void *context, const struct bus_caller *caller, const void 
 {
     struct depot *depot = context;
     const Bus__LayerRequest *request = message;
-    const Bus__Layer *layer = request->layer;
     LOCK_SCOPE(sql_lock(depot->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = check_request(depot, request, err);
     if (r == 0)
         r = sql_begin(depot->sql, &transaction, err);
     if (r == 0)
-        r = sql_run(depot->sql, "REPLACE INTO layers VALUES (?, ?, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(layer->snapshot_id), SQL_TEXT(request->ref->tenant), SQL_TEXT(layer->key),
-                             SQL_MESSAGE(layer)),
-                    err);
+        r = layer_store(depot, request->ref->tenant, request->build_id, request->layer, err);
     if (r == 0)
-        r = add_hold(depot, request->build_id, layer, err);
-    if (r == 0)
-        r = sql_commit(&transaction, err);
+        r = catalogue_commit(depot, request->ref->tenant, &transaction, err);
     if (r == 0)
         bus_reply(caller, NULL);
     return r;
@@ -103,13 +112,8 @@ static int delete_layer(struct depot *depot, struct snapshot_id id, struct error
 {
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
     int r = bucket_get(depot->bus, BUCKET_SNAPSHOTS, id.text, &bus__snapshot__descriptor, &snapshot, NULL, err);
-    if (r == 0 && name_is_valid(snapshot->host)) {
-        Bus__SnapshotRequest request = BUS__SNAPSHOT_REQUEST__INIT;
-        request.tenant = snapshot->tenant;
-        request.snapshot_id = id.text;
-        r = bus_call(depot->bus, subject_of_worker(snapshot->host, "snapshot_delete").text, &request.base,
-                     &bus__empty__descriptor, NULL, deadline_in(DELETE_MS), err);
-    }
+    if (r == 0)
+        r = snapshot_ask_deletion(depot->bus, snapshot, depot->host_name, deadline_in(DELETE_MS), err);
     if (r < 0 && err->kind != ERROR_NOT_FOUND)
         return r;
     LOCK_SCOPE(sql_lock(depot->sql));

@@ -20,6 +20,9 @@ static const char *const migrations[] = {
     "CREATE INDEX layers_by_key ON layers (tenant, key);"
     "CREATE TABLE holds (build TEXT, snapshot TEXT, PRIMARY KEY (build, snapshot)) WITHOUT ROWID;"
     "CREATE INDEX holds_by_snapshot ON holds (snapshot)",
+
+    /* The bundle that a tenant's rows agree with. */
+    "CREATE TABLE catalogues (tenant TEXT PRIMARY KEY, bundle TEXT NOT NULL)",
 };
 
 int store_open(struct depot *depot, const char *state_dir, struct error *err)
@@ -34,7 +37,9 @@ int store_load(struct depot *depot, const Bus__TemplateRef *ref, Bus__OwnTemplat
     if (!ref || tenant_id_parse(ref->tenant, &(struct tenant_id){ "" }) < 0)
         return error_refuse(err, ERROR_INVALID, "the request names no template");
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(depot->sql, "SELECT record FROM templates WHERE tenant = ? AND name = ?",
+    int r = catalogue_refresh(depot, ref->tenant, true, err);
+    if (r >= 0)
+        r = sql_query(depot->sql, "SELECT record FROM templates WHERE tenant = ? AND name = ?",
                       SQL_ARGS(SQL_TEXT(ref->tenant), SQL_TEXT(ref->name)), &rows, err);
     if (r == 0)
         r = sql_next(rows, err);
@@ -91,10 +96,10 @@ static int release_build(struct depot *depot, Bus__Build *build, struct error *e
     return sql_run(depot->sql, "DELETE FROM holds WHERE build = ?", SQL_ARGS(SQL_TEXT(build->id)), err);
 }
 
-static int forget_build(struct depot *depot, Bus__Build *build, struct error *err)
+int store_forget_build(struct depot *depot, Bus__Build *build, bool keeps_log, struct error *err)
 {
     int r = release_build(depot, build, err);
-    if (r == 0)
+    if (r == 0 && !keeps_log)
         r = sql_run(depot->sql, "DELETE FROM logs WHERE build = ?", SQL_ARGS(SQL_TEXT(build->id)), err);
     return r < 0 ? r : sql_run(depot->sql, "DELETE FROM recipes WHERE build = ?", SQL_ARGS(SQL_TEXT(build->id)), err);
 }
@@ -120,13 +125,20 @@ static int retire_builds(struct depot *depot, Bus__OwnTemplate *template, struct
         if (is_last || is_tagged(template, build) || build->lease_ends_at_ms > clock_unix_ms())
             continue;
         if (++untagged > UNTAGGED_BUILDS_MAX) {
-            r = forget_build(depot, build, err);
+            r = store_forget_build(depot, build, false, err);
             message_remove(&template->n_builds, &template->builds, i);
         } else if (build_has_ended(build) && build->holds_layers) {
             r = release_build(depot, build, err);
         }
     }
     return r;
+}
+
+int store_write(struct depot *depot, const Bus__OwnTemplate *template, struct error *err)
+{
+    pthread_cond_broadcast(&depot->changed);
+    return sql_run(depot->sql, "REPLACE INTO templates VALUES (?, ?, ?)",
+                   SQL_ARGS(SQL_TEXT(template->tenant), SQL_TEXT(template->name), SQL_MESSAGE(template)), err);
 }
 
 int store_save(struct depot *depot, Bus__OwnTemplate *template, struct sql **transaction, struct error *err)
@@ -136,9 +148,14 @@ int store_save(struct depot *depot, Bus__OwnTemplate *template, struct sql **tra
     if (r == 0)
         r = retire_builds(depot, template, err);
     if (r == 0)
-        r = sql_run(depot->sql, "REPLACE INTO templates VALUES (?, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(template->tenant), SQL_TEXT(template->name), SQL_MESSAGE(template)), err);
-    pthread_cond_broadcast(&depot->changed);
+        r = store_write(depot, template, err);
+    return r < 0 ? r : catalogue_commit(depot, template->tenant, transaction, err);
+}
+
+int store_save_progress(struct depot *depot, Bus__OwnTemplate *template, struct sql **transaction, struct error *err)
+{
+    template->updated_at_ms = clock_unix_ms();
+    int r = store_write(depot, template, err);
     return r < 0 ? r : sql_commit(transaction, err);
 }
 
@@ -147,10 +164,10 @@ int store_remove(struct depot *depot, const Bus__OwnTemplate *template, struct e
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = sql_begin(depot->sql, &transaction, err);
     for (size_t i = 0; r == 0 && i < template->n_builds; i++)
-        r = forget_build(depot, template->builds[i], err);
+        r = store_forget_build(depot, template->builds[i], false, err);
     if (r == 0)
         r = sql_run(depot->sql, "DELETE FROM templates WHERE tenant = ? AND name = ?",
                     SQL_ARGS(SQL_TEXT(template->tenant), SQL_TEXT(template->name)), err);
     pthread_cond_broadcast(&depot->changed);
-    return r < 0 ? r : sql_commit(&transaction, err);
+    return r < 0 ? r : catalogue_commit(depot, template->tenant, &transaction, err);
 }

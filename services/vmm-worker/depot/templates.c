@@ -28,7 +28,9 @@ int handle_list(void *context, const struct bus_caller *caller, const void *requ
 
     LOCK_SCOPE(sql_lock(depot->sql));
     CLEANUP(sql_releasep) sqlite3_stmt *rows = NULL;
-    int r = sql_query(depot->sql, "SELECT record FROM templates WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?",
+    int r = catalogue_refresh(depot, after->tenant, true, err);
+    if (r >= 0)
+        r = sql_query(depot->sql, "SELECT record FROM templates WHERE tenant = ? AND name > ? ORDER BY name LIMIT ?",
                       SQL_ARGS(SQL_TEXT(after->tenant), SQL_TEXT(after->name), SQL_INT(LIST_PAGE)), &rows, err);
     while (r == 0 && (r = sql_next(rows, err)) > 0)
         r = sql_column_message(rows, 0, &bus__own_template__descriptor, &page->templates[page->n_templates++], err);

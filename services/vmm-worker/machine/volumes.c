@@ -34,18 +34,22 @@ int machines_sweep_volumes(struct machines *machines, struct error *err)
 int machines_hold_volumes(struct machines *machines, const char *holder, const struct volume_name *volumes,
                           size_t count, struct error *err)
 {
-    for (size_t i = 0; i < count; i++)
-        if (holdings_add(&machines->holdings, holder, volumes[i]) < 0)
-            return error_no_memory(err);
+    for (size_t i = 0; i < count; i++) {
+        int r = holdings_add(&machines->holdings, holder, volumes[i]);
+        if (r < 0)
+            return error_errno(err, r, "cannot hold the volume %s", volumes[i].text);
+    }
     return 0;
 }
 
 void machines_release_volumes(struct machines *machines, const char *holder, const struct volume_name *kept,
                               size_t kept_count)
 {
-    for (struct volume_name orphan; holdings_drop_next(&machines->holdings, holder, kept, kept_count, &orphan);)
+    for (struct volume_name orphan; holdings_drop_next(&machines->holdings, holder, kept, kept_count, &orphan);) {
         if (!text_after(orphan.text, KERNEL_VOLUME_PREFIX))
             remove_unless_shared(machines, orphan);
+        holdings_end_removal(&machines->holdings, orphan);
+    }
 }
 
 int machines_check_room(struct machines *machines, struct error *err)

@@ -2,6 +2,7 @@
 #include "services/vmm-worker/db/snapshots.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/snapshot/custody.h"
 #include "services/vmm-worker/snapshot/store.h"
 
 int rpc_snapshot_delete(void *context, const struct bus_caller *caller, const void *message, struct error *err)
@@ -12,7 +13,9 @@ int rpc_snapshot_delete(void *context, const struct bus_caller *caller, const vo
     if (snapshot_id_parse(request->snapshot_id, &id) < 0)
         return error_refuse(err, ERROR_INVALID, "malformed snapshot ID");
 
-    int r = db_delete_snapshot(worker->db, request->tenant, id.text, err);
+    int r = snapshot_adopt_to_delete(worker, request->tenant, id.text, err);
+    if (r >= 0)
+        r = db_delete_snapshot(worker->db, request->tenant, id.text, err);
     if (r < 0) {
         outbox_kick(worker->outbox);
         return r;

@@ -16,9 +16,9 @@ struct pin {
     char snapshot_id[ID_SIZE]; /* Empty for the present. */
 };
 
-/* `reference` is as Rollback.snapshot, but an ID may also be that of any other snapshot of the tenant on this host.
- * NULL or empty is the present: that waits for the sandbox's turn, wakes nothing, and must not be asked for on its
- * runner. ERROR_NOT_FOUND for an unknown sandbox or snapshot, ERROR_PRECONDITION for a damaged one. */
+/* `reference` is as Rollback.snapshot, but an ID may also be that of any other snapshot of the tenant's, on this host
+ * or in the store. NULL or empty is the present: that waits for the sandbox's turn, wakes nothing, and must not be
+ * asked for on its runner. ERROR_NOT_FOUND for an unknown sandbox or snapshot, ERROR_PRECONDITION for a damaged one. */
 int pin_disk(struct worker *worker, const Bus__Target *target, const char *reference, struct deadline deadline,
              struct pin *out, struct error *err);
 void pin_release(struct pin *pin);

@@ -1,11 +1,16 @@
 #include "services/vmm-worker/snapshot/store.h"
 
+#include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "services/vmm-worker/blob/blob.h"
 #include "services/vmm-worker/db/snapshots.h"
 #include "services/vmm-worker/machine/machine.h"
+#include "services/vmm-worker/move/sweep.h"
 #include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/snapshot/archive.h"
+#include "services/vmm-worker/snapshot/visitors.h"
 #include "services/vmm-worker/storage/file.h"
 
 #include <string.h>
@@ -25,7 +30,7 @@ int snapshot_hold(struct machines *machines, const char *holder, const Bus__Stor
 {
     struct snapshot_volumes volumes = snapshot_volumes_of(stored);
     const struct volume_name all[] = { volumes.disk, volumes.image, volumes.kernel };
-    return machines_hold_volumes(machines, holder, all, ARRAY_SIZE(all), err);
+    return snapshot_is_stub(stored) ? 0 : machines_hold_volumes(machines, holder, all, ARRAY_SIZE(all), err);
 }
 
 static int check_volumes(struct machines *machines, struct snapshot_volumes volumes, struct error *err)
@@ -56,25 +61,66 @@ static int refuse_unknown(const char *reference, struct error *err)
                         text_escape(reference, strlen(reference), quote, sizeof(quote)));
 }
 
+/* One that another host has the row of, as a stub. */
+static int find_published(struct worker *worker, const char *tenant, const char *reference, Bus__StoredSnapshot **out,
+                          struct error *err)
+{
+    struct snapshot_id id;
+    if (!blob_store_is_shared(worker->blobs) || snapshot_id_parse(reference, &id) < 0)
+        return -ENOENT;
+    CLEANUP(message_freep) Bus__Snapshot *record = NULL;
+    int r = bucket_get(worker->bus, BUCKET_SNAPSHOTS, id.text, &bus__snapshot__descriptor, &record, NULL, err);
+    if (r < 0 || !record->bundle[0] || strcmp(record->tenant, tenant) != 0)
+        return r < 0 ? r : -ENOENT;
+    Bus__StoredSnapshot stub = BUS__STORED_SNAPSHOT__INIT;
+    stub.record = record;
+    return (*out = message_copy(&stub.base)) ? 0 : error_no_memory(err);
+}
+
+static int find(struct worker *worker, const char *tenant, const char *sandbox_id, const char *reference,
+                Bus__StoredSnapshot **out, bool *is_own, struct error *err)
+{
+    CLEANUP(message_freep) Bus__StoredSnapshot *found = NULL;
+    int r = db_find_snapshot(worker->db, tenant, sandbox_id, reference, &found, err);
+    if (r == -ENOENT)
+        r = find_published(worker, tenant, reference, &found, err);
+    if (r < 0)
+        return r == -ENOENT ? refuse_unknown(reference, err) : r;
+    *is_own = !snapshot_is_stub(found);
+    *out = *is_own ? TAKE(found) : visitors_find(found->record->id);
+    return *out ? 0 : archive_read(worker, found->record, out, err);
+}
+
+int snapshot_find(struct worker *worker, const char *tenant, const char *reference, Bus__StoredSnapshot **out,
+                  struct error *err)
+{
+    return find(worker, tenant, "", reference, out, &(bool){ false }, err);
+}
+
 int snapshot_open(struct worker *worker, const char *holder, const char *tenant, const char *sandbox_id,
                   const char *reference, Bus__StoredSnapshot **out, struct error *err)
 {
-    CLEANUP(message_freep) Bus__StoredSnapshot *found = NULL;
     CLEANUP(message_freep) Bus__StoredSnapshot *stored = NULL;
-    int r = db_find_snapshot(worker->db, tenant, sandbox_id, reference, &found, err);
+    CLEANUP(message_freep) Bus__StoredSnapshot *row = NULL;
+    bool is_own = false;
+    int r = find(worker, tenant, sandbox_id, reference, &stored, &is_own, err);
     if (r >= 0)
-        r = snapshot_hold(worker->machines, holder, found, err);
+        r = snapshot_hold(worker->machines, holder, stored, err);
     /* If it is still there, the hold came before any sweep. */
+    if (r >= 0 && is_own && (r = db_find_snapshot(worker->db, tenant, "", stored->record->id, &row, err)) == -ENOENT)
+        return refuse_unknown(reference, err);
     if (r >= 0)
-        r = db_find_snapshot(worker->db, tenant, "", found->record->id, &stored, err);
+        r = archive_fetch(worker, stored, err);
     if (r < 0)
-        return r == -ENOENT ? refuse_unknown(reference, err) : r;
+        return r;
 
     r = check_volumes(worker->machines, snapshot_volumes_of(stored), err);
-    if (r == 0 || err->kind == ERROR_PRECONDITION)
-        note_damage(worker, stored, r == 0 ? "" : err->message);
+    if (row && (r == 0 || err->kind == ERROR_PRECONDITION))
+        note_damage(worker, row, r == 0 ? "" : err->message);
     if (r < 0)
         return error_wrap(err, r, "the snapshot %s is damaged", stored->record->id);
+    if (!is_own && stored->record->is_template)
+        visitors_add(worker, stored);
     *out = TAKE(stored);
     return 0;
 }
@@ -90,6 +136,7 @@ void snapshots_sweep(struct worker *worker)
         r = db_forget_snapshot(worker->db, id.text, &err);
         if (r < 0)
             break;
+        sweep_kick(worker->sweep);
     }
     if (r < 0)
         log_warn("cannot sweep the deleted snapshots: %s", err.message);

@@ -11,10 +11,17 @@ struct snapshot_volumes {
 };
 
 struct snapshot_volumes snapshot_volumes_of(const Bus__StoredSnapshot *stored);
+
+/* A stub (archive.h) holds nothing. */
 int snapshot_hold(struct machines *machines, const char *holder, const Bus__StoredSnapshot *stored, struct error *err);
 
-/* Finds one as db_find_snapshot() does, and gives `holder` its volumes, so that a deletion no longer matters. One that
- * is damaged is marked so, and refused with ERROR_PRECONDITION. The holder lets go also after a failure. */
+/* By its ID, here or in the blob store. It leaves the volumes alone, and works before the worker has started. */
+int snapshot_find(struct worker *worker, const char *tenant, const char *reference, Bus__StoredSnapshot **out,
+                  struct error *err);
+
+/* Finds one as that or db_find_snapshot() does, and gives `holder` its volumes, fetched if need be, so that a deletion
+ * no longer matters. One that is damaged is marked so, and refused with ERROR_PRECONDITION. The holder lets go also
+ * after a failure. */
 int snapshot_open(struct worker *worker, const char *holder, const char *tenant, const char *sandbox_id,
                   const char *reference, Bus__StoredSnapshot **out, struct error *err);
 

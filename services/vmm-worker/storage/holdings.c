@@ -1,11 +1,14 @@
 #include "services/vmm-worker/storage/holdings.h"
 
 #include "lib/cleanup.h"
+#include "lib/deadline.h"
 #include "lib/text.h"
 
 #include <string.h>
 
-/* Sorted by volume. */
+#define REMOVAL_WAIT_MS 120000
+
+/* Sorted by volume. One that is being removed has a single holding, with no holder. */
 struct holding {
     struct volume_name volume;
     char holder[ID_SIZE];
@@ -36,7 +39,11 @@ int holdings_add(struct holdings *holdings, const char *holder, struct volume_na
     if (!volume.text[0])
         return 0;
     LOCK_SCOPE(&holdings->lock);
-    size_t at = find_first(holdings, volume);
+    struct deadline deadline = deadline_in(REMOVAL_WAIT_MS);
+    size_t at;
+    while (is_of(holdings, at = find_first(holdings, volume), volume) && !holdings->items[at].holder[0])
+        if (deadline_cond_wait(deadline, &holdings->departed, &holdings->lock) < 0)
+            return -ETIMEDOUT;
     for (; is_of(holdings, at, volume); at++)
         if (strcmp(holdings->items[at].holder, holder) == 0)
             return 0;
@@ -69,6 +76,11 @@ static bool is_among(struct volume_name volume, const struct volume_name *volume
     return false;
 }
 
+static void remove_at(struct holdings *holdings, size_t at)
+{
+    memmove(&holdings->items[at], &holdings->items[at + 1], (--holdings->count - at) * sizeof *holdings->items);
+}
+
 bool holdings_drop_next(struct holdings *holdings, const char *holder, const struct volume_name *kept,
                         size_t kept_count, struct volume_name *orphan)
 {
@@ -78,11 +90,19 @@ bool holdings_drop_next(struct holdings *holdings, const char *holder, const str
         if (strcmp(items[at].holder, holder) != 0 || is_among(items[at].volume, kept, kept_count))
             continue;
         struct volume_name volume = items[at].volume;
-        memmove(&items[at], &items[at + 1], (--holdings->count - at) * sizeof *items);
-        if (!is_of(holdings, find_first(holdings, volume), volume)) {
+        if (find_first(holdings, volume) == at && !is_of(holdings, at + 1, volume)) {
+            items[at].holder[0] = '\0';
             *orphan = volume;
             return true;
         }
+        remove_at(holdings, at);
     }
     return false;
+}
+
+void holdings_end_removal(struct holdings *holdings, struct volume_name volume)
+{
+    LOCK_SCOPE(&holdings->lock);
+    remove_at(holdings, find_first(holdings, volume));
+    pthread_cond_broadcast(&holdings->departed);
 }

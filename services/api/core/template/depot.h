@@ -11,15 +11,14 @@ struct template_ref {
     struct core *core;
     struct tenant_id tenant;
     char name[TEMPLATE_NAME_SIZE];
-    char host[NAME_SIZE];
 };
 
-/* The depot is that of the host that has templates of the tenant already, or else of the first host. */
 int template_ref_init(struct template_ref *ref, struct core *core, struct tenant_id tenant, const char *name,
                       struct error *err);
 
 /* It points into the reference. */
 Bus__TemplateRef template_ref_message(const struct template_ref *ref);
 
+/* It asks the host that keeps the tenant's templates. If that is gone or silent, another takes them over. */
 int depot_call(const struct template_ref *ref, const char *method, const ProtobufCMessage *request,
                const ProtobufCMessageDescriptor *reply_type, void *reply, struct error *err);

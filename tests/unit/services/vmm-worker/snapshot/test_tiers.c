@@ -50,7 +50,9 @@ static void take(struct db *db, struct holdings *holdings, const struct tier *ti
     assert_int_equal(db_apply(db, SANDBOX, &change, &err), 0);
 
     while (db_find_deleted_snapshot(db, &id, &err) > 0) {
-        assert_true(holdings_drop_next(holdings, id.text, NULL, 0, &(struct volume_name){ 0 }));
+        struct volume_name orphan;
+        assert_true(holdings_drop_next(holdings, id.text, NULL, 0, &orphan));
+        holdings_end_removal(holdings, orphan);
         assert_int_equal(db_forget_snapshot(db, id.text, &err), 0);
     }
 }
@@ -60,7 +62,7 @@ static void a_week_keeps_exactly_the_tiers_counts(void **state)
     (void)state;
     char directory[] = "/dev/shm/berth-tiers-XXXXXX";
     CLEANUP(db_freep) struct db *db = NULL;
-    struct holdings holdings = { PTHREAD_MUTEX_INITIALIZER };
+    struct holdings holdings = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
     struct tiers tiers;
     assert_int_equal(db_open(mkdtemp(directory), &db, &err), 0);
     assert_int_equal(tiers_parse(TIERS_DEFAULT, &tiers, &err), 0);
