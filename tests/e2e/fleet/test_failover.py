@@ -63,10 +63,12 @@ class Listener:
 
 @pytest.fixture
 def fleet(fleet):
+    """Only host a is ever cordoned, and no test that does so also cuts it off."""
     yield fleet
-    fleet.restore()
-    for name in fleet.hosts:
-        wait_until(lambda name=name: fleet.api.post(f"/v1/hosts/{name}:uncordon", expect=200), f"host {name}")
+    for node in fleet.nats:
+        node.resume()
+    if wait_until(lambda: host_state(fleet, "a"), "the API") == "cordoned":
+        fleet.cli("host", "uncordon", "a", check=True)
 
 
 def host_state(fleet, name):
