@@ -4,6 +4,7 @@
 #include "lib/message.h"
 #include "lib/text.h"
 #include "services/vmm-worker/db/copies.h"
+#include "services/vmm-worker/snapshot/rows.h"
 
 /* `which` selects IDs. Its arguments start at ?2, after the bucket. */
 #define DELETION_OF(which)                                                                                             \
@@ -33,11 +34,7 @@ int db_add_snapshot(struct db *db, const Bus__StoredSnapshot *stored, unsigned k
                                                      SQL_TEXT(record->tier), SQL_INT(kept_count - 1)),
                                             err);
     if (r >= 0)
-        r = sql_run(db->sql, "INSERT INTO snapshots VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(record->id), SQL_TEXT(record->sandbox_id), SQL_TEXT(record->tenant),
-                             SQL_TEXT(record->label), SQL_TEXT(record->tier), SQL_TEXT(record->name),
-                             SQL_MESSAGE(record), SQL_MESSAGE(stored)),
-                    err);
+        r = db_insert_snapshot(db, stored, err);
     return r < 0 ? r : db_queue_copy(db, BUCKET_SNAPSHOTS, record->id, &record->base, err);
 }
 
@@ -125,18 +122,16 @@ int db_delete_snapshot(struct db *db, const char *tenant, const char *id, struct
 
 int db_find_deleted_snapshot(struct db *db, struct snapshot_id *out, struct error *err)
 {
-    LOCK_SCOPE(sql_lock(db->sql));
-    CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;
-    int r = db_query_row(db, "SELECT id FROM snapshots WHERE is_deleted", NULL, &row, err);
-    if (r > 0)
-        text_copy(out->text, sizeof(out->text), sql_column_text(row, 0));
-    return r;
+    return db_query_snapshot_id(db, "SELECT id FROM snapshots WHERE is_deleted", NULL, out, err);
 }
 
 int db_forget_snapshot(struct db *db, const char *id, struct error *err)
 {
-    LOCK_SCOPE(sql_lock(db->sql));
-    return sql_run(db->sql, "DELETE FROM snapshots WHERE id = ? AND is_deleted", SQL_ARGS(SQL_TEXT(id)), err);
+    static const char *const texts[] = {
+        "UPDATE bundles SET state = 'spent' WHERE sandbox_id IN (SELECT id FROM snapshots WHERE id = ? AND is_deleted)",
+        "DELETE FROM snapshots WHERE id = ? AND is_deleted",
+    };
+    return db_run_on_snapshot(db, texts, ARRAY_SIZE(texts), id, err);
 }
 
 int db_list_snapshots(struct db *db, int (*visit)(void *context, const Bus__StoredSnapshot *stored, struct error *err),

@@ -30,6 +30,8 @@ int db_delete_snapshot(struct db *db, const char *tenant, const char *id, struct
 
 /* Returns 1 with the ID of one that is deleted, 0 if there is none, or a negative errno. */
 int db_find_deleted_snapshot(struct db *db, struct snapshot_id *out, struct error *err);
+
+/* It spends its bundle. */
 int db_forget_snapshot(struct db *db, const char *id, struct error *err);
 
 /* `visit` must not use the database. */

@@ -4,6 +4,7 @@
 #include "services/vmm-worker/lifecycle/steps.h"
 #include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/network/policy.h"
+#include "services/vmm-worker/snapshot/archive.h"
 #include "services/vmm-worker/snapshot/store.h"
 
 #include <string.h>
@@ -231,6 +232,8 @@ static int remove_volumes(struct job *job, struct deadline deadline, struct erro
     struct volume_name kept[FACTS_VOLUMES];
     facts_list_volumes(&sandbox->facts, kept);
     machines_release_volumes(sandbox->worker->machines, sandbox->id.text, kept, FACTS_VOLUMES);
+    if (!sandbox->facts.has_vm)
+        archive_release_basis(sandbox->worker, sandbox->id.text);
     return 0;
 }
 const struct step step_remove_volumes = { "remove_volumes", remove_volumes };

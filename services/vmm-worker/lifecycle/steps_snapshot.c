@@ -4,6 +4,7 @@
 #include "lib/text.h"
 #include "services/vmm-worker/db/snapshots.h"
 #include "services/vmm-worker/lifecycle/steps.h"
+#include "services/vmm-worker/snapshot/archive.h"
 #include "services/vmm-worker/snapshot/store.h"
 #include "services/vmm-worker/storage/file.h"
 
@@ -34,18 +35,13 @@ static int check_quota(struct job *job, struct deadline deadline, struct error *
 const struct step step_check_quota = { "check_quota", check_quota };
 
 /* Since the snapshot before, or if that was of another disk, since this disk began. */
-static int measure_disk(const struct job *job, Bus__StoredSnapshot *stored, struct error *err)
+static int measure_disk(const struct job *job, const Bus__StoredSnapshot *last, Bus__StoredSnapshot *stored,
+                        struct error *err)
 {
-    struct worker *worker = job->sandbox->worker;
-    struct storage *storage = machines_storage(worker->machines);
-    CLEANUP(message_freep) Bus__StoredSnapshot *last = NULL;
-    int r = db_get_newest_snapshot(worker->db, job->sandbox->id.text, NULL, &last, err);
-    if (r < 0 && r != -ENOENT)
-        return r;
-
+    struct storage *storage = machines_storage(job->sandbox->worker->machines);
     char path[PATH_MAX];
     uint64_t since = last ? last->disk_transaction : 0;
-    r = directory_birth(volume_path(storage, job->copy.disk, NULL, path), &stored->disk_transaction, err);
+    int r = directory_birth(volume_path(storage, job->copy.disk, NULL, path), &stored->disk_transaction, err);
     if (r == 0 && (!last || strcmp(last->source_disk, stored->source_disk) != 0))
         r = directory_birth(volume_path(storage, job->facts.place.disk, NULL, path), &since, err);
     if (r < 0)
@@ -101,6 +97,7 @@ static Bus__StoredSnapshot *describe(const struct job *job, Bus__StoredEnvironme
     record.is_template = order->template_name && order->template_name[0];
     record.template_name = record.is_template ? order->template_name : sandbox->record->template_name;
     record.template_digest = record.is_template ? order->template_digest : sandbox->record->template_digest;
+    record.compatibility = order->is_full ? sandbox->record->compatibility : NULL;
     record.created_at_ms = job->started_at_ms;
     record.standstill_us = job->copy.standstill_us;
 
@@ -130,18 +127,28 @@ static int keep_snapshot(struct job *job, struct deadline deadline, struct error
         r = db_get_network(worker->db, job->sandbox->id.text, &network, err);
     if (r < 0)
         return r;
-    job->snapshot = describe(job, environment, network);
-    if (!job->snapshot)
+    CLEANUP(message_freep) Bus__StoredSnapshot *last = NULL;
+    r = db_get_newest_snapshot(worker->db, job->sandbox->id.text, NULL, &last, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    CLEANUP(message_freep) Bus__StoredSnapshot *stored = describe(job, environment, network);
+    if (!stored)
         return error_no_memory(err);
 
     char path[PATH_MAX];
     r = storage_explain(storage, file_seal(volume_path(storage, job->copy.disk, VOLUME_DISK_FILE, path), true, err),
                         err);
     if (r == 0)
-        r = measure_disk(job, job->snapshot, err);
+        r = measure_disk(job, last, stored, err);
     if (r == 0 && job->order.is_full)
-        r = measure_image(job, job->snapshot->record, err);
-    return r < 0 ? r : snapshot_hold(worker->machines, job->order.id.text, job->snapshot, err);
+        r = measure_image(job, stored->record, err);
+    if (r == 0)
+        r = archive_put(worker, stored, last, err);
+    if (r == 0 && stored->record->is_sealed && job->facts.has_vm)
+        r = archive_keep_basis(worker, stored, err);
+    if (r == 0 && (r = snapshot_hold(worker->machines, job->order.id.text, stored, err)) == 0)
+        job->snapshot = TAKE(stored);
+    return r;
 }
 const struct step step_keep_snapshot = { "keep_snapshot", keep_snapshot };
 

@@ -86,7 +86,7 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         .settings = settings,
         .hooks = *hooks,
         .cpu = host_cpu_read(),
-        .holdings = { PTHREAD_MUTEX_INITIALIZER },
+        .holdings = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER },
         .chores = workqueue_new(CHORE_THREADS, CHORES_QUEUED_MAX),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .swept = PTHREAD_COND_INITIALIZER,

@@ -1,6 +1,7 @@
 /* Nothing is recorded until the volumes are verified and the VM is loaded, and the guest runs only after that. So
  * whatever can refuse a sandbox does so while another host can still have it. */
 #include "services/vmm-worker/move/arrival.h"
+#include "services/vmm-worker/snapshot/custody.h"
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
@@ -232,6 +233,8 @@ int arrival_run(struct worker *worker, const Bus__AdoptRequest *request, const B
     sandbox->is_away = true;
 
     int r = prepare(&arrival, err);
+    if (r >= 0)
+        r = snapshots_adopt(worker, sandbox->tenant.text, sandbox->id.text, err);
     if (r >= 0)
         r = admit(&arrival, err);
     if (r < 0) {

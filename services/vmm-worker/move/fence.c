@@ -12,6 +12,7 @@
 #include "services/vmm-worker/lifecycle/steps.h"
 #include "services/vmm-worker/move/sweep.h"
 #include "services/vmm-worker/publish/polls.h"
+#include "services/vmm-worker/snapshot/custody.h"
 
 /* A scheduler says when to look. This is for one that has died first. */
 #define LOOK_AGAIN_MS 5000
@@ -78,7 +79,9 @@ int fence_discard(struct sandbox *sandbox, struct error *err)
     destroy_vm(sandbox);
     sandbox_release(sandbox);
     audit_drain(worker->audit);
-    int r = db_forget_sandbox(worker->db, sandbox->id.text, err);
+    int r = snapshots_disown(worker, sandbox->id.text, err);
+    if (r >= 0)
+        r = db_forget_sandbox(worker->db, sandbox->id.text, err);
     if (r >= 0)
         r = db_sync(worker->db, err);
     if (r < 0)

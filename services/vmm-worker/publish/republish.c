@@ -9,6 +9,7 @@
 #include "services/vmm-worker/db/copies.h"
 #include "services/vmm-worker/move/fence.h"
 #include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/snapshot/custody.h"
 
 #include <string.h>
 
@@ -30,10 +31,13 @@ static int is_stale(struct worker *worker, const struct mirrored *mirrored, cons
 {
     CLEANUP(message_freep) ProtobufCMessage *found = NULL;
     int r = bucket_get(worker->bus, copy->bucket, copy->key, mirrored->type, &found, NULL, err);
-    if (r == -ENOENT)
-        return copy->value.data != NULL;
-    if (r < 0)
+    if (r < 0 && r != -ENOENT)
         return r;
+    r = copy->bucket == BUCKET_SNAPSHOTS ? snapshot_yield(worker, copy->value, (Bus__Snapshot *)found, err) : 0;
+    if (r != 0)
+        return r < 0 ? r : 0;
+    if (!found)
+        return copy->value.data != NULL;
     if (!copy->value.data)
         return 1;
     if (mirrored->keeps_other_value)

@@ -11,7 +11,7 @@
 #include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
-#include "services/vmm-worker/snapshot/heritage.h"
+#include "services/vmm-worker/snapshot/inheritance.h"
 
 #include <string.h>
 
@@ -131,6 +131,11 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
 static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus__CreateRequest *request,
                          struct error *err)
 {
+    /* This may ask the blob store, so it comes before the lock. A repeat succeeds without it. */
+    CLEANUP(message_freep) Bus__CreateRequest *filled = NULL;
+    struct error refusal = { 0 };
+    int inherited = request->snapshot_id[0] ? inheritance_fill_request(worker, request, &filled, &refusal) : 0;
+
     LOCK_SCOPE(&worker->admission_lock);
     CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, ids->sandbox.text);
     int r = is_known(worker, ids, err);
@@ -142,13 +147,12 @@ static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus
     if (sandbox)
         return error_refuse(err, ERROR_CONFLICT, "a sandbox with this ID exists");
 
-    CLEANUP(message_freep) Bus__CreateRequest *filled = NULL;
-    if (request->snapshot_id[0]) {
-        r = heritage_fill_request(worker->db, request, &filled, err);
-        if (r < 0)
-            return r;
-        request = filled;
+    if (inherited < 0) {
+        *err = refusal;
+        return inherited;
     }
+    if (filled)
+        request = filled;
     sandbox = sandbox_of_request(worker, ids, request);
     if (!sandbox)
         return error_no_memory(err);
