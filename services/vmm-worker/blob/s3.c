@@ -48,7 +48,7 @@ static int address_parse(const char *url, struct address *out, struct error *err
     const char *bucket = host_length > 0 && host[host_length] == '/' ? host + host_length + 1 : "";
     const char *rest = bucket + strspn(bucket, PLAIN_CHARACTERS);
     /* The text is not quoted, since it may hold a password. */
-    if (rest == bucket || rest[strspn(rest, PLAIN_CHARACTERS "/")] || strstr(host, "//") || strstr(host, "/.") ||
+    if (rest == bucket || rest[strspn(rest, PLAIN_CHARACTERS "/")] || strstr(rest, "//") || strstr(url, "/.") ||
         strlen(url) >= URL_SIZE - 1)
         return error_refuse(err, ERROR_INVALID,
                             "it is neither an absolute path nor http(s)://HOST/BUCKET[/PREFIX], with only letters, "

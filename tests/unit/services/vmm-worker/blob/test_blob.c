@@ -523,8 +523,8 @@ static void begin_slow_upload(void)
     slow_contents = (struct contents){ 1, { { raced } } };
     assert_int_equal(upload_begin(&slow_upload, a.store, a.storage, WAIT, &err), 0);
     assert_int_equal(local_open(a.storage, raced, &local, &err), 0);
-    assert_int_equal(pack_volume(&slow_upload, &sealer_none, &local, false, &none, &slow_contents.volumes[0].index, &err),
-                     0);
+    assert_int_equal(
+        pack_volume(&slow_upload, &sealer_none, &local, false, &none, &slow_contents.volumes[0].index, &err), 0);
     assert_int_equal(slow_upload.sent_bytes, 0);
 }
 
