@@ -69,23 +69,6 @@ def test_each_broker_knows_what_the_other_acknowledged_while_it_was_dead(fleet, 
     assert [request.headers["X-Key"] for request in upstream.requests[before:]] == ["two"] * 8
 
 
-def test_no_secret_is_lost_with_the_leader_of_their_bucket_and_a_broker(fleet):
-    tenant = fleet.new_tenant()
-
-    def create(name):
-        headers = fresh_key()
-        body = {"name": name, "value": name}
-        return wait_until(lambda: tenant.post("/v1/secrets", body, headers=headers, expect=201).json, name, 120)
-
-    with ThreadPoolExecutor(4) as pool:
-        creates = [pool.submit(create, f"secret-{number:02}") for number in range(60)]
-        creates[10].result()
-        fleet.leader_of("broker").kill()
-        fleet.brokers[0].kill()
-        acknowledged = [future.result() for future in creates] + [create("the-last")]
-    assert wait_until(lambda: tenant.pages("/v1/secrets"), "a list") == acknowledged
-
-
 def test_a_broker_with_another_master_key_does_not_start(fleet, tmp_path):
     (tmp_path / "master.key").write_text(os.urandom(32).hex())
     own = {"BERTH_BROKER_MASTER_KEY_FILE": str(tmp_path / "master.key"), "BERTH_BROKER_STATE_DIR": str(tmp_path)}
@@ -137,3 +120,21 @@ def test_a_key_in_vault_is_rotated_and_withdrawn_there(fleet, upstream):
     vault.request("PUT", "sys/seal")
     assert sent(sandbox, upstream) == "one"
     vault.wait_ready()
+
+
+# Last, because an election closes the hosts' egress for a while.
+def test_no_secret_is_lost_with_the_leader_of_their_bucket_and_a_broker(fleet):
+    tenant = fleet.new_tenant()
+
+    def create(name):
+        headers = fresh_key()
+        body = {"name": name, "value": name}
+        return wait_until(lambda: tenant.post("/v1/secrets", body, headers=headers, expect=201).json, name, 120)
+
+    with ThreadPoolExecutor(4) as pool:
+        creates = [pool.submit(create, f"secret-{number:02}") for number in range(60)]
+        creates[10].result()
+        fleet.leader_of("broker").kill()
+        fleet.brokers[0].kill()
+        acknowledged = [future.result() for future in creates] + [create("the-last")]
+    assert wait_until(lambda: tenant.pages("/v1/secrets"), "a list") == acknowledged
