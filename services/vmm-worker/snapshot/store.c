@@ -84,12 +84,14 @@ static int find(struct worker *worker, const char *tenant, const char *sandbox_i
     int r = db_find_snapshot(worker->db, tenant, sandbox_id, reference, &found, err);
     if (r == -ENOENT)
         r = find_published(worker, tenant, reference, &found, err);
-    if (r == -ENOENT)
-        refuse_unknown(reference, err);
     if (r < 0)
-        return r;
+        return r == -ENOENT ? refuse_unknown(reference, err) : r;
     *is_own = !snapshot_is_stub(found);
-    *out = *is_own ? TAKE(found) : visitors_find(found->record->id);
+    if (*is_own) {
+        *out = TAKE(found);
+        return 0;
+    }
+    *out = visitors_find(found->record->id);
     return *out ? 0 : archive_read(worker, found->record, out, err);
 }
 
