@@ -46,6 +46,7 @@ def test_races_never_overfill_a_host(fleet):
     """Host a has room for two. It is the only one in the east."""
     host = fleet.hosts["a"]
     host.worker.restart({"BERTH_WORKER_MEMORY_MIB": "256", "BERTH_WORKER_MEMORY_OVERCOMMIT_PERCENT": "200"})
+    fleet.await_hosts()
     east = {"host_labels": {"zone": "east"}}
 
     def create(turn):
@@ -77,6 +78,7 @@ def test_races_never_overfill_a_host(fleet):
 
 def test_vcpus_fill_a_host_too(fleet):
     fleet.hosts["a"].worker.restart({"BERTH_WORKER_CPU_OVERCOMMIT_PERCENT": "1"})
+    fleet.await_hosts()
     east = {"host_labels": {"zone": "east"}}
     first = fleet.create(**east)
     assert "1 of at most 1 vCPUs" in fleet.api.post("/v1/sandboxes", east, expect=503).text
@@ -90,4 +92,5 @@ def test_a_worker_leaves_and_joins_by_itself(fleet):
     worker.kill()
     assert fleet.create(on="c").get()["host"] != "c"
     worker.start({"BERTH_WORKER_LABELS": "gpu=none"})
+    fleet.await_hosts()
     assert fleet.create(host_labels={"gpu": "none"}).get()["host"] == "c"

@@ -220,7 +220,7 @@ class Fleet:
         key = self._new_key("default", "--operator")
         self.apis = [Api(f"http://{listener}", key) for listener in listeners]
         self.api = self.apis[0]
-        self._await_hosts()
+        self.await_hosts()
 
     @functools.cached_property
     def vault(self):
@@ -266,9 +266,9 @@ class Fleet:
             if daemon.env:
                 daemon.kill()
         start_all(self.daemons)
-        self._await_hosts()
+        self.await_hosts()
 
-    def _await_hosts(self):
+    def await_hosts(self):
         def are_ready():
             states = {host["name"]: host["state"] for host in self.api.pages("/v1/hosts")}
             assert all(states[name] == "ready" for name in self.hosts), states
