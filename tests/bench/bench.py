@@ -13,6 +13,7 @@ import network_rows  # noqa: F401
 import scale_rows  # noqa: F401
 import snapshot_rows  # noqa: F401
 import template_rows  # noqa: F401
+import upload_rows  # noqa: F401
 from harness import Stack, network
 from harness.internet import Internet
 from rig import Rig
