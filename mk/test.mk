@@ -3,6 +3,7 @@
 VENV ?= /var/cache/berth/venv
 FUZZ_CC ?= $(filter ccache,$(CC)) clang
 FUZZ_SECONDS ?= 10
+FUZZ_ARGS ?= -max_total_time=$(FUZZ_SECONDS)
 PYTEST_ARGS ?=
 
 # Not position independent, because older sanitizer runtimes crash under the address randomisation of newer kernels.
@@ -103,7 +104,7 @@ fuzz: $(FUZZERS:%=fuzz-%)
 # New inputs gather in the corpus; an input that fails is written beside it.
 $(FUZZERS:%=fuzz-%): fuzz-%: $(BUILD)/tests/fuzz/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
-	@echo "  FUZZ  $* for $(FUZZ_SECONDS) s"
-	@$< -max_total_time=$(FUZZ_SECONDS) -timeout=30 -artifact_prefix=$(BUILD)/corpus/$*- \
+	@echo "  FUZZ  $* $(FUZZ_ARGS)"
+	@$< $(FUZZ_ARGS) -timeout=30 -artifact_prefix=$(BUILD)/corpus/$*- \
 		$(BUILD)/corpus/$* tests/fuzz/seeds/$* 2>$(BUILD)/corpus/$*.log || { tail -n 80 $(BUILD)/corpus/$*.log; exit 1; }
 	@tail -n 1 $(BUILD)/corpus/$*.log
