@@ -72,6 +72,11 @@ def mock_completions(handler):
     return reply_events(handler, [{"choices": [{"index": 0, "delta": {"content": c}}]} for c in text])
 
 
+def key_in(request):
+    """Anthropic's SDK uses one header or the other, by its release."""
+    return request.headers.get("X-Api-Key") or request.headers["Authorization"].removeprefix("Bearer ")
+
+
 def test_the_sdks_call_with_placeholder_keys_through_a_rotation_and_a_restart(stack, api, internet, make_sandbox):
     sites = {"anthropic": internet.site("anthropic.test"), "openai": internet.site("openai.test")}
     sites["anthropic"].routes["/v1/messages"] = mock_messages
@@ -90,8 +95,8 @@ def test_the_sdks_call_with_placeholder_keys_through_a_rotation_and_a_restart(st
         answer = json.dumps([word.upper()] * 4).encode()
         while answer not in agent.output:
             assert next(agent)["type"] != "process_exited", agent.output.decode()
-        assert [r.headers["X-Api-Key"] for r in sites["anthropic"].requests[-2:]] == [keys["anthropic"]] * 2
-        assert [r.headers["Authorization"] for r in sites["openai"].requests[-2:]] == [f"Bearer {keys['openai']}"] * 2
+        for name, site in sites.items():
+            assert [key_in(request) for request in site.requests[-2:]] == [keys[name]] * 2
 
     command = ["sh", "-c", 'exec python3 -c "$0" 2>&1', (CLIENTS / "sdks.py").read_text()]
     access = api.post(f"{sandbox.path}/commands", {"command": command, "stdin": True}, expect=201).json["attach"]
