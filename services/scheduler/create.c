@@ -13,6 +13,7 @@
 #define WORKER_MS 30000
 #define PING_MS 1000
 #define ROUNDS_MAX 3
+#define SWAPS_MAX 4
 
 /* A refusal means that the worker kept nothing. Without an answer, it may have taken the sandbox. */
 static bool is_refusal(const struct error *err)
@@ -75,10 +76,15 @@ static int create_on(struct bus *bus, const char *host, const Bus__CreateRequest
     owner.host = host;
     owner.generation = 1;
     owner.placement = random_u64();
-    int r = bucket_swap(bus, BUCKET_OWNERS, request->target->sandbox_id, &owner.base, 0, err);
-    if (r == -EEXIST)
-        return create_repeat(bus, request, out, err);
-    return r < 0 ? r : create_forward(bus, &owner, request, out, err);
+    for (unsigned tries = 0; tries < SWAPS_MAX; tries++) {
+        int r = bucket_swap(bus, BUCKET_OWNERS, request->target->sandbox_id, &owner.base, 0, err);
+        if (r != -EEXIST)
+            return r < 0 ? r : create_forward(bus, &owner, request, out, err);
+        /* The owner is gone again if a twin of this request has just been refused. */
+        if ((r = create_repeat(bus, request, out, err)) != -ESRCH)
+            return r;
+    }
+    return error_refuse(err, ERROR_UNAVAILABLE, "a repeat of this request is still being placed");
 }
 
 /* Once a host is the owner, only its refusal frees the sandbox for another. So one that has gone is found out first. */

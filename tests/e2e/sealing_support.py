@@ -19,9 +19,13 @@ zstd.ZSTD_getFrameContentSize.restype = ctypes.c_ulonglong
 zstd.ZSTD_findFrameCompressedSize.restype = zstd.ZSTD_decompress.restype = ctypes.c_size_t
 
 
+def new_key():
+    return {"key": base64.b64encode(secrets.token_bytes(32)).decode()}
+
+
 def bring_key(api):
     """Returns the body that restores it."""
-    body = {"key": base64.b64encode(secrets.token_bytes(32)).decode()}
+    body = new_key()
     assert api.put("/v1/encryption-key", body).status in (200, 201)
     return body
 

@@ -35,6 +35,7 @@ def service(internet):
         )
 
     site.routes |= {"/plain": echo(), "/gzip": echo(gzip.compress, "gzip"), "/odd": echo(coding="br")}
+    site.routes["/quoted"] = echo(lambda value: urllib.parse.quote(value, safe="").encode())
     site.routes["/pieces"] = echo_in_pieces
     return site
 
@@ -128,7 +129,15 @@ def test_one_field_of_a_form_is_swapped(guest, service, secret):
         parts = (f'--b\r\nContent-Disposition: form-data; name="{k}"\r\n\r\n{v}\r\n' for k, v in values.items())
         return "".join(parts) + "--b--\r\n"
 
-    assert post("multipart/form-data; boundary=b", multipart(fields)) == multipart(wanted)
+    for parameters in ("boundary=b", 'charset=utf-8; boundary="b"'):
+        assert post(f"multipart/form-data; {parameters}", multipart(fields)) == multipart(wanted)
+    alone = multipart({"password": placeholder})
+    assert post("multipart/form-data; boundary=b", alone) == multipart({"password": secret.value})
+
+    # To the server all of this is one comment, which it might publish.
+    posing = f'--c\r\nContent-Disposition: form-data; name="comment"\r\n\r\nsee\r\n{alone}\r\n--c--\r\n'
+    for parameters in ("boundary=c", "boundary=c; boundary=b", "boundary=b; boundary*=''c", 'x="; boundary=b"'):
+        assert post(f"multipart/form-data; {parameters}", posing) == posing
 
 
 def test_an_echo_is_masked(guest, secret):
@@ -138,6 +147,17 @@ def test_an_echo_is_masked(guest, secret):
         reply = guest.fetch("api.test", path, headers={"Accept-Encoding": "gzip, br"})
         assert (reply.body.decode(), reply.headers.get("x-seen", masked)) == (masked, masked)
     assert guest.fetch("api.test", "/odd").status == 502
+    quoted = urllib.parse.quote(secret.value, safe="")
+    assert guest.fetch("api.test", "/quoted").body.decode() == "Bearer%20" + "*" * len(quoted)
+
+
+def test_a_grant_that_could_never_be_used_is_refused(guest, secret):
+    grants = [{"secret": secret.name, "host": "api.test", "header": "X-Key"}]
+    guest.set_policy("api.test", credentials=grants, tls_interception_exemptions=[{"domain": "other.test"}])
+    reply = guest.set_policy(
+        "api.test", credentials=grants, tls_interception_exemptions=[{"domain": "api.test"}], expect=400
+    )
+    assert "covers api.test" in reply.json["message"]
 
 
 def test_the_secret_does_not_follow_the_dialled_address(guest, service, bystander, secret):

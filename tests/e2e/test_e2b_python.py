@@ -389,6 +389,15 @@ def test_a_fork_and_a_snapshot_carry_on_from_the_same_instant(sdk, api):
         assert [sdk.Sandbox.delete_snapshot(name) for _ in range(2)] == [True, False]
 
 
+def test_no_snapshot_takes_a_templates_name(sdk, api):
+    with sdk.sandbox() as sandbox:
+        with pytest.raises(Exception, match="is that of a template"):
+            sandbox.create_snapshot("dev")
+        labelled = Sandbox(api, native_id(sandbox)).snapshot(label="dev", snapshot_type="disk")
+        assert not sdk.Sandbox.delete_snapshot("dev")
+        assert sdk.Sandbox.delete_snapshot(labelled["id"].removeprefix("snap_").replace("-", ""))
+
+
 def test_every_public_method_has_been_called(sdk, request):
     if request.config.option.keyword or request.config.option.deselect or "::" in "".join(request.config.args):
         pytest.skip("only some of the tests were selected")

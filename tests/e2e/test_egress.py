@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import struct
@@ -204,12 +205,13 @@ def test_a_name_that_turns_private_is_refused(guest, internet, net_stack):
 def test_no_policy_opens_the_host_or_another_sandbox(guest, shared, net_stack):
     guest.set_policy({"cidr": "0.0.0.0/0"}, default="allow")
     assert guest.fetch(shared.address, tls=False).status == 200
+    bus_port = int(re.search(r"127\.0\.0\.1:(\d+)", (net_stack.footprint.run_dir / "nats.conf").read_text())[1])
     with socket.create_server(("", 0)) as own, net_stack.api.create() as other:
         own.setblocking(False)
         other.sh("mkfifo ready; python3 -u -m http.server 8000 >ready 2>/tmp/heard & read -r _ <ready")
         other.sh(f"curl -s {GUEST}:8000/twin")
         for address in (HOST_ADDRESS, TAP):
-            for port in (own.getsockname()[1], int(net_stack.url.rsplit(":", 1)[1]), 8000):
+            for port in (own.getsockname()[1], int(net_stack.url.rsplit(":", 1)[1]), bus_port, 8000):
                 assert_denied_on_other_port(guest, address, port, "only the operator")
                 wait_until(partial(guest.audit, host=address, port=port, verdict="deny"), "the record of the denial")
         with pytest.raises(OSError, match="refused"):
@@ -441,6 +443,22 @@ def test_a_change_of_policy_reaches_open_connections(guest):
     guest.set_policy()
     with pytest.raises(OSError):
         guest.ask(kept, "a.test")
+
+
+def test_a_new_rule_for_a_name_does_not_cover_an_address_that_the_guest_chose(guest, shared):
+    guest.set_policy(default="allow")
+    unread = guest.connect(shared.address, 443, "a.test")
+    assert guest.ask(unread, "a.test").status == 200
+    guest.set_policy("a.test", tls_interception="off")
+    with pytest.raises(OSError):
+        guest.ask(unread, "a.test")
+
+    by_name = guest.connect("a.test", 443, "a.test")
+    guest.set_policy("a.test", "c.test", tls_interception="off")
+    assert guest.ask(by_name, "a.test").status == 200
+    guest.set_policy("a.test")
+    with pytest.raises(OSError):
+        guest.ask(by_name, "a.test")
 
 
 @pytest.mark.slow

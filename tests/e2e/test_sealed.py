@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import wait_until
 from lifecycle_support import SMALL_HOST, Witness, failure
-from sealing_support import Marker, bring_key
+from sealing_support import Marker, bring_key, new_key
 
 
 def search(stack, marker):
@@ -30,11 +30,16 @@ def test_a_marker_leaves_every_file_with_a_key_and_the_sandbox_wakes_only_with_t
     found = {path.name.removesuffix("-wal") for path in search(stack, marker)}
     assert found >= {"disk", "memory", "worker.db"}
 
-    key = bring_key(stack.api)
+    bring_key(stack.api)
     sandbox.act("suspend")
     assert search(stack, marker) == set()
     assert marker.text in json.dumps(stack.api.pages(f"{sandbox.path}/audit"))
     stack.cli("audit", "verify", sandbox.id, check=True)
+
+    stored = {path: path.stat().st_mtime_ns for path in store_files(stack, "chunks")}
+    key = new_key()
+    stack.api.post("/v1/encryption-key/rotate", key, expect=200)
+    assert stored and {path: path.stat().st_mtime_ns for path in store_files(stack, "chunks")} == stored
 
     stack.api.post("/v1/encryption-key/withdraw", expect=200)
     assert "withdrawn" in failure(sandbox.act("wake", check=False))[1]

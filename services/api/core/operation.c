@@ -20,6 +20,34 @@ bool operation_has_ended(const Bus__Operation *operation)
     return operation->state == BUS__OPERATION__STATE__SUCCEEDED || operation->state == BUS__OPERATION__STATE__FAILED;
 }
 
+/* The host that ran it cannot say so, and the host that has recovered its sandbox never knew of it. */
+static int end_if_lost(struct core *core, Bus__Operation **operation, struct error *err)
+{
+    Bus__Operation ended = **operation;
+    CLEANUP(message_freep) Bus__Sandbox *sandbox = NULL;
+    int r = bucket_get(core->bus, BUCKET_SANDBOXES, ended.sandbox_id, &bus__sandbox__descriptor, &sandbox, NULL, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    const Bus__Recovery *recovery = sandbox->recovery;
+    if (!recovery || !recovery->checkpoint_at_ms || recovery->at_ms < ended.created_at_ms ||
+        strcmp(sandbox->host, ended.host) == 0)
+        return 0;
+
+    struct error loss = { 0 };
+    struct failure_view view;
+    error_format(&loss, ERROR_UNAVAILABLE, 0, "the host %s was lost before this had ended", ended.host);
+    error_add_detail(&loss, "reason", recovery->reason);
+    ended.state = BUS__OPERATION__STATE__FAILED;
+    ended.failure = failure_view_init(&view, &loss);
+    ended.completed_at_ms = recovery->at_ms;
+    Bus__Operation *copy = message_copy(&ended.base);
+    if (!copy)
+        return error_no_memory(err);
+    message_free(*operation);
+    *operation = copy;
+    return 0;
+}
+
 int operation_read(struct core *core, struct tenant_id tenant, struct operation_id id, Bus__Operation **out,
                    struct error *err)
 {
@@ -29,6 +57,8 @@ int operation_read(struct core *core, struct tenant_id tenant, struct operation_
         return r;
     if (r < 0 || strcmp(operation->tenant, tenant.text) != 0)
         return error_refuse(err, ERROR_NOT_FOUND, "there is no operation %s", id.text);
+    if (!operation_has_ended(operation) && (r = end_if_lost(core, &operation, err)) < 0)
+        return r;
     *out = TAKE(operation);
     return 0;
 }
@@ -138,7 +168,7 @@ int operation_await(struct core *core, Bus__Operation **operation, int client_fd
         r = worker_call(&sandbox, "await", &request.base, &bus__operation__descriptor, &later,
                         deadline_in(WAIT_MS + CORE_CALL_MS), err);
         if (r < 0)
-            return r;
+            return end_if_lost(core, operation, &(struct error){ 0 }) == 0 && operation_has_ended(*operation) ? 0 : r;
         message_free(*operation);
         *operation = later;
     }

@@ -3,6 +3,7 @@
 #include "lib/bucket.h"
 #include "lib/cidr.h"
 #include "lib/cleanup.h"
+#include "lib/host_name.h"
 #include "lib/text.h"
 #include "services/api/spec/terms.h"
 
@@ -157,6 +158,23 @@ static int parse_egress(const json_t *document, struct arena *arena, Bus__Policy
     return 0;
 }
 
+/* A grant that no request could ever use is a mistake. */
+static int check_intercepted(const Bus__Policy *policy, const Bus__Grant *grant, struct error *err)
+{
+    if (grant->allows_plaintext)
+        return 0;
+    if (policy->never_intercepts)
+        return field_refuse(err, "tls_interception", "must be on for a secret to be put into requests");
+    for (size_t i = 0; i < policy->n_exemptions; i++) {
+        const Bus__Rule *exemption = policy->exemptions[i];
+        if (*exemption->host && exemption->n_ports == 0 && host_name_matches(exemption->host, grant->host))
+            return field_refuse(err, "tls_interception_exemptions",
+                                "covers %s, so the secret %s could not be put into its requests", grant->host,
+                                grant->secret);
+    }
+    return 0;
+}
+
 int policy_spec_parse(const json_t *document, struct arena *arena, Bus__Policy *out, struct error *err)
 {
     static const char *const versions[] = { "v1", NULL };
@@ -177,8 +195,8 @@ int policy_spec_parse(const json_t *document, struct arena *arena, Bus__Policy *
         return error_kind_code(err->kind);
     policy.never_intercepts = is_off == 1;
     for (size_t i = 0; i < policy.n_grants; i++)
-        if (policy.never_intercepts && !policy.grants[i]->allows_plaintext)
-            return field_refuse(err, "tls_interception", "must be on for a secret to be put into requests");
+        if (check_intercepted(&policy, policy.grants[i], err) < 0)
+            return -EINVAL;
     *out = policy;
     return 0;
 }

@@ -66,14 +66,21 @@ static bool nameless_admit(struct flow *flow)
                           : refuse(flow, verdict_explain(verdict, "the client named no host").text);
 }
 
+bool admit_intercepts(const struct flow *flow, struct verdict unseen)
+{
+    const Bus__Policy *policy = flow->proxy->policy;
+    bool is_worth_seeing = !unseen.allows || verdict_names_host(unseen) || policy_has_grant_for(policy, flow->name);
+    return is_worth_seeing && policy_may_intercept(policy, &flow->query);
+}
+
 static bool tls_admit(struct flow *flow, const struct sniffed *hello)
 {
     const Bus__Policy *policy = flow->proxy->policy;
     text_copy(flow->name, sizeof(flow->name), hello->name);
     flow->query.kind = QUERY_OPAQUE;
     struct verdict unseen = policy_judge(policy, &flow->query);
-    bool is_worth_seeing = !unseen.allows || verdict_names_host(unseen) || policy_has_grant_for(policy, flow->name);
-    if (!is_worth_seeing || !policy_may_intercept(policy, &flow->query))
+    flow->is_unread_tls = !admit_intercepts(flow, unseen);
+    if (flow->is_unread_tls)
         return unseen.allows ? relay_start(flow, unseen)
                              : tls_refuse(flow, verdict_explain(unseen, *flow->name ? NULL : "TLS without SNI").text);
 

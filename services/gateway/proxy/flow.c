@@ -193,6 +193,18 @@ void flow_on_dns_connection(evutil_socket_t listener, short what, void *argument
     flow_accept(argument, listener, STAGE_DNS, DNS_FIRST_WORD_MS);
 }
 
+/* A name counts only if the gateway has dialled by it. Otherwise it is just the guest's word about an address. */
+static struct verdict flow_judge_open(const struct flow *flow)
+{
+    struct query query = flow->query;
+    query.address = flow->upstream.address ? flow->upstream.address : query.address;
+    struct verdict verdict = policy_judge(flow->proxy->policy, &query);
+    if (!verdict.allows || !verdict_names_host(verdict) || *flow->upstream.name)
+        return verdict;
+    query.name = "";
+    return policy_judge(flow->proxy->policy, &query);
+}
+
 void flows_judge_again(struct proxy *proxy)
 {
     for (struct flow *flow = LIST_FIRST(&proxy->flows), *next; flow; flow = next) {
@@ -200,11 +212,12 @@ void flows_judge_again(struct proxy *proxy)
         /* One with no way upstream is judged when it asks for one. */
         if (flow->upstream.state == UPSTREAM_NONE)
             continue;
-        struct query query = flow->query;
-        query.address = flow->upstream.address ? flow->upstream.address : query.address;
-        struct verdict verdict = policy_judge(proxy->policy, &query);
+        struct verdict verdict = flow_judge_open(flow);
         if (!verdict.allows) {
             flow_record(flow, false, verdict_explain(verdict, "the policy changed while it was open").text);
+            flow_free(flow);
+        } else if (flow->is_unread_tls && admit_intercepts(flow, verdict)) {
+            flow_record(flow, false, "the policy changed while it was open, and now has it intercepted");
             flow_free(flow);
         }
     }

@@ -43,6 +43,7 @@ struct flow {
     bool is_denied;
 
     bool has_waited;           /* STAGE_ADMIT: for the client to speak first. */
+    bool is_unread_tls;        /* STAGE_RELAY: TLS that is passed through. */
     bool is_unclear;           /* STAGE_RELAY: let in for a name that it did not say, and may yet be TLS or HTTP. */
     struct buffer opening;     /* What it has sent so far. */
     struct exchange *exchange; /* STAGE_HTTP, and after a WebSocket's upgrade. */
@@ -78,6 +79,9 @@ void flow_record(struct flow *flow, bool is_allowed, const char *reason);
 void upstream_open(struct flow *flow, struct verdict verdict);
 bool upstream_step(struct flow *flow);
 void upstream_close(struct flow *flow, bool resets);
+
+/* Whether its TLS is to be looked into. `unseen` is the verdict on passing it through. */
+bool admit_intercepts(const struct flow *flow, struct verdict unseen);
 
 bool admit_step(struct flow *flow);
 bool handshake_step(struct flow *flow);

@@ -9,11 +9,13 @@
 #include <jansson.h>
 #include <string.h>
 
+/* RFC 2046's, but for those that servers take for separators or comments. */
+#define BOUNDARY_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789'+_-./:=?"
+
 /* Each function here returns 1 if it found a place, 0 if none, or a negative errno. Without a secret it only looks. */
 struct swap {
     const Bus__Grant *grant;
     const char *secret;
-    struct secrets *sent;
 };
 
 /* `out` is terminated. */
@@ -105,8 +107,9 @@ static int headers_swap(const struct swap *swap, struct message *request)
 }
 
 /* A placeholder has nothing that a form would escape. */
-static int urlencoded_swap(const struct swap *swap, struct span body, struct buffer *out)
+static int urlencoded_swap(const struct swap *swap, const char *type, struct span body, struct buffer *out)
 {
+    (void)type;
     for (struct reader in = reader_of(body.data, body.size); in.left > 0; reader_skip(&in, 1)) {
         const uint8_t *start = in.next;
         reader_seek(&in, '&');
@@ -120,29 +123,61 @@ static int urlencoded_swap(const struct swap *swap, struct span body, struct buf
         if (!swap->secret)
             return 1;
         CLEANUP(freep) char *encoded = evhttp_uriencode(swap->secret, -1, 1);
-        if (!encoded || secrets_add(swap->sent, encoded) < 0)
+        if (!encoded)
             return -ENOMEM;
         return bytes_replace(body, start + (value - pair), strlen(value), encoded, out);
     }
     return 0;
 }
 
-static int multipart_swap(const struct swap *swap, struct span body, struct buffer *out)
+/* Empty unless the parameters are one boundary and at most a charset: a server might read any others differently. */
+static struct span boundary_of(const char *type)
 {
-    CLEANUP(buffer_clear) struct buffer part = { 0 };
-    const char *placeholder = swap->grant->placeholder;
-    if (buffer_printf(&part, "\r\nContent-Disposition: form-data; name=\"%s\"\r\n\r\n%s\r\n--", swap->grant->form_field,
-                      placeholder) < 0)
-        return -ENOMEM;
-    const uint8_t *at = memmem(body.data, body.size, part.data, part.size);
-    if (!at || !swap->secret)
-        return at != NULL;
-    return bytes_replace(body, at + part.size - strlen("\r\n--") - strlen(placeholder), strlen(placeholder),
-                         swap->secret, out);
+    struct span boundary = { 0 };
+    for (const char *at = type + strcspn(type, "; "); *(at += strspn(at, "; "));) {
+        bool is_boundary = strncasecmp(at, "boundary=", strlen("boundary=")) == 0;
+        if (is_boundary ? boundary.data != NULL : strncasecmp(at, "charset=", strlen("charset=")) != 0)
+            return (struct span){ 0 };
+        at = strchr(at, '=') + 1;
+        bool is_quoted = *at == '"';
+        struct span value = { (const uint8_t *)at + is_quoted, strspn(at + is_quoted, BOUNDARY_CHARACTERS) };
+        at += is_quoted + value.size;
+        if ((is_quoted && *at++ != '"') || (*at && *at != ';'))
+            return (struct span){ 0 };
+        boundary = is_boundary ? value : boundary;
+    }
+    return boundary;
 }
 
-static int json_swap(const struct swap *swap, struct span body, struct buffer *out)
+/* The whole part must match, from boundary to boundary, or the guest could pose as it inside another field. */
+static int multipart_swap(const struct swap *swap, const char *type, struct span body, struct buffer *out)
 {
+    struct span boundary = boundary_of(type);
+    if (boundary.size == 0)
+        return 0;
+    CLEANUP(buffer_clear) struct buffer part = { 0 };
+    const char *placeholder = swap->grant->placeholder;
+    if (buffer_printf(&part, "\r\n--%.*s\r\nContent-Disposition: form-data; name=\"%s\"\r\n\r\n%s\r\n--%.*s",
+                      (int)boundary.size, boundary.data, swap->grant->form_field, placeholder, (int)boundary.size,
+                      boundary.data) < 0)
+        return -ENOMEM;
+
+    /* The first part has no line break before it. */
+    size_t skipped = strlen("\r\n"), size = part.size - skipped;
+    const uint8_t *at = body.data;
+    if (body.size < size || memcmp(at, part.data + skipped, size) != 0) {
+        at = memmem(body.data, body.size, part.data, part.size);
+        size = part.size;
+    }
+    if (!at || !swap->secret)
+        return at != NULL;
+    const uint8_t *value_end = at + size - boundary.size - strlen("\r\n--");
+    return bytes_replace(body, value_end - strlen(placeholder), strlen(placeholder), swap->secret, out);
+}
+
+static int json_swap(const struct swap *swap, const char *type, struct span body, struct buffer *out)
+{
+    (void)type;
     json_auto_t *document = json_loadb((const char *)body.data, body.size, JSON_REJECT_DUPLICATES, NULL);
     const char *value = json_string_value(json_object_get(document, swap->grant->form_field));
     bool is_found = value && strcmp(value, swap->grant->placeholder) == 0;
@@ -154,7 +189,7 @@ static int json_swap(const struct swap *swap, struct span body, struct buffer *o
     return text && buffer_append(out, text, strlen(text)) == 0 ? 1 : -ENOMEM;
 }
 
-typedef int body_swap_fn(const struct swap *swap, struct span body, struct buffer *out);
+typedef int body_swap_fn(const struct swap *swap, const char *type, struct span body, struct buffer *out);
 
 static body_swap_fn *body_swap_for(const struct message *request)
 {
@@ -180,7 +215,8 @@ static int body_swap(const struct swap *swap, struct message *request, struct bu
     if (!swap_body || !body || body->size == 0)
         return 0;
     CLEANUP(buffer_clear) struct buffer swapped = { 0 };
-    int r = swap_body(swap, (struct span){ body->data, body->size }, &swapped);
+    const char *type = message_field(request, "Content-Type")->value;
+    int r = swap_body(swap, type, (struct span){ body->data, body->size }, &swapped);
     if (r <= 0 || !swap->secret)
         return r;
 
@@ -227,6 +263,17 @@ static int json_forms_add(struct secrets *sent, const char *secret)
     return 0;
 }
 
+/* With a space as in a path, and as in a form. */
+static int url_forms_add(struct secrets *sent, const char *secret)
+{
+    for (int has_plus = 0; has_plus < 2; has_plus++) {
+        CLEANUP(freep) char *encoded = evhttp_uriencode(secret, -1, has_plus);
+        if (!encoded || secrets_add(sent, encoded) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
 /* The part of its base64 that the secret alone decides, at each of the three places where it can start. The guest
  * chooses the rest of a Basic login, so remembering whole ones would let it push the secret out of the list. */
 static int base64_forms_add(struct secrets *sent, const char *secret)
@@ -251,8 +298,10 @@ int inject_apply(const Bus__Grant *grant, const char *secret, struct message *re
     if (r == 0)
         r = json_forms_add(sent, secret);
     if (r == 0)
+        r = url_forms_add(sent, secret);
+    if (r == 0)
         r = base64_forms_add(sent, secret);
     if (r == 0)
-        r = swap_run(&(struct swap){ grant, secret, sent }, request, body);
+        r = swap_run(&(struct swap){ grant, secret }, request, body);
     return r < 0 ? r : 0;
 }

@@ -4,8 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Twice what the most grants need, at eight forms each. */
-#define SECRETS_MAX 512
+/* Twice what the most grants need, at nine forms each. */
+#define SECRETS_MAX 576
 
 /* Each secret that has been sent, in each form that it was sent in. The one longest unused gives way. */
 struct secrets {

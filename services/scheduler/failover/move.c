@@ -128,10 +128,10 @@ static int worker_ask(const struct journey *journey, const char *method, const P
                     deadline_in(CALL_TERMS * journey->failover->lease_ms), err);
 }
 
-/* The worker may have done it, or may yet. */
-static bool is_unanswered(int code)
+/* The worker may have done it, or may yet. One that is starting, or cannot publish, says "unavailable" either way. */
+static bool is_unanswered(int code, const struct error *err)
 {
-    return code == -ETIMEDOUT || code == -EAGAIN || code == -ENOTCONN;
+    return code < 0 && (err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_TIMEOUT);
 }
 
 static int swapped(int result)
@@ -203,7 +203,7 @@ static int step_leave(struct journey *journey, Bus__Target *target, struct error
     request.move_id = title->owner->move_id;
     struct error refusal = { 0 };
     int r = worker_ask(journey, "release", &request.base, &refusal);
-    if (is_unanswered(r))
+    if (is_unanswered(r, &refusal))
         return r == -ETIMEDOUT ? STEP_AGAIN : STEP_REST;
     if (r == 0) {
         journey->released_generation = target->generation;
@@ -240,7 +240,7 @@ static int step_arrive(const struct journey *journey, Bus__Target *target, struc
     struct error refusal = { 0 };
     int r = title->is_host_lost ? error_refuse(&refusal, ERROR_UNAVAILABLE, "it is lost")
                                 : worker_ask(journey, "adopt", &request.base, &refusal);
-    if (is_unanswered(r))
+    if (!title->is_host_lost && is_unanswered(r, &refusal))
         return r == -ETIMEDOUT ? STEP_AGAIN : STEP_REST;
     if (r < 0)
         return step_refused(journey, &refusal, err);

@@ -147,7 +147,7 @@ int basis_choose(struct upload *upload, const struct sealer *sealer, const struc
     bool is_marked = local_read_mark(volume, &mark);
     const struct volume_name relatives[] = { is_marked ? volume->name : (struct volume_name){ "" }, named,
                                              mark.volume };
-    for (size_t i = 0; i < ARRAY_SIZE(relatives); i++) {
+    for (size_t i = 0; !upload->is_repair && i < ARRAY_SIZE(relatives); i++) {
         int r = try_volume(upload, sealer, relatives[i], out, err);
         if (r != 0)
             return r < 0 ? r : 0;

@@ -54,6 +54,7 @@ struct blob_put {
     const char *name;
     const struct data_key *key; /* The operator's own kernels and templates are never sealed. */
     bool is_template;           /* It is clear, and sealed bundles may build on it. */
+    bool is_repair;             /* It builds on nothing but a template, and writes over the chunks that it finds. */
     struct span note;
     struct storage *storage; /* Needed only with volumes. */
     struct blob_volume volumes[BLOB_VOLUMES_MAX];

@@ -85,6 +85,7 @@ static int send_all(struct upload *upload, const struct sealer *sealer, const st
         if (!put->volumes[i].name.text[0])
             continue;
         r = upload->notice.text[0] ? 0 : upload_begin(upload, upload->store, put->storage, upload->deadline, err);
+        upload->is_repair = put->is_repair;
         if (r == 0)
             r = add_volume(upload, sealer, put, &put->volumes[i], shipment, err);
     }

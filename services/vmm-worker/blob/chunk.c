@@ -43,7 +43,7 @@ int chunk_put(struct upload *upload, const struct sealer *sealer, struct span co
         return r;
     *out = envelope.label;
     struct object_name object = object_of_chunk(&envelope.label);
-    r = objects->has(objects, object.text, upload->deadline, err);
+    r = upload->is_repair ? 0 : objects->has(objects, object.text, upload->deadline, err);
     if (r != 0)
         return r < 0 ? r : 0;
 

@@ -74,6 +74,7 @@ struct upload {
     struct deadline deadline;
     struct object_name notice;
     struct buffer condemned; /* The chunks that it must not count on. */
+    bool is_repair;
     atomic_uint_least64_t read_bytes, changed_bytes, sent_bytes;
 };
 

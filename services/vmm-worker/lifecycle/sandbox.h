@@ -78,6 +78,7 @@ struct sandbox {
         uint64_t operation_count;  /* Any of them may outdate an upload, and the next two. */
         bool has_paused_upload;
         bool is_key_known_absent;
+        bool doubts_store;               /* Its next upload is a repair. */
         struct deadline next_checkpoint; /* 0 while it has no VM. */
         struct deadline next_try;
         unsigned failure_count;

@@ -86,20 +86,19 @@ static int withdraw_grants(struct job *job, struct deadline deadline, struct err
 const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .is_optional = true };
 
 /* The revision is durable before anyone hears of it, so that it is never given to another policy. */
-static int put_in_force(struct job *job, const Bus__StoredNetwork *stored, struct deadline deadline, struct error *err)
+static int record_policy(struct job *job, const Bus__StoredNetwork *stored, struct error *err)
 {
     int r = shipment_commit_network(job->sandbox, stored, err);
+    return r < 0 ? r : db_sync(job->sandbox->worker->db, err);
+}
+
+/* The broker hears last, since a grant that it has once taken from the descendants cannot be given back. */
+static int put_in_force(struct job *job, const Bus__StoredNetwork *stored, struct deadline deadline, struct error *err)
+{
+    int r = record_policy(job, stored, err);
     if (r >= 0)
-        r = db_sync(job->sandbox->worker->db, err);
-    if (r < 0)
-        return r;
-    /* Both are told even if one fails, since this also puts an old policy back. */
-    struct error broker_failure = { 0 };
-    int granted = peers_set_grants(job->sandbox, stored, false, deadline, &broker_failure);
-    r = peers_enforce(job->sandbox, stored, deadline, err);
-    if (granted < 0)
-        *err = broker_failure;
-    return granted < 0 ? granted : r;
+        r = peers_enforce(job->sandbox, stored, deadline, err);
+    return r < 0 ? r : peers_set_grants(job->sandbox, stored, false, deadline, err);
 }
 
 static void revert(struct job *job, const Bus__StoredNetwork *old, const Bus__StoredNetwork *failed)
@@ -109,7 +108,14 @@ static void revert(struct job *job, const Bus__StoredNetwork *old, const Bus__St
     Bus__StoredNetwork restored = *failed;
     restored.network = &network;
     struct error err = { 0 };
-    if (put_in_force(job, &restored, deadline_in(REVERT_TIMEOUT_MS), &err) < 0)
+    int r = record_policy(job, &restored, &err);
+    if (r >= 0) {
+        /* Each is told even if the other does not answer. */
+        int enforced = peers_enforce(job->sandbox, &restored, deadline_in(REVERT_TIMEOUT_MS), &err);
+        r = peers_set_grants(job->sandbox, &restored, false, deadline_in(REVERT_TIMEOUT_MS), &err);
+        r = enforced < 0 ? enforced : r;
+    }
+    if (r < 0)
         log_warn("%s: while putting its policy back: %s", job->sandbox->id.text, err.message);
 }
 

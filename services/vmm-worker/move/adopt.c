@@ -16,41 +16,59 @@
 
 #define ENFORCE_TIMEOUT_MS 5000
 
-/* One adoption of a sandbox runs at a time, and its repeats wait. */
+/* One adoption of a sandbox runs at a time, and its repeats wait. They share its failure: otherwise a refusal that
+ * takes longer than a scheduler waits would never be heard. */
 struct turn {
     LIST_ENTRY(turn) link;
-    const char *sandbox_id;
+    const Bus__Target *target;
+    bool is_taken;
+    int result;
+    struct error *err;
 };
 
 static struct {
     pthread_mutex_t lock;
     pthread_cond_t ended;
-    LIST_HEAD(, turn) taken;
+    LIST_HEAD(, turn) all;
 } turns = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
 
-static bool is_taken(const char *sandbox_id)
+static bool is_for(const struct turn *turn, const Bus__Target *target)
+{
+    return strcmp(turn->target->sandbox_id, target->sandbox_id) == 0;
+}
+
+static bool is_taken(const Bus__Target *target)
 {
     const struct turn *turn;
-    LIST_FOREACH (turn, &turns.taken, link)
-        if (strcmp(turn->sandbox_id, sandbox_id) == 0)
+    LIST_FOREACH (turn, &turns.all, link)
+        if (turn->is_taken && is_for(turn, target))
             return true;
     return false;
 }
 
-static int turn_take(struct turn *turn, struct deadline deadline, struct error *err)
+static int turn_take(struct turn *turn, struct deadline deadline)
 {
     LOCK_SCOPE(&turns.lock);
-    while (is_taken(turn->sandbox_id))
+    LIST_INSERT_HEAD(&turns.all, turn, link);
+    while (turn->result == 0 && is_taken(turn->target))
         if (deadline_cond_wait(deadline, &turns.ended, &turns.lock) < 0)
-            return error_set(err, -ETIMEDOUT, "the sandbox is still being adopted");
-    LIST_INSERT_HEAD(&turns.taken, turn, link);
-    return 0;
+            turn->result = error_set(turn->err, -ETIMEDOUT, "the sandbox is still being adopted");
+    turn->is_taken = turn->result == 0;
+    return turn->result;
 }
 
-static void turn_end(struct turn *turn)
+static void turn_end(struct turn *turn, int result)
 {
     LOCK_SCOPE(&turns.lock);
     LIST_REMOVE(turn, link);
+    struct turn *repeat;
+    LIST_FOREACH (repeat, &turns.all, link) {
+        if (turn->is_taken && result < 0 && repeat->result == 0 && is_for(repeat, turn->target) &&
+            repeat->target->generation == turn->target->generation) {
+            repeat->result = result;
+            *repeat->err = *turn->err;
+        }
+    }
     pthread_cond_broadcast(&turns.ended);
 }
 
@@ -75,6 +93,7 @@ static int commit_return(struct sandbox *sandbox, uint64_t generation, struct er
     if (!facts.is_stowed) {
         facts.uploaded = (struct uploaded_volumes){ 0 };
         facts.is_uploaded = sandbox->custody.has_paused_upload = false;
+        sandbox->custody.doubts_store = true;
     }
     record.generation = generation;
     if (record.upload) {
@@ -153,7 +172,7 @@ static int adopt(struct worker *worker, const Bus__AdoptRequest *request, struct
 
     r = copy ? settle_copy(copy, newest, target->generation, err) : 0;
     if (r == 0)
-        return arrival_run(worker, request, newest, out, err);
+        return arrival_run(worker, request, newest, out, err) < 0 ? transfer_refuse(err) : 0;
     if (r > 0)
         *out = TAKE(copy);
     return r < 0 ? r : 0;
@@ -161,11 +180,10 @@ static int adopt(struct worker *worker, const Bus__AdoptRequest *request, struct
 
 int adopt_sandbox(struct worker *worker, const Bus__AdoptRequest *request, struct sandbox **out, struct error *err)
 {
-    struct turn turn = { .sandbox_id = request->target->sandbox_id };
-    int r = turn_take(&turn, transfer_deadline(worker), err);
-    if (r < 0)
-        return r;
-    r = adopt(worker, request, out, err);
-    turn_end(&turn);
+    struct turn turn = { .target = request->target, .err = err };
+    int r = turn_take(&turn, transfer_deadline(worker));
+    if (r == 0)
+        r = adopt(worker, request, out, err);
+    turn_end(&turn, r);
     return r;
 }

@@ -6,6 +6,7 @@
 #include "proto/scheduler.pb-c.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/blob/blob.h"
+#include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
@@ -86,6 +87,9 @@ int fence_discard(struct sandbox *sandbox, struct error *err)
         r = db_sync(worker->db, err);
     if (r < 0)
         return r;
+    /* It may be sealed on its new host at any time. */
+    if (db_scrub(worker->db, err) < 0)
+        log_warn("%s: cannot wipe its rows: %s", sandbox->id.text, err->message);
 
     while (operation_first(sandbox))
         operation_drop_first(sandbox);

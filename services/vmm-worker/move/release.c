@@ -61,9 +61,7 @@ static int release(struct sandbox *sandbox, uint64_t generation, struct operatio
 
     int r = hand_over(sandbox, err);
     if (r < 0) {
-        /* To a scheduler the other kinds mean that the answer is not yet known. */
-        if (err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_TIMEOUT)
-            err->kind = ERROR_PRECONDITION;
+        r = transfer_refuse(err);
         refuse_from_now_on(sandbox, move_id, err);
     }
     return r;

@@ -26,6 +26,7 @@ struct shipment {
     char compatibility[COMPATIBILITY_SIZE];
     bool has_volumes;
     bool had_vm;
+    bool is_repair;
 
     /* From the put. */
     bool is_release;
@@ -39,6 +40,13 @@ struct shipment {
 struct deadline transfer_deadline(const struct worker *worker)
 {
     return deadline_in(worker->settings->transfer_timeout_ms);
+}
+
+int transfer_refuse(struct error *err)
+{
+    if (err->kind == ERROR_UNAVAILABLE || err->kind == ERROR_TIMEOUT)
+        err->kind = ERROR_PRECONDITION;
+    return error_kind_code(err->kind);
 }
 
 static void drop(struct sandbox *sandbox)
@@ -104,6 +112,7 @@ int shipment_begin(struct sandbox *sandbox, bool holds_still, struct error *err)
         .facts = *facts,
         .basis = facts->uploaded,
         .had_vm = facts->has_vm,
+        .is_repair = sandbox->custody.doubts_store,
     };
     id_generate("upload_", shipment->holder);
     text_format(shipment->name, sizeof(shipment->name), "sandboxes/%s/%s", sandbox->id.text, shipment->holder);
@@ -156,6 +165,7 @@ static int put(struct sandbox *sandbox, struct shipment *shipment, struct error 
 
     struct blob_put order = { .name = shipment->name,
                               .key = shipment->is_sealed ? &key : NULL,
+                              .is_repair = shipment->is_repair,
                               .note = { note.data, note.size },
                               .storage = machines_storage(worker->machines) };
     const struct machine_place *place = &shipment->facts.place;
@@ -241,6 +251,7 @@ static int record(struct sandbox *sandbox, const struct shipment *shipment, stru
     if (r < 0)
         return r;
     sandbox->facts = facts;
+    sandbox->custody.doubts_store &= !shipment->is_repair;
     sandbox->custody.has_paused_upload = is_newest && shipment->facts.is_saved && facts.is_paused;
     outbox_kick(worker->outbox);
     /* Otherwise the bases before stay until the next job. */

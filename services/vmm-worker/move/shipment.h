@@ -27,3 +27,6 @@ bool shipment_is_sealed(struct sandbox *sandbox);
 int shipment_commit_network(struct sandbox *sandbox, const Bus__StoredNetwork *network, struct error *err);
 
 struct deadline transfer_deadline(const struct worker *worker);
+
+/* Makes a failure a firm "no". To a scheduler, "unavailable" and "timeout" mean that the answer is not yet known. */
+int transfer_refuse(struct error *err);

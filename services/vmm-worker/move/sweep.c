@@ -20,20 +20,45 @@ struct sweep {
     struct alarm alarm;
 };
 
-/* KV decides, since that is where another host would look. Returns 1 if the bundle must wait. */
-static int sweep_one(struct worker *worker, const struct spent_bundle *bundle, struct error *err)
+enum user { USER_NONE, USER_THIS_HOST, USER_OTHER_HOST };
+
+static enum user user_named(const struct worker *worker, const char *host)
+{
+    return strcmp(host, worker->host_name) == 0 ? USER_THIS_HOST : USER_OTHER_HOST;
+}
+
+/* These two return whose record names the bundle, or a negative errno. */
+static int find_sandbox_user(struct worker *worker, const struct spent_bundle *bundle, struct error *err)
 {
     CLEANUP(message_freep) Bus__Sandbox *record = NULL;
     int r = bucket_get(worker->bus, BUCKET_SANDBOXES, bundle->sandbox_id.text, &bus__sandbox__descriptor, &record, NULL,
                        err);
-    if (r < 0 && r != -ENOENT)
-        return r;
-    const Bus__Upload *upload = record ? record->upload : NULL;
+    if (r < 0)
+        return r == -ENOENT ? USER_NONE : r;
+    const Bus__Upload *upload = record->upload;
     bool is_named = upload && (strcmp(upload->volumes, bundle->name) == 0 || strcmp(upload->rows, bundle->name) == 0);
-    if (is_named && strcmp(record->host, worker->host_name) == 0)
-        return 1;
+    return is_named ? (int)user_named(worker, record->host) : USER_NONE;
+}
+
+static int find_snapshot_user(struct worker *worker, const struct spent_bundle *bundle, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Snapshot *record = NULL;
+    int r = bucket_get(worker->bus, BUCKET_SNAPSHOTS, bundle->sandbox_id.text, &bus__snapshot__descriptor, &record,
+                       NULL, err);
+    if (r < 0)
+        return r == -ENOENT ? USER_NONE : r;
+    return strcmp(record->bundle, bundle->name) == 0 ? (int)user_named(worker, record->host) : USER_NONE;
+}
+
+/* KV decides, since that is where another host would look. Returns 1 if the bundle must wait. */
+static int sweep_one(struct worker *worker, const struct spent_bundle *bundle, struct error *err)
+{
+    bool is_snapshot = snapshot_id_parse(bundle->sandbox_id.text, &(struct snapshot_id){ "" }) == 0;
+    int user = (is_snapshot ? find_snapshot_user : find_sandbox_user)(worker, bundle, err);
+    if (user < 0 || user == USER_THIS_HOST)
+        return user < 0 ? user : 1;
     /* One that another host's record names is now that host's to drop. */
-    r = is_named ? 0 : blob_drop(worker->blobs, bundle->name, deadline_in(DROP_TIMEOUT_MS), err);
+    int r = user == USER_OTHER_HOST ? 0 : blob_drop(worker->blobs, bundle->name, deadline_in(DROP_TIMEOUT_MS), err);
     return r < 0 ? r : db_forget_bundle(worker->db, bundle->name, err);
 }
 

@@ -62,10 +62,33 @@ static int publish_record(struct bus *bus, const char *host_name, const struct c
     return bucket_swap(bus, BUCKET_SANDBOXES, copy->key, &record->base, revision, err);
 }
 
+/* An old copy of a sandbox prunes its rolling snapshots, and takes them along when it ends. Its successor has them. */
+static int publish_snapshot_deletion(struct bus *bus, const char *host_name, const struct copy *copy, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Snapshot *found = NULL;
+    CLEANUP(message_freep) Bus__Owner *owner = NULL;
+    uint64_t revision = 0;
+    int r = bucket_get(bus, BUCKET_SNAPSHOTS, copy->key, &bus__snapshot__descriptor, &found, &revision, err);
+    if (r == 0 && found->tier[0] && strcmp(found->host, host_name) != 0)
+        r = read_key(bus, BUCKET_OWNERS, found->sandbox_id, &owner, NULL, err);
+    if (r < 0)
+        return r == -ENOENT ? 0 : r;
+    bool is_successors = owner && owner->generation > 1 && strcmp(owner->host, found->host) == 0;
+    return is_successors ? 0 : bucket_delete_at(bus, BUCKET_SNAPSHOTS, copy->key, revision, err);
+}
+
+bool claim_guards(const struct copy *copy)
+{
+    return copy->bucket == BUCKET_SANDBOXES || copy->bucket == BUCKET_OWNERS ||
+           (copy->bucket == BUCKET_SNAPSHOTS && !copy->value.data);
+}
+
 int claim_publish(struct bus *bus, const char *host_name, const struct copy *copy, struct error *err)
 {
     int r = -EEXIST;
     for (unsigned tries = 0; r == -EEXIST && tries < TRIES_MAX; tries++)
-        r = (copy->bucket == BUCKET_OWNERS ? publish_owner : publish_record)(bus, host_name, copy, err);
+        r = copy->bucket == BUCKET_OWNERS      ? publish_owner(bus, host_name, copy, err)
+            : copy->bucket == BUCKET_SANDBOXES ? publish_record(bus, host_name, copy, err)
+                                               : publish_snapshot_deletion(bus, host_name, copy, err);
     return r;
 }

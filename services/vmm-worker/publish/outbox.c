@@ -37,7 +37,7 @@ struct outbox {
 
 static int publish_copy(struct outbox *outbox, const struct copy *copy, struct error *err)
 {
-    if (outbox->pool_host && (copy->bucket == BUCKET_SANDBOXES || copy->bucket == BUCKET_OWNERS))
+    if (outbox->pool_host && claim_guards(copy))
         return claim_publish(outbox->bus, outbox->pool_host, copy, err);
     if (!copy->value.data)
         return bucket_delete(outbox->bus, copy->bucket, copy->key, err);

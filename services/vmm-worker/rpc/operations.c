@@ -9,6 +9,7 @@
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/move/fence.h"
 #include "services/vmm-worker/network/policy.h"
+#include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
 #include "services/vmm-worker/snapshot/inheritance.h"
@@ -148,6 +149,10 @@ static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus
         return error_refuse(err, ERROR_CONFLICT, "a sandbox with this ID exists");
 
     if (inherited < 0) {
+        /* After these two kinds a scheduler cannot know that nothing was kept, and leaves the owner. */
+        bool is_in_doubt = refusal.kind == ERROR_UNAVAILABLE || refusal.kind == ERROR_TIMEOUT;
+        if (is_in_doubt && db_disown(worker->db, ids->sandbox.text, err) >= 0)
+            outbox_kick(worker->outbox);
         *err = refusal;
         return inherited;
     }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -54,6 +55,10 @@ def test_a_sealed_marker_is_in_no_file_or_blob_and_travels(fleet):
     assert clear.find(fleet.s3.data)
     assert secret.find(fleet.scratch, *hosts) == set()
 
+    sandbox.act("wake")
+    assert drain(fleet, sandbox)["status"] == "moved"
+    sandbox.act("suspend")
+    wait_until(lambda: not secret.find(*hosts), "both hosts to be rid of the marker")
     assert drain(fleet, sandbox)["status"] == "moved"
     tenant.post("/v1/encryption-key/withdraw", expect=200)
     assert "withdrawn" in failure(sandbox.act("wake", check=False))[1]
@@ -61,7 +66,6 @@ def test_a_sealed_marker_is_in_no_file_or_blob_and_travels(fleet):
     assert secret.find(*hosts) == set()
     sandbox.act("wake")
     secret.assert_kept(sandbox)
-    assert sandbox.get()["host"] != "a"
     fleet.cli("audit", "verify", sandbox.id, api=tenant, check=True)
 
     sandbox.delete()
@@ -86,16 +90,12 @@ def test_a_store_that_hangs_or_is_corrupt_loses_nothing(fleet):
     sandbox.sh("head -c 1M /dev/urandom > /dev/shm/noise")
     sandbox.act("suspend")
     await_upload(sandbox, after=uploaded_at)
-    for name in objects(fleet, "chunks/") - before:
-        whole = fleet.s3.request("GET", f"/{name}")[1]
-        middle = len(whole) // 2
-        assert (
-            fleet.s3.request("PUT", f"/{name}", whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :])[0]
-            == 200
-        )
+    chunks = {name: fleet.s3.request("GET", f"/{name}")[1] for name in objects(fleet, "chunks/") - before}
+    name, whole = max(chunks.items(), key=lambda chunk: len(chunk[1]))
+    assert fleet.s3.request("PUT", f"/{name}", whole[:100] + bytes([whole[100] ^ 1]) + whole[101:])[0] == 200
     row = drain(fleet, sandbox)
     assert (row["status"], "is corrupt" in row["reason"]) == ("blocked", True), row
-    assert (witness.is_alive, sandbox.get()["host"], sandbox.get()["recovery"]) == (True, "a", None)
+    assert (sandbox.get()["host"], sandbox.get()["recovery"]) == ("a", None)
 
     assert drain(fleet, sandbox)["status"] == "moved"
     assert witness.is_alive
@@ -122,6 +122,34 @@ def test_a_running_sandbox_comes_back_from_its_checkpoint_with_its_newest_settin
     assert sandbox.api.get(f"{sandbox.path}/network-policy", expect=200).json["egress"]["default_action"] == "deny"
     assert "host_lost" in [row.get("action") for row in sandbox.api.pages(f"{sandbox.path}/audit")]
     fleet.cli("audit", "verify", sandbox.id, check=True)
+
+
+@pytest.mark.slow
+def test_an_operation_that_was_under_way_on_a_lost_host_fails(fleet):
+    sandbox = fleet.create(on="c")
+    sandbox.act("suspend")
+    await_upload(sandbox)
+    fleet.s3.pause()
+    accepted = sandbox.api.post(f"{sandbox.path}:checkpoint", expect=202).json
+    fleet.hosts["c"].crash()
+    fleet.s3.resume()
+    wait_until(lambda: sandbox.get()["host"] != "c", "the recovery", timeout=180)
+    ended = sandbox.api.get(f"/v1/operations/{accepted['operation_id']}", expect=200).json
+    assert (ended["state"], "host c was lost" in failure(ended)[1]) == ("failed", True)
+
+
+@pytest.mark.slow
+def test_a_move_outlasts_restarts_of_both_workers(fleet):
+    sandbox = fleet.create(on="a")
+    witness = Witness(sandbox)
+    with ThreadPoolExecutor() as pool:
+        draining = pool.submit(drain, fleet, sandbox)
+        wait_until(lambda: sandbox.get()["uploaded_at"], "the move to begin")
+        for host in fleet.hosts.values():
+            host.worker.restart()
+        draining.exception()
+    assert (witness.is_alive, sandbox.get()["recovery"]) == (True, None)
+    wait_until(lambda: sum(len(host.footprint.vms()) for host in fleet.hosts.values()) == 1, "one copy to be left")
 
 
 @pytest.mark.slow

@@ -51,6 +51,12 @@ static int check_daemon(const struct sandbox_ref *sandbox, struct error *err)
     return r < 0 ? error_wrap(err, r, "the sandbox was not paused, since its daemon does not answer") : 0;
 }
 
+/* A native checkpoint also passes through `suspending`, and then runs on. */
+static bool is_surely_paused(const Bus__Sandbox *record)
+{
+    return e2b_state_of(record) == E2B_PAUSED && record->state != BUS__SANDBOX__STATE__SUSPENDING;
+}
+
 int e2b_sandbox_pause(struct e2b_request *request, struct error *err)
 {
     bool keeps_memory = true, is_strict = false;
@@ -62,7 +68,7 @@ int e2b_sandbox_pause(struct e2b_request *request, struct error *err)
     int r = e2b_request_record(request, &sandbox, &record, err);
     if (r < 0)
         return r;
-    if (e2b_state_of(record) == E2B_PAUSED)
+    if (is_surely_paused(record))
         return error_refuse(err, ERROR_CONFLICT, "the sandbox is already paused");
 
     r = is_strict ? check_daemon(&sandbox, err) : 0;
@@ -143,7 +149,7 @@ int e2b_sandbox_set_timeout(struct e2b_request *request, struct error *err)
     struct sandbox_ref sandbox;
     CLEANUP(message_freep) Bus__Sandbox *record = NULL;
     int r = e2b_request_record(request, &sandbox, &record, err);
-    if (r == 0 && e2b_state_of(record) == E2B_PAUSED)
+    if (r == 0 && is_surely_paused(record))
         r = error_refuse(err, ERROR_NOT_FOUND, "the sandbox is paused: connect to it with a timeout");
     if (r == 0)
         r = configure(&sandbox, &change, &record, err);
@@ -185,7 +191,7 @@ int e2b_sandbox_fork(struct e2b_request *request, struct error *err)
     int r = e2b_request_record(request, &sandbox, &parent, err);
     if (r < 0)
         return r;
-    if (e2b_state_of(parent) == E2B_PAUSED)
+    if (is_surely_paused(parent))
         return error_refuse(err, ERROR_CONFLICT, "the sandbox is paused: connect to it first");
 
     const struct operation_caller caller = e2b_request_caller(request);

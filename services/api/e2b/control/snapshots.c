@@ -2,8 +2,10 @@
 
 #include "lib/cleanup.h"
 #include "lib/text.h"
+#include "services/api/core/template/builtin.h"
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/control/page.h"
+#include "services/api/e2b/templates/templates.h"
 #include "services/api/json/field.h"
 #include "services/api/spec/sandbox_spec.h"
 
@@ -25,6 +27,22 @@ static bool is_base(const struct e2b_name *name)
     return strcmp(template_real_name(name->text), "base") == 0;
 }
 
+/* Returns 1 if a template has the name, 0 if none has, or a negative errno. */
+static int is_template(const struct e2b_request *request, const struct e2b_name *name, struct error *err)
+{
+    struct template_ref template;
+    struct host_template hosted;
+    const char *tag = "";
+    if (e2b_template_ref(request, name->text, &template, &tag, &(struct error){ 0 }) < 0)
+        return 0;
+    const char *plain = template_plain_name(template.name);
+    int r = host_template_read(request->core, plain, &hosted, err);
+    if (r < 0 || hosted.exists || builtin_exists(plain))
+        return r < 0 ? r : 1;
+    r = template_read(&template, NULL, err);
+    return r == 0 ? 1 : err->kind == ERROR_NOT_FOUND ? 0 : r;
+}
+
 static int copy_first(void *out, const void *snapshot)
 {
     return (*(void **)out = message_copy(snapshot)) ? 0 : -ENOMEM;
@@ -38,12 +56,17 @@ int e2b_snapshot_find(const struct e2b_request *request, const struct e2b_name *
         return snapshot_read(request->core, request->tenant, id, out, err);
 
     const struct snapshot_query query = { .tenant = request->tenant, .before_id = "", .label = name->text };
-    Bus__Snapshot *found = NULL;
+    CLEANUP(message_freep) Bus__Snapshot *found = NULL;
     int r = is_base(name) ? 0 : snapshot_list(request->core, &query, copy_first, &found, err);
+    /* Any label can be given natively, and none may take a template's place. */
+    if (r >= 0 && found)
+        r = is_template(request, name, err);
     if (r < 0)
         return r;
-    *out = found;
-    return found ? 0 : error_refuse(err, ERROR_NOT_FOUND, "there is no snapshot '%s'", name->text);
+    if (!found || r > 0)
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no snapshot '%s'", name->text);
+    *out = TAKE(found);
+    return 0;
 }
 
 static json_t *snapshot_to_json(const Bus__Snapshot *snapshot)
@@ -62,13 +85,14 @@ int e2b_snapshot_take(struct e2b_request *request, struct error *err)
         (*given && e2b_name_parse(given, "name", &name, err) < 0) ||
         field_flag(request->body, "memory", &keeps_memory, err) < 0)
         return -EINVAL;
-    if (is_base(&name))
-        return field_refuse(err, "name", "is that of the default template");
+    int r = !*given ? 0 : is_base(&name) ? 1 : is_template(request, &name, err);
+    if (r != 0)
+        return r < 0 ? r : field_refuse(err, "name", "is that of a template");
 
     const struct operation_caller caller = e2b_request_caller(request);
     struct sandbox_ref sandbox;
     CLEANUP(message_freep) Bus__Snapshot *snapshot = NULL;
-    int r = e2b_request_sandbox(request, &sandbox, err);
+    r = e2b_request_sandbox(request, &sandbox, err);
     if (r >= 0)
         r = snapshot_take(&caller, sandbox.id, keeps_memory ? BUS__SNAPSHOT__TYPE__FULL : BUS__SNAPSHOT__TYPE__DISK,
                           name.text, &snapshot, err);

@@ -210,7 +210,7 @@ int e2b_template_publish(struct e2b_request *request, struct error *err)
     return e2b_reply(request, 200, json_pack("{s[s]}", "names", record->name), err);
 }
 
-/* To E2B a snapshot is a template too, and a create looks among those first. */
+/* To E2B a snapshot is a template too. */
 int e2b_template_delete(struct e2b_request *request, struct error *err)
 {
     int r = e2b_snapshot_delete(request, err);
