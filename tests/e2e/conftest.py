@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,10 @@ def pytest_configure(config):
     if os.geteuid() != 0:
         raise pytest.UsageError("the end-to-end tests need root: run `make test-e2e`")
     network.isolate()
+    # Under nohup, or in the background, these are ignored, and every program that a test starts would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     config.pluginmanager.register(RouteCoverage(config))
     waiting.time_scale = config.option.time_scale
     if config.option.driver:

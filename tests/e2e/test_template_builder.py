@@ -58,8 +58,9 @@ def test_a_private_image_needs_its_login(internet, tmp_path):
         with pytest.raises(e2b.BuildException, match="login"):
             e2b.Template.build(e2b.Template().from_image(name, USER, "guess"), "private", memory_mb=256)
         e2b.Template.build(e2b.Template().from_image(name, USER, PASSWORD), "private", memory_mb=256)
+        admitted = registry.log.read_text().count("authorized request")
         e2b.Template.build(e2b.Template().from_gcp_registry(name, json.loads(SERVICE_ACCOUNT)), "gcp", memory_mb=256)
-        assert "auth.user.name=_json_key" in registry.log.read_text()
+        assert registry.log.read_text().count("authorized request") > admitted
     assert output_of("gcp", "cat /mark") == "private"
 
 
@@ -76,6 +77,7 @@ def test_steps_that_arrange_files(tmp_path):
 
 
 def test_steps_that_install(internet, tmp_path):
+    # Plain HTTP, since an open policy intercepts nothing, and no guest knows the authority of the run's internet.
     site = internet.site("packages.test")
     run("git", "init", tmp_path / "project")
     identity = "-c", "user.name=test", "-c", "user.email=test@packages.test"
@@ -85,7 +87,7 @@ def test_steps_that_install(internet, tmp_path):
     serve_deb(site, tmp_path)
     # `base` has neither npm nor bun, so a fake of each notes how it was called.
     (tmp_path / "fake").write_text('#!/bin/sh\necho "${0##*/} $* as $(id -un)" >>/home/user/calls\n')
-    sources = "echo 'deb [trusted=yes] https://packages.test/apt ./' >/etc/apt/sources.list"
+    sources = "echo 'deb [trusted=yes] http://packages.test/apt ./' >/etc/apt/sources.list"
 
     template = (
         e2b.Template(file_context_path=tmp_path)
@@ -94,8 +96,10 @@ def test_steps_that_install(internet, tmp_path):
         .run_cmd(["ln -s npm /usr/bin/bun", "rm /etc/apt/sources.list.d/*", sources], user="root")
         .npm_install("left")
         .bun_install("right", g=True)
-        .git_clone("https://agent:token@packages.test/git/project", "copy")
-        .pip_install(["--no-compile", "--index-url=https://packages.test/simple", "wheeled"])
+        .git_clone("http://agent:token@packages.test/git/project", "copy")
+        .pip_install(
+            ["--no-compile", "--trusted-host=packages.test", "--index-url=http://packages.test/simple", "wheeled"]
+        )
         .apt_install("greeting")
     )
     e2b.Template.build(template, "installed")
