@@ -2,12 +2,14 @@
 
 .PHONY: setup setup-images setup-python setup-node setup-servers run
 
+SETUP_BUILDS ?= all
+
+# The images take minutes and one core at most, so they start first, and all else goes on beside them.
 setup:
 	@deploy/packages.sh --tests
-	@$(MAKE) --no-print-directory --silent $(JOBS) all
-	@$(MAKE) --no-print-directory --silent -j4 setup-images setup-python setup-node setup-servers
+	@$(MAKE) --no-print-directory --silent $(if $(JOBS),-j$$(($$(nproc) + 1))) \
+		setup-images setup-python setup-node setup-servers $(SETUP_BUILDS)
 
-# These mostly wait for downloads, so they run side by side.
 setup-images:
 	@deploy/images/build.sh code-interpreter
 

@@ -70,8 +70,7 @@ JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 test:
-	@$(MAKE) --no-print-directory setup
-	@$(MAKE) --no-print-directory $(JOBS) test-programs
+	@$(MAKE) --no-print-directory setup SETUP_BUILDS=test-programs
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-seeds
 	@$(MAKE) --no-print-directory test-e2e

@@ -445,15 +445,16 @@ def test_a_change_of_policy_reaches_open_connections(guest):
         guest.ask(kept, "a.test")
 
 
-def test_a_new_rule_for_a_name_does_not_cover_an_address_that_the_guest_chose(guest, shared):
+def test_a_new_rule_for_a_name_does_not_cover_an_address_that_the_guest_chose(guest, shared, internet):
+    roots = Path(f"{internet.ca}.crt").read_text()
     guest.set_policy(default="allow")
-    unread = guest.connect(shared.address, 443, "a.test")
+    unread = guest.connect(shared.address, 443, "a.test", roots=roots)
     assert guest.ask(unread, "a.test").status == 200
     guest.set_policy("a.test", tls_interception="off")
     with pytest.raises(OSError):
         guest.ask(unread, "a.test")
 
-    by_name = guest.connect("a.test", 443, "a.test")
+    by_name = guest.connect("a.test", 443, "a.test", roots=roots)
     guest.set_policy("a.test", "c.test", tls_interception="off")
     assert guest.ask(by_name, "a.test").status == 200
     guest.set_policy("a.test")

@@ -29,27 +29,36 @@ def output_of(template, script):
         return sandbox.commands.run(script, timeout=0).stdout
 
 
-def test_a_well_known_image_comes_from_the_hub_and_needs_no_bash_and_no_user(internet, tmp_path):
-    with contextlib.closing(Registry(internet, HUB, tmp_path, is_public=True)) as registry:
-        registry.push("library/alpine", Image(busybox_root()), tag="3")
-        template = e2b.Template().from_alpine_image("3").set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
-        e2b.Template.build(template, "tiny", memory_mb=256)
-        for repository, absent in {
-            "library/debian": e2b.Template().from_debian_image("0"),
-            "library/ubuntu": e2b.Template().from_ubuntu_image("0"),
-            "library/fedora": e2b.Template().from_fedora_image("0"),
-            "library/archlinux": e2b.Template().from_arch_image("0"),
-            "library/python": e2b.Template().from_python_image("0"),
-            "library/node": e2b.Template().from_node_image("0"),
-            "oven/bun": e2b.Template().from_bun_image("0"),
-        }.items():
-            with pytest.raises(e2b.BuildException, match=f"{repository.removeprefix('library/')}:0"):
-                e2b.Template.build(absent, "absent", memory_mb=256)
-            assert f"/v2/{repository}/manifests/0" in registry.log.read_text()
+@pytest.fixture(scope="module")
+def hub(internet, tmp_path_factory):
+    with contextlib.closing(Registry(internet, HUB, tmp_path_factory.mktemp("hub"), is_public=True)) as registry:
+        yield registry
+
+
+def test_a_well_known_image_comes_from_the_hub_and_needs_no_bash_and_no_user(hub):
+    hub.push("library/alpine", Image(busybox_root()), tag="3")
+    template = e2b.Template().from_alpine_image("3").set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
+    e2b.Template.build(template, "tiny", memory_mb=256)
     with e2b.Sandbox.create("tiny") as sandbox:
         sandbox.files.write("page", "served")
         assert sandbox.commands.run("id -un; wget -qO- http://127.0.0.1/page").stdout == "user\nserved"
         assert sandbox.get_info().memory_mb == 256
+
+
+@pytest.mark.slow
+def test_each_other_well_known_image_is_looked_for_in_the_hub(hub):
+    for repository, absent in {
+        "library/debian": e2b.Template().from_debian_image("0"),
+        "library/ubuntu": e2b.Template().from_ubuntu_image("0"),
+        "library/fedora": e2b.Template().from_fedora_image("0"),
+        "library/archlinux": e2b.Template().from_arch_image("0"),
+        "library/python": e2b.Template().from_python_image("0"),
+        "library/node": e2b.Template().from_node_image("0"),
+        "oven/bun": e2b.Template().from_bun_image("0"),
+    }.items():
+        with pytest.raises(e2b.BuildException, match=f"{repository.removeprefix('library/')}:0"):
+            e2b.Template.build(absent, "absent", memory_mb=256)
+        assert f"/v2/{repository}/manifests/0" in hub.log.read_text()
 
 
 def test_a_private_image_needs_its_login(internet, tmp_path):
@@ -57,11 +66,16 @@ def test_a_private_image_needs_its_login(internet, tmp_path):
         name = registry.push("tiny", Image(busybox_root(), {"mark": "private"}))
         with pytest.raises(e2b.BuildException, match="login"):
             e2b.Template.build(e2b.Template().from_image(name, USER, "guess"), "private", memory_mb=256)
-        e2b.Template.build(e2b.Template().from_image(name, USER, PASSWORD), "private", memory_mb=256)
-        admitted = registry.log.read_text().count("authorized request")
         e2b.Template.build(e2b.Template().from_gcp_registry(name, json.loads(SERVICE_ACCOUNT)), "gcp", memory_mb=256)
-        assert registry.log.read_text().count("authorized request") > admitted
     assert output_of("gcp", "cat /mark") == "private"
+
+
+@pytest.mark.slow
+def test_a_private_image_is_pulled_with_a_password(internet, tmp_path):
+    with contextlib.closing(Registry(internet, "password.test", tmp_path)) as registry:
+        name = registry.push("tiny", Image(busybox_root(), {"mark": "let in"}))
+        e2b.Template.build(e2b.Template().from_image(name, USER, PASSWORD), "private", memory_mb=256)
+    assert output_of("private", "cat /mark") == "let in"
 
 
 def test_steps_that_arrange_files(tmp_path):
