@@ -4,12 +4,14 @@ from collections import Counter
 
 import pytest
 from api_support import start
-from harness import wait_until
+from harness import scaled, wait_until
 from lifecycle_support import SMALL_HOST
 from snapshot_support import emptied_afterwards, volumes
 
-KEPT = {"0.25s": 3, "0.5s": 1, "1s": 2, "2s": 2}
-TIERS = "0.25s:disk:3, 0.5s:disk:1, 1s:full:2, 2s:full:2"
+# Of the full tiers that are due only the longest is taken, so a round must be shorter than LONGEST, on a slow host too.
+SHORTEST, SHORT, LONG, LONGEST = (f"{scaled(seconds):g}s" for seconds in (0.25, 0.5, 1, 2))
+KEPT = {SHORTEST: 3, SHORT: 1, LONG: 2, LONGEST: 2}
+TIERS = f"{SHORTEST}:disk:3, {SHORT}:disk:1, {LONG}:full:2, {LONGEST}:full:2"
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +31,8 @@ def ids(sandbox, tier=None):
 
 def await_rounds(sandbox):
     """Until a sandbox that is at work has had a new snapshot of the longest tier."""
-    before = ids(sandbox, "2s")
-    wait_until(lambda: ids(sandbox, "2s") - before, "the longest tier", timeout=120)
+    before = ids(sandbox, LONGEST)
+    wait_until(lambda: ids(sandbox, LONGEST) - before, "the longest tier", timeout=120)
 
 
 @pytest.mark.nested
@@ -64,7 +66,7 @@ def test_tiers_keep_their_counts_in_bounded_space_and_pass_over_a_sandbox_at_res
 
     busy.act("disable_snapshots")
     assert counts(busy) == KEPT
-    expected = (1 + 1 + sum(KEPT.values()), 1 + KEPT["1s"] + KEPT["2s"])
+    expected = (1 + 1 + sum(KEPT.values()), 1 + KEPT[LONG] + KEPT[LONGEST])
     wait_until(lambda: (len(volumes(host, "disk_")), len(volumes(host, "image_"))) == expected, "the pruned to go")
     busy.delete()
     assert host.api.pages("/v1/snapshots") == [kept]
