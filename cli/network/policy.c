@@ -19,6 +19,16 @@ const struct command_option option_secret = { "secret", 0, OPTION_TEXT, "VAR=NAM
                                               "Let it use a secret with one host; VAR holds only a placeholder" };
 const struct command_option option_policy = { "policy", 0, OPTION_TEXT, "FILE", "Start from the policy in this file" };
 
+/* People write a file, and the API takes these words only in lower case. */
+static void keyword_fold(json_t *object, const char *key)
+{
+    static const char *const keywords[] = { "allow", "deny", "on", "off", "v1" };
+    json_t *value = json_object_get(object, key);
+    for (size_t i = 0; json_is_string(value) && i < ARRAY_SIZE(keywords); i++)
+        if (strcasecmp(json_string_value(value), keywords[i]) == 0)
+            (void)json_string_set(value, keywords[i]);
+}
+
 int policy_document_parse(const char *origin, struct span text, json_t **out, struct error *err)
 {
     struct reader in = reader_of(text.data, text.size);
@@ -32,6 +42,9 @@ int policy_document_parse(const char *origin, struct span text, json_t **out, st
         return error_refuse(err, ERROR_INVALID, "%s:%d: %s", origin, fault.line, fault.text);
     if (!json_is_object(policy))
         return error_refuse(err, ERROR_INVALID, "%s: a policy is a JSON object", origin);
+    keyword_fold(json_object_get(policy, "egress"), "default_action");
+    keyword_fold(policy, "tls_interception");
+    keyword_fold(policy, "version");
     *out = TAKE(policy);
     return 0;
 }

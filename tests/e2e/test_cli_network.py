@@ -80,7 +80,7 @@ def test_a_policy_is_shown_replaced_and_added_to(cli, box, site, tmp_path):
         return cli("exec", box, "curl", "-sf", f"http://{host}").returncode == 0
 
     assert json.loads(cli("policy", box, check=True).stdout)["egress"]["default_action"] == "deny"
-    text = json.dumps({"egress": {"default_action": "deny", "allow": [{"domain": "open.cli.test"}]}}, indent=1)
+    text = json.dumps({"egress": {"default_action": "Deny", "allow": [{"domain": "open.cli.test"}]}}, indent=1)
     (tmp_path / "policy").write_text(text, encoding="utf-8-sig", newline="\r\n")
     cli("policy", "set", box, "--policy", tmp_path / "policy", check=True)
     assert fetch("open.cli.test") and not fetch("shut.cli.test")
