@@ -7,7 +7,7 @@ FUZZ_ARGS ?= -max_total_time=$(FUZZ_SECONDS)
 PYTEST_ARGS ?=
 
 # Not position independent, because older sanitizer runtimes crash under the address randomisation of newer kernels.
-SANITIZERS := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all -no-pie
+SANITIZERS := -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all -no-pie
 SANITIZED_CFLAGS = $(BERTH_CPPFLAGS) $(WARNINGS) -pthread $(CPPFLAGS) $(filter-out -no-pie,$(SANITIZERS))
 SANITIZED := $(BUILD)/sanitized
 FUZZED := $(BUILD)/fuzzed
@@ -40,8 +40,9 @@ $(foreach p,$(PROGRAMS) lib,$(1)/$(p).a): $(1)/%.a: $$$$(call members_of,$(1),$$
 -include $$(shell find $(1) -name '*.d' 2>/dev/null)
 endef
 
-$(eval $(call instrumented_tree,$(SANITIZED),$$(CC)))
-$(eval $(call instrumented_tree,$(FUZZED),$$(FUZZ_CC) -fsanitize=fuzzer-no-link))
+# Optimising the first would take longer than its tests do.
+$(eval $(call instrumented_tree,$(SANITIZED),$$(CC) -O0))
+$(eval $(call instrumented_tree,$(FUZZED),$$(FUZZ_CC) -O1 -fsanitize=fuzzer-no-link))
 
 # Links the prerequisites with the compiler $(1) and the libraries that the source $(2) needs.
 define link_test
@@ -64,7 +65,7 @@ $(FUZZERS:%=$(BUILD)/tests/fuzz/fuzz_%): $(BUILD)/tests/fuzz/fuzz_%: $(FUZZED)/t
 		$$(call archives_of,$(FUZZED),tests/fuzz/fuzz_$$*.c)
 	$(call link_test,$(FUZZ_CC) -fsanitize=fuzzer,tests/fuzz/fuzz_$*.c)
 
-.PHONY: test test-programs test-unit test-seeds test-e2e test-slow fuzz $(FUZZERS:%=replay-%) $(FUZZERS:%=fuzz-%)
+.PHONY: test test-programs test-unit test-seeds test-e2e test-long test-slow fuzz $(FUZZERS:%=replay-%) $(FUZZERS:%=fuzz-%)
 
 JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
@@ -77,10 +78,14 @@ test:
 
 test-programs: all $(UNIT_TESTS) $(FUZZERS:%=$(BUILD)/tests/fuzz/replay_%)
 
-# Some need root, for namespaces and mounts.
+# They mostly wait, so four run at once.
 test-unit: $(UNIT_TESTS)
-	@failed=; for test in $^; do $(AS_ROOT) timeout 300 $$test || failed="$$failed $$test"; done; \
-	[ -z "$$failed" ] || { echo "Failed:$$failed" >&2; exit 1; }
+	@$(MAKE) --no-print-directory --keep-going --output-sync $(if $(JOBS),-j4) $(UNIT_TESTS:%=%.run)
+
+# Some need root, for namespaces and mounts.
+.PHONY: $(UNIT_TESTS:%=%.run)
+$(UNIT_TESTS:%=%.run): %.run: %
+	@$(AS_ROOT) timeout 300 $<
 
 test-seeds: $(FUZZERS:%=replay-%)
 
@@ -93,7 +98,10 @@ PYTEST = $(AS_ROOT) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN))
 SIDE_BY_SIDE := --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 test-e2e: all
-	$(PYTEST) $(SIDE_BY_SIDE) -m 'not slow' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'not slow and not long' $(PYTEST_ARGS)
+
+test-long: all
+	$(PYTEST) $(SIDE_BY_SIDE) -m 'long and not slow' $(PYTEST_ARGS)
 
 test-slow: all
 	$(PYTEST) $(SIDE_BY_SIDE) -m slow $(PYTEST_ARGS)

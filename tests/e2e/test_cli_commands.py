@@ -84,6 +84,7 @@ def test_run_names_a_kernel_panic(stack, nothing_left):
     assert "kernel_panic" in done.stderr
 
 
+@pytest.mark.long
 def test_run_keeps_its_sandbox_on_request_and_names_the_memory_limit(stack, nothing_left):
     done = stack.cli("run", "--keep", "--name", "kept", *SMALL, "sh", "-c", "echo here > note; exec tail /dev/zero")
     try:

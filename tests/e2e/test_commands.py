@@ -73,6 +73,7 @@ def test_a_timeout_ends_all_that_the_command_started_and_nothing_else(box):
     assert is_running(box, "sleep 602")
 
 
+@pytest.mark.long
 def test_a_reader_that_drops_and_resumes_gets_100_mib_exactly(box):
     block = random.Random(1).randbytes(MIB + 1)
     box.api.put(f"{box.path}/files/content", data=block, params={"path": "block"}, expect=200)
@@ -117,6 +118,7 @@ def test_a_slow_reader_slows_the_command_and_loses_nothing(box):
     assert "resync_required" not in output.types
 
 
+@pytest.mark.long
 def test_with_no_reader_the_oldest_output_goes_and_a_late_reader_is_told(box):
     process = start(box, "head -c 20M /dev/zero; echo end")
     wait_until(lambda: "exit_code" in box.api.get(process, expect=200).json)

@@ -241,6 +241,7 @@ def test_a_list_that_crosses_the_bus_in_parts_is_whole(story):
 
 
 @pytest.mark.nested
+@pytest.mark.long
 def test_the_pages_of_a_diff_with_the_present_show_one_instant(sandbox):
     sandbox.sh("mkdir work work2; echo one > work/a; echo two > work/b; touch -d @1 work/a")
     question = {"from": sandbox.snapshot(snapshot_type="disk")["id"], "path": "/home//user/work/", "limit": 1}
@@ -261,6 +262,7 @@ def test_the_pages_of_a_diff_with_the_present_show_one_instant(sandbox):
     assert read(sandbox, question["from"], "work/a", expect=200).body == b"one\n"
 
 
+@pytest.mark.long
 def test_the_verbs_print_changes_and_old_files(stack, story):
     done = stack.cli("diff", story.sandbox.id, "before it/all", "after", "--path", "/srv", check=True)
     lines = done.stdout.splitlines()

@@ -7,6 +7,8 @@ import pytest
 from harness.internet import HOST_ADDRESS, in_background
 from harness.probe import Probe
 
+pytestmark = pytest.mark.long
+
 MAX_CONNECTIONS = 4
 
 

@@ -4,6 +4,8 @@ import pytest
 from api_support import assert_refused, start
 from harness import wait_until
 
+pytestmark = pytest.mark.long
+
 FORK_UNTIL_REFUSED = "while (defined(my $pid = fork)) { sleep 600 if !$pid } $| = 1; print qq(refused\\n); sleep 600"
 
 

@@ -33,6 +33,7 @@ def let_a_day_pass(api):
     wait_until(lambda: api.get(idle.path).status == 404, "an idle sandbox to be deleted")
 
 
+@pytest.mark.long
 def test_a_week(host):
     api = host.api
     waiting, computing = api.create(), api.create()
@@ -91,6 +92,7 @@ def test_set_timeout_restarts_the_clock_and_wakes_nothing(host):
         wait_until(lambda: api.get(sandbox.path).status == 404, "the sandbox to be deleted")
 
 
+@pytest.mark.long
 def test_egress_and_a_terminals_program_are_activity(host, internet):
     site = internet.site("busy.test")
     policy = {"egress": {"default_action": "deny", "allow": [{"ip": site.address}]}}

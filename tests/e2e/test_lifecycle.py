@@ -143,6 +143,7 @@ def test_operations_run_in_order_and_their_queue_is_bounded(host):
 
 
 @pytest.mark.parametrize("rival", ["create", "suspend", "wake"])
+@pytest.mark.long
 def test_a_delete_wins_every_race(host, rival):
     api = host.api
     for _ in range(20 if rival == "create" else 7):
@@ -193,6 +194,7 @@ def test_a_full_host_refuses_creates_wakes_and_starts(host):
     assert suspended.sh("echo awake") == "awake\n"
 
 
+@pytest.mark.long
 def test_an_image_from_another_host_is_refused_and_its_disk_still_boots(host):
     sandbox = host.api.create()
     sandbox.sh("echo kept >file")
@@ -211,6 +213,7 @@ def test_an_image_from_another_host_is_refused_and_its_disk_still_boots(host):
 
 
 @pytest.mark.nested
+@pytest.mark.long
 def test_without_recovery_a_killed_vmm_fails_its_sandbox_and_start_boots_the_newest_disk(host):
     api, sandbox = host.api, host.api.create()
     sandbox.act("suspend")

@@ -6,6 +6,8 @@ import os
 import pytest
 from package_support import run, serve_deb, serve_git, serve_wheel
 
+pytestmark = pytest.mark.long
+
 HOST = "tools.test"
 TOKEN = "tools-token-" + os.urandom(8).hex()
 AS_USER_AND_ROOT = pytest.mark.parametrize("sudo", ["", "sudo "], ids=["user", "sudo"])
@@ -59,7 +61,6 @@ def test_git_pushes_and_clones_a_private_repository_with_a_placeholder(box, site
 
 
 @AS_USER_AND_ROOT
-@pytest.mark.slow
 def test_pip_installs(box, site, sudo):
     name = "forroot" if sudo else "foruser"
     serve_wheel(site, name)
@@ -67,7 +68,6 @@ def test_pip_installs(box, site, sudo):
     assert box.sh(f"python3 -m {name}") == f"{name} works\n"
 
 
-@pytest.mark.slow
 def test_apt_installs(box, site, tmp_path):
     serve_deb(site, tmp_path)
     source = f"deb [trusted=yes] https://{HOST}/apt ./"
@@ -76,7 +76,6 @@ def test_apt_installs(box, site, tmp_path):
     assert box.sh("cat /greeting") == "installed"
 
 
-@pytest.mark.slow
 def test_trust_outlasts_a_kill_and_is_not_doubled(box):
     box.act("kill")
     box.act("start")

@@ -65,6 +65,7 @@ def test_a_new_worker_finishes_what_was_accepted(host):
     api.get(sandbox.path, expect=404)
 
 
+@pytest.mark.long
 def test_a_vmm_that_ended_while_no_worker_ran_comes_back(host):
     sandbox = host.api.create()
     worker = host.pid(WORKER)
@@ -84,6 +85,7 @@ def test_a_revocation_outlives_the_worker(host):
 
 
 @pytest.mark.nested
+@pytest.mark.long
 def test_down_and_up_keep_files_and_processes_even_if_the_bus_forgets(host):
     running, paused, stopped = (host.api.create() for _ in range(3))
     witnesses = [Witness(sandbox) for sandbox in (running, paused)]

@@ -35,6 +35,7 @@ def hub(internet, tmp_path_factory):
         yield registry
 
 
+@pytest.mark.long
 def test_a_well_known_image_comes_from_the_hub_and_needs_no_bash_and_no_user(hub):
     hub.push("library/alpine", Image(busybox_root()), tag="3")
     template = e2b.Template().from_alpine_image("3").set_start_cmd("httpd -f -p 80", e2b.wait_for_port(80))
@@ -61,6 +62,7 @@ def test_each_other_well_known_image_is_looked_for_in_the_hub(hub):
         assert f"/v2/{repository}/manifests/0" in hub.log.read_text()
 
 
+@pytest.mark.long
 def test_a_private_image_needs_its_login(internet, tmp_path):
     with contextlib.closing(Registry(internet, "private.test", tmp_path)) as registry:
         name = registry.push("tiny", Image(busybox_root(), {"mark": "private"}))
@@ -78,6 +80,7 @@ def test_a_private_image_is_pulled_with_a_password(internet, tmp_path):
     assert output_of("private", "cat /mark") == "let in"
 
 
+@pytest.mark.long
 def test_steps_that_arrange_files(tmp_path):
     (tmp_path / "old.txt").write_text("old")
     dockerfile = e2b.Template.to_dockerfile(e2b.Template().from_base_image().copy("old.txt", "/home/user/"))
@@ -90,6 +93,7 @@ def test_steps_that_arrange_files(tmp_path):
     assert output_of("second", "cat ../link; stat -c %a .; ls ../.profile || true") == "old700\n"
 
 
+@pytest.mark.long
 def test_steps_that_install(internet, tmp_path):
     # Plain HTTP, since an open policy intercepts nothing, and no guest knows the authority of the run's internet.
     site = internet.site("packages.test")

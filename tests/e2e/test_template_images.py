@@ -44,6 +44,7 @@ def zstd(content):
     return subprocess.run(["zstd", "--stdout"], input=content, capture_output=True, check=True).stdout
 
 
+@pytest.mark.long
 def test_an_image_like_alpine_is_pulled_with_a_login_and_boots(net_stack, api, registry):
     lower = busybox_root() | {
         "gone": "x",

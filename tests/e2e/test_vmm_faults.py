@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 from harness import Sandbox, scaled, wait_until
 
+pytestmark = pytest.mark.long
+
 MAP_NORESERVE = 0x4000
 MIB = 1 << 20
 SETTINGS = {

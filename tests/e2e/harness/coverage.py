@@ -12,7 +12,8 @@ class RouteCoverage:
     def _is_complete(self):
         options = self.config.option
         names_tests = self.config.args_source == pytest.Config.ArgsSource.ARGS
-        return not (names_tests or options.keyword or options.deselect) and options.markexpr in ("", "not slow")
+        has_usual_marks = options.markexpr in ("", "not slow and not long")
+        return has_usual_marks and not (names_tests or options.keyword or options.deselect)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node):
