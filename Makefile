@@ -17,14 +17,14 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
 LIB := $(BUILD)/libberth.a
-LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -lcrypto
+LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -levent -lcrypto
 
 # Each program is every source file in its directory, and what it uses of lib/.
 PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon berth-unpack
 berth_DIR := cli
 berth_LIBS := -lcurl -ljansson -larchive -lwslay -lhttp_parser -lbtrfsutil -lssl $(LIB_LIBS)
 berth-api_DIR := services/api
-berth-api_LIBS := -lmicrohttpd -ljansson -lwslay -lhttp_parser -lz $(LIB_LIBS)
+berth-api_LIBS := -lmicrohttpd -ljansson -lwslay -lhttp_parser -lz -lssl $(LIB_LIBS)
 berth-scheduler_DIR := services/scheduler
 berth-scheduler_LIBS := $(LIB_LIBS)
 berth-vmm-worker_DIR := services/vmm-worker

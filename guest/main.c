@@ -72,7 +72,7 @@ int main(void)
     };
     static boot_step *const helper_steps[] = { boot_devices, helper_boot, prepare_process, serve_as_helper, NULL };
 
-    log_init("berth-daemon", LOG_LEVEL_INFO);
+    log_init("berth-daemon", LOG_LEVEL_INFO, log_print_text);
     if (getpid() != 1) {
         log_error("this program is the first process of a sandbox, and cannot be run by hand");
         return EXIT_FAILURE;

@@ -1,16 +1,19 @@
 #include "lib/bus_private.h"
 
 #include "lib/cleanup.h"
+#include "lib/random.h"
 #include "lib/text.h"
 
 #include <string.h>
 
 #define WAIT_MS 5000
 #define CLUSTER_WAIT_MS 2000
+#define BRIEF_WAIT_MS 250
 #define CLUSTER_REPLICAS 3
 /* Two in a row: the first vote may be split. */
 #define ELECTION_MS 20000
 #define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
+#define RACES_MAX 100
 #define KEY_SIZE 128
 #define OPERATION_HEADER "KV-Operation"
 
@@ -30,7 +33,15 @@ static const struct {
     [BUCKET_BROKER] = { "broker" },
     [BUCKET_RATES] = { "rates" },
     [BUCKET_DEPOTS] = { "depots" },
+    [BUCKET_TENANTS] = { "tenants" },
+    [BUCKET_ALLOTMENTS] = { "allotments" },
+    [BUCKET_USAGE] = { "usage", 24 * HOUR_NS *USAGE_KEPT_DAYS },
 };
+
+const char *bucket_name_of(enum bucket_name bucket)
+{
+    return layouts[bucket].name;
+}
 
 /* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
 struct address {
@@ -89,6 +100,7 @@ struct attempt {
     jsOptions options;
     natsStatus status;
     jsErrCode code;
+    bool is_only;
     bool is_repeat;
     bool is_in_doubt; /* An earlier one got no answer. */
     struct absence absence, election;
@@ -131,7 +143,7 @@ static bool attempt_outwait(struct attempt *attempt)
 static bool attempt_next(struct attempt *attempt)
 {
     for (;;) {
-        if (attempt->is_repeat && !attempt_outwait(attempt))
+        if (attempt->is_repeat && (attempt->is_only || !attempt_outwait(attempt)))
             return false;
         attempt->is_repeat = true;
         attempt->code = 0;
@@ -150,6 +162,8 @@ static void buckets_restore(void *bus)
 
 int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
 {
+    if (bus->host)
+        return 0;
     jsOptions options;
     jsOptions_Init(&options);
     options.Wait = WAIT_MS;
@@ -172,20 +186,18 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
 }
 
 /* `out` is NULL for an absent key. `sequence` is then that of the deletion's marker, or 0. */
-static int last_write(struct bus *bus, enum bucket_name bucket, const char *key, natsMsg **out, uint64_t *sequence,
-                      struct error *err)
+static int last_write_by(struct attempt attempt, const char *key, natsMsg **out, uint64_t *sequence, struct error *err)
 {
     int r = key_check(key, err);
     if (r < 0)
         return r;
-    struct address address = address_of(bucket, key);
+    struct address address = address_of(attempt.bucket, key);
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
-    struct attempt attempt = attempt_first(bus, bucket);
     while (attempt_next(&attempt))
-        attempt.status =
-            js_GetLastMsg(&message, bus->jetstream, address.stream, address.subject, &attempt.options, &attempt.code);
+        attempt.status = js_GetLastMsg(&message, attempt.bus->jetstream, address.stream, address.subject,
+                                       &attempt.options, &attempt.code);
     if (attempt.status != NATS_OK && attempt.code != JSNoMessageFoundErr)
-        return bucket_error(bucket, attempt.status, err);
+        return bucket_error(attempt.bucket, attempt.status, err);
 
     const char *operation;
     *sequence = message ? natsMsg_GetSequence(message) : 0;
@@ -193,24 +205,71 @@ static int last_write(struct bus *bus, enum bucket_name bucket, const char *key,
     return 0;
 }
 
-int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
-               void *out, uint64_t *revision, struct error *err)
+static int last_write(struct bus *bus, enum bucket_name bucket, const char *key, natsMsg **out, uint64_t *sequence,
+                      struct error *err)
+{
+    return last_write_by(attempt_first(bus, bucket), key, out, sequence, err);
+}
+
+static int value_read(struct attempt attempt, const char *key, ProtobufCBinaryData *out, uint64_t *revision,
+                      struct error *err)
 {
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
     uint64_t sequence = 0;
-    int r = last_write(bus, bucket, key, &message, &sequence, err);
+    int r = last_write_by(attempt, key, &message, &sequence, err);
     if (r < 0)
         return r;
     if (!message)
         return error_refuse(err, ERROR_NOT_FOUND, "%s was not found", key);
+    size_t size = (size_t)natsMsg_GetDataLength(message);
+    uint8_t *copy = malloc(size + 1);
+    if (!copy)
+        return error_no_memory(err);
+    *out = (ProtobufCBinaryData){ size, size ? memcpy(copy, natsMsg_GetData(message), size) : copy };
+    *revision = sequence;
+    return 0;
+}
 
-    void *value = nats_message_unpack(message, type);
+static int value_unpack(enum bucket_name bucket, const char *key, ProtobufCBinaryData packed,
+                        const ProtobufCMessageDescriptor *type, void *out, struct error *err)
+{
+    void *value = protobuf_c_message_unpack(type, NULL, packed.len, packed.data);
     if (!value)
         return error_set(err, -EBADMSG, "the record of %s in the %s bucket is damaged", key, layouts[bucket].name);
     *(void **)out = value;
-    if (revision)
-        *revision = sequence;
     return 0;
+}
+
+int bucket_get_packed(struct bus *bus, enum bucket_name bucket, const char *key, ProtobufCBinaryData *out,
+                      uint64_t *revision, struct error *err)
+{
+    return bus->host ? remote_get(bus, bucket, key, out, revision, err)
+                     : value_read(attempt_first(bus, bucket), key, out, revision, err);
+}
+
+int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
+               void *out, uint64_t *revision, struct error *err)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
+    int r = bucket_get_packed(bus, bucket, key, &packed, revision ? revision : &(uint64_t){ 0 }, err);
+    return r < 0 ? r : value_unpack(bucket, key, packed, type, out, err);
+}
+
+int bucket_get_briefly(struct bus *bus, enum bucket_name bucket, const char *key,
+                       const ProtobufCMessageDescriptor *type, void *out, struct error *err)
+{
+    struct attempt attempt = attempt_first(bus, bucket);
+    attempt.is_only = true;
+    attempt.options.Wait = BRIEF_WAIT_MS;
+    CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
+    int r = value_read(attempt, key, &packed, &(uint64_t){ 0 }, err);
+    return r < 0 ? r : value_unpack(bucket, key, packed, type, out, err);
+}
+
+int bucket_refuse_race(const char *key, struct error *err)
+{
+    error_format(err, ERROR_CONFLICT, 0, "another writer has changed %s", key);
+    return -EEXIST;
 }
 
 /* A swap that was made again, for want of an answer, is refused if the first was carried out. */
@@ -227,73 +286,89 @@ static bool is_written(struct bus *bus, enum bucket_name bucket, const char *key
            memcmp(natsMsg_GetData(present), natsMsg_GetData(write), (size_t)size) == 0;
 }
 
-static int write_value(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
-                       jsPubOptions *options, bool deletes, struct error *err)
+static int write_once(struct bus *bus, enum bucket_name bucket, const char *key, const struct bucket_write *write,
+                      struct error *err)
 {
     int r = key_check(key, err);
     if (r < 0)
         return r;
-    CLEANUP(nats_message_freep) natsMsg *write = NULL;
-    if (natsMsg_Create(&write, address_of(bucket, key).subject, NULL, value, (int)size) != NATS_OK ||
-        (deletes && natsMsgHeader_Set(write, OPERATION_HEADER, "DEL") != NATS_OK))
+    CLEANUP(nats_message_freep) natsMsg *message = NULL;
+    if (natsMsg_Create(&message, address_of(bucket, key).subject, NULL, (const char *)write->value.data,
+                       (int)write->value.len) != NATS_OK ||
+        (write->deletes && natsMsgHeader_Set(message, OPERATION_HEADER, "DEL") != NATS_OK))
         return error_no_memory(err);
 
     struct attempt attempt = attempt_first(bus, bucket);
-    options->MaxWait = attempt.options.Wait;
+    jsPubOptions options = { .MaxWait = attempt.options.Wait,
+                             .ExpectLastSubjectSeq = write->is_conditional ? write->revision : 0,
+                             .ExpectNoMessage = write->is_conditional && write->revision == 0 };
     while (attempt_next(&attempt))
-        attempt.status = js_PublishMsg(NULL, bus->jetstream, write, options, &attempt.code);
+        attempt.status = js_PublishMsg(NULL, bus->jetstream, message, &options, &attempt.code);
     if (attempt.code != JSStreamWrongLastSequenceErr)
         return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
-    if (attempt.is_in_doubt && is_written(bus, bucket, key, write, deletes))
+    if (attempt.is_in_doubt && is_written(bus, bucket, key, message, write->deletes))
         return 0;
-    error_format(err, ERROR_CONFLICT, 0, "another writer has changed %s", key);
-    return -EEXIST;
+    return bucket_refuse_race(key, err);
+}
+
+int bucket_write(struct bus *bus, enum bucket_name bucket, const char *key, const struct bucket_write *write,
+                 struct error *err)
+{
+    if (bus->host)
+        return remote_write(bus, bucket, key, write, err);
+    int r = write_once(bus, bucket, key, write, err);
+    if (r != -EEXIST || write->revision != 0)
+        return r;
+
+    /* What stands in the way may be only the marker of a deletion. */
+    struct bucket_write again = *write;
+    CLEANUP(nats_message_freep) natsMsg *present = NULL;
+    r = last_write(bus, bucket, key, &present, &again.revision, err);
+    if (r < 0)
+        return r;
+    return present ? -EEXIST : write_once(bus, bucket, key, &again, err);
 }
 
 int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
                       struct error *err)
 {
-    return write_value(bus, bucket, key, value, size, &(jsPubOptions){ 0 }, false, err);
+    return bucket_write(bus, bucket, key, &(struct bucket_write){ { size, (uint8_t *)value } }, err);
 }
 
 static int write_message(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
-                         jsPubOptions *options, struct error *err)
+                         struct bucket_write write, struct error *err)
 {
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
     if (message_pack(value, &packed) < 0)
         return error_no_memory(err);
-    return write_value(bus, bucket, key, packed.data, packed.len, options, false, err);
+    write.value = packed;
+    return bucket_write(bus, bucket, key, &write, err);
 }
 
 int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                struct error *err)
 {
-    return write_message(bus, bucket, key, value, &(jsPubOptions){ 0 }, err);
-}
-
-static int write_after(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
-                       uint64_t sequence, struct error *err)
-{
-    jsPubOptions options;
-    jsPubOptions_Init(&options);
-    options.ExpectLastSubjectSeq = sequence;
-    options.ExpectNoMessage = sequence == 0;
-    return write_message(bus, bucket, key, value, &options, err);
+    return write_message(bus, bucket, key, value, (struct bucket_write){ 0 }, err);
 }
 
 int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                 uint64_t revision, struct error *err)
 {
-    int r = write_after(bus, bucket, key, value, revision, err);
-    if (r != -EEXIST || revision != 0)
-        return r;
+    struct bucket_write write = { .is_conditional = true, .revision = revision };
+    return write_message(bus, bucket, key, value, write, err);
+}
 
-    /* What stands in the way may be only the marker of a deletion. */
-    CLEANUP(nats_message_freep) natsMsg *present = NULL;
-    r = last_write(bus, bucket, key, &present, &revision, err);
-    if (r < 0)
-        return r;
-    return present ? -EEXIST : write_after(bus, bucket, key, value, revision, err);
+bool bucket_lost_race(int *r, unsigned *races, struct error *err)
+{
+    if (*r != -EEXIST)
+        return false;
+    if (++*races == RACES_MAX) {
+        *r = error_refuse(err, ERROR_UNAVAILABLE, "too many others are changing the same record");
+        return false;
+    }
+    /* So that those who collided do not collide again. */
+    deadline_sleep(deadline_in(random_u64() % *races));
+    return true;
 }
 
 int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err)
@@ -303,7 +378,8 @@ int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, str
 
 int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t revision, struct error *err)
 {
-    return write_value(bus, bucket, key, NULL, 0, &(jsPubOptions){ .ExpectLastSubjectSeq = revision }, true, err);
+    struct bucket_write write = { .deletes = true, .is_conditional = revision != 0, .revision = revision };
+    return bucket_write(bus, bucket, key, &write, err);
 }
 
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err)

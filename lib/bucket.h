@@ -5,6 +5,7 @@
 
 #include "lib/bus.h"
 
+/* The numbers are stored, and travel on the bus: only append. */
 enum bucket_name {
     BUCKET_HOSTS,       /* host -> Host, from workers */
     BUCKET_OWNERS,      /* sandbox ID -> Owner, from schedulers */
@@ -13,13 +14,20 @@ enum bucket_name {
     BUCKET_SESSIONS,    /* session ID -> SessionLocator, from workers; expires */
     BUCKET_SNAPSHOTS,   /* snapshot ID -> Snapshot, from workers */
     BUCKET_KEYS,        /* key hash -> ApiKey, from the broker */
-    BUCKET_IDEMPOTENCY, /* digest of scope and key -> the first request, from APIs; expires */
+    BUCKET_IDEMPOTENCY, /* digest of scope and key -> the first request; rate_TENANT; from APIs; expires */
     BUCKET_LEASES,      /* host -> its lease, from gateways and schedulers */
     BUCKET_BROKER,      /* KIND_ID -> Record, from brokers */
     BUCKET_RATES,       /* sandbox ID -> Rates, from brokers */
     BUCKET_DEPOTS,      /* tenant ID -> Catalogue, from workers */
+    BUCKET_TENANTS,     /* tenant ID -> Account, from the broker */
+    BUCKET_ALLOTMENTS,  /* tenant ID -> Allotments, from schedulers */
+    BUCKET_USAGE,       /* TENANT_HOUR -> UsageHour, from schedulers; expires */
     BUCKET_COUNT,
 };
+
+#define USAGE_KEPT_DAYS 400
+
+const char *bucket_name_of(enum bucket_name bucket);
 
 /* The `format` that this release writes in every record. */
 #define RECORD_FORMAT 1
@@ -32,6 +40,25 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err);
 int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
                void *out, uint64_t *revision, struct error *err);
 
+/* The same, with the value for packed_clear(). */
+int bucket_get_packed(struct bus *bus, enum bucket_name bucket, const char *key, ProtobufCBinaryData *out,
+                      uint64_t *revision, struct error *err);
+
+/* bucket_get(), but one brief attempt that waits out no election. For a caller that has a mirror to fall back on. */
+int bucket_get_briefly(struct bus *bus, enum bucket_name bucket, const char *key,
+                       const ProtobufCMessageDescriptor *type, void *out, struct error *err);
+
+/* Every write, in its general form. A conditional one is as bucket_swap() describes. */
+struct bucket_write {
+    ProtobufCBinaryData value;
+    bool deletes;
+    bool is_conditional;
+    uint64_t revision;
+};
+
+int bucket_write(struct bus *bus, enum bucket_name bucket, const char *key, const struct bucket_write *write,
+                 struct error *err);
+
 int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                struct error *err);
 int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
@@ -41,11 +68,19 @@ int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key,
 int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                 uint64_t revision, struct error *err);
 
+/* For a loop around a compare-and-swap: whether to try again after the result `*r`, which becomes ERROR_UNAVAILABLE
+ * when there have been too many races. `races` starts at 0. */
+bool bucket_lost_race(int *r, unsigned *races, struct error *err);
+
 /* An absent key is no error. */
 int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, struct error *err);
 
 /* As bucket_swap(): -EEXIST if the key has been written since that revision, which is not 0. */
 int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t revision, struct error *err);
+
+/* Visits every record, oldest first. */
+typedef int bucket_visit_fn(void *context, const char *key, ProtobufCBinaryData value, struct error *err);
+int bucket_each(struct bus *bus, enum bucket_name bucket, bucket_visit_fn *visit, void *context, struct error *err);
 
 /* Removes the markers that old deletions left. */
 int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err);

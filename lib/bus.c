@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define BUS_USER "berth"
+#define PASSWORD_USER "berth"
 #define RECONNECT_MS 100
 #define CLOSE_MS 2000
 #define PAUSE_FIRST_MS 5
@@ -19,31 +19,6 @@
 /* A server of a cluster that has gone silent is left for another after these. A lone one has no other. */
 #define PING_MS 2000
 #define PINGS_UNANSWERED_MAX 3
-
-struct servers {
-    char text[2048];
-    const char *urls[BUS_SERVERS_MAX];
-    int count;
-};
-
-static int servers_parse(const char *urls, struct servers *servers, struct error *err)
-{
-    if (text_copy(servers->text, sizeof(servers->text), urls) < 0)
-        return error_refuse(err, ERROR_INVALID, "the bus's URLs take more than %zu bytes", sizeof(servers->text) - 1);
-    servers->count = 0;
-    char *rest = NULL;
-    for (char *url = strtok_r(servers->text, ", \t", &rest); url; url = strtok_r(NULL, ", \t", &rest)) {
-        if (servers->count == BUS_SERVERS_MAX)
-            return error_refuse(err, ERROR_INVALID, "the bus can have at most %d URLs", BUS_SERVERS_MAX);
-        servers->urls[servers->count++] = url;
-    }
-    return servers->count > 0 ? 0 : error_refuse(err, ERROR_INVALID, "the bus needs a URL, such as nats://HOST:4222");
-}
-
-int bus_check_urls(const char *urls, struct error *err)
-{
-    return servers_parse(urls, &(struct servers){ 0 }, err);
-}
 
 static void on_disconnected(natsConnection *connection, void *bus)
 {
@@ -76,9 +51,14 @@ static void on_caller_done(void *closure)
     pthread_cond_broadcast(&bus->caller_left);
 }
 
-static void on_closed(natsConnection *connection, void *bus)
+/* cnats gives up by itself when a server has twice refused the same credentials. */
+static void on_closed(natsConnection *connection, void *closure)
 {
     (void)connection;
+    struct bus *bus = closure;
+    void (*notify)(void) = bus->on_expulsion;
+    if (notify)
+        notify();
     on_caller_done(bus);
 }
 
@@ -96,11 +76,37 @@ static natsStatus subscribe(struct bus *bus, const char *prefix, natsMsgHandler 
 
 static void on_error(natsConnection *connection, natsSubscription *subscription, natsStatus status, void *closure)
 {
-    (void)connection, (void)subscription, (void)closure;
-    log_warn("bus: %s", natsStatus_GetText(status));
+    (void)subscription, (void)closure;
+    const char *detail = "";
+    if (status == NATS_NOT_PERMITTED)
+        natsConnection_GetLastError(connection, &detail);
+    log_warn("bus: %s", *detail ? detail : natsStatus_GetText(status));
 }
 
-static natsStatus connect_once(struct bus *bus, struct servers *servers, const char *password)
+/* On a locked bus each user may listen only under its own prefix. */
+static struct subject inbox_prefix_of(const struct bus_access *access)
+{
+    struct subject prefix = { "_INBOX" };
+    if (*access->credentials)
+        text_format(prefix.text, sizeof(prefix.text), "_INBOX.%s%s%s", access->user, access->host ? "." : "",
+                    access->host ? access->host : "");
+    return prefix;
+}
+
+static natsStatus options_secure(natsOptions *options, const struct bus_access *access)
+{
+    natsStatus status = access->roots ? natsOptions_SetSecure(options, true) : NATS_OK;
+    if (status == NATS_OK && access->roots)
+        status = natsOptions_SetCATrustedCertificates(options, access->roots);
+    if (status != NATS_OK)
+        return status;
+    if (!*access->credentials)
+        return *access->password ? natsOptions_SetUserInfo(options, PASSWORD_USER, access->password) : NATS_OK;
+    status = natsOptions_SetUserCredentialsFromFiles(options, access->credentials, NULL);
+    return status != NATS_OK ? status : natsOptions_SetCustomInboxPrefix(options, inbox_prefix_of(access).text);
+}
+
+static natsStatus connect_once(struct bus *bus, struct bus_servers *servers, const struct bus_access *access)
 {
     natsOptions *options = NULL;
     natsStatus status = natsOptions_Create(&options);
@@ -121,18 +127,33 @@ static natsStatus connect_once(struct bus *bus, struct servers *servers, const c
     }
 
     status = natsOptions_SetServers(options, servers->urls, servers->count);
-    if (status == NATS_OK && *password)
-        status = natsOptions_SetUserInfo(options, BUS_USER, password);
+    if (status == NATS_OK)
+        status = options_secure(options, access);
     if (status == NATS_OK)
         status = natsConnection_Connect(&bus->connection, options);
     natsOptions_Destroy(options);
     return status;
 }
 
-int bus_connect(const char *urls, const char *password, struct deadline deadline, struct bus **out, struct error *err)
+static int connection_refuse(const struct bus_access *access, natsStatus status, struct error *err)
 {
-    struct servers servers;
-    int r = servers_parse(urls, &servers, err);
+    if (status == NATS_CONNECTION_AUTH_FAILED && *access->credentials)
+        return error_refuse(err, ERROR_UNAUTHORIZED,
+                            "the bus at %s refused %s/%s.creds: it is revoked, or from another pool", access->urls,
+                            access->credentials_dir, access->user);
+    if (status == NATS_CONNECTION_AUTH_FAILED)
+        return error_refuse(err, ERROR_UNAUTHORIZED, "the bus at %s refused the password in bus.password",
+                            access->urls);
+    bool is_about_tls = status == NATS_SSL_ERROR || status == NATS_SECURE_CONNECTION_REQUIRED ||
+                        status == NATS_SECURE_CONNECTION_WANTED;
+    return error_refuse(err, ERROR_UNAVAILABLE, "cannot reach the bus at %s: %s%s", access->urls,
+                        natsStatus_GetText(status), is_about_tls ? "; check bus.ca_file" : "");
+}
+
+int bus_connect(const struct bus_access *access, struct deadline deadline, struct bus **out, struct error *err)
+{
+    struct bus_servers servers;
+    int r = bus_servers_parse(access->urls, &servers, err);
     if (r < 0)
         return r;
     CLEANUP(bus_freep) struct bus *bus = calloc(1, sizeof(*bus));
@@ -142,13 +163,12 @@ int bus_connect(const char *urls, const char *password, struct deadline deadline
     pthread_cond_init(&bus->caller_left, NULL);
     bus->is_cluster = servers.count > 1;
     bus->callers = 1; /* The connection. */
-    text_format(bus->inbox, sizeof(bus->inbox), "_INBOX.%016" PRIx64 "%016" PRIx64 ".", random_u64(), random_u64());
+    bus->host = *access->credentials ? access->host : NULL;
+    text_format(bus->inbox, sizeof(bus->inbox), "%s.%016" PRIx64 ".", inbox_prefix_of(access).text, random_u64());
 
     natsStatus status;
-    while ((status = connect_once(bus, &servers, password)) != NATS_OK) {
-        if (status == NATS_CONNECTION_AUTH_FAILED)
-            return error_refuse(err, ERROR_UNAUTHORIZED, "the bus at %s refused the password in bus.password", urls);
-        if (status == NATS_INVALID_ARG || deadline_passed(deadline))
+    while ((status = connect_once(bus, &servers, access)) != NATS_OK) {
+        if (status == NATS_CONNECTION_AUTH_FAILED || status == NATS_INVALID_ARG || deadline_passed(deadline))
             break;
         deadline_sleep(deadline_in(RECONNECT_MS / 4));
     }
@@ -157,7 +177,7 @@ int bus_connect(const char *urls, const char *password, struct deadline deadline
     if (status == NATS_OK)
         status = subscribe(bus, BUS_HELLO_PREFIX, bus_on_hello, &bus->hellos);
     if (status != NATS_OK)
-        return error_refuse(err, ERROR_UNAVAILABLE, "cannot reach the bus at %s: %s", urls, natsStatus_GetText(status));
+        return connection_refuse(access, status, err);
     *out = TAKE(bus);
     return 0;
 }
@@ -166,6 +186,7 @@ int bus_connect(const char *urls, const char *password, struct deadline deadline
 static bool close_and_wait(struct bus *bus)
 {
     struct deadline deadline = deadline_in(CLOSE_MS);
+    bus->on_expulsion = NULL;
     natsConnection_Close(bus->connection);
     LOCK_SCOPE(&bus->lock);
     while (bus->callers > 0)
@@ -198,6 +219,16 @@ bool bus_is_cluster(const struct bus *bus)
     return bus->is_cluster;
 }
 
+bool bus_is_confined(const struct bus *bus)
+{
+    return bus->host != NULL;
+}
+
+void bus_on_expulsion(struct bus *bus, void (*notify)(void))
+{
+    bus->on_expulsion = notify;
+}
+
 void bus_on_reconnect(struct bus *bus, void (*notify)(void *context), void *context)
 {
     LOCK_SCOPE(&bus->lock);
@@ -223,6 +254,13 @@ static struct subject subject_of(const char *service, const char *host, const ch
     struct subject subject;
     text_format(subject.text, sizeof(subject.text), "%s.%s%s%s", service, host, method ? "." : "",
                 method ? method : "");
+    return subject;
+}
+
+struct subject subject_from_host(const char *service, const char *host, const char *method)
+{
+    struct subject subject;
+    text_format(subject.text, sizeof(subject.text), "%s." BUS_FROM "%s.%s", service, host, method);
     return subject;
 }
 

@@ -3,22 +3,23 @@
  * All functions may be used from any thread. */
 #pragma once
 
+#include "lib/bus_access.h"
 #include "lib/deadline.h"
-#include "lib/error.h"
+#include "lib/id.h"
 #include "lib/message.h"
 
 #define BUS_SUBJECT_SIZE 128
 
 struct bus;
 
-#define BUS_SERVERS_MAX 16
+/* Waits for any of the servers until the deadline. Once connected, it reconnects for ever. */
+int bus_connect(const struct bus_access *access, struct deadline deadline, struct bus **out, struct error *err);
 
-/* `urls` names one server, or those of a cluster, by commas. Waits for any of them until the deadline. Once connected,
- * it reconnects for ever. */
-int bus_connect(const char *urls, const char *password, struct deadline deadline, struct bus **out, struct error *err);
+/* Whether this is a host of a locked pool, which may ask only its own services, brokers and the registry. */
+bool bus_is_confined(const struct bus *bus);
 
-/* For a key of the configuration. */
-int bus_check_urls(const char *urls, struct error *err);
+/* Runs the function if the servers come to refuse the credentials, after which there is no reconnecting. */
+void bus_on_expulsion(struct bus *bus, void (*notify)(void));
 
 /* Whether it was given several servers. */
 bool bus_is_cluster(const struct bus *bus);
@@ -38,6 +39,10 @@ void bus_on_reconnect(struct bus *bus, void (*notify)(void *context), void *cont
 #define BUS_ABSENCE_MS 4000
 int bus_call(struct bus *bus, const char *subject, const ProtobufCMessage *request,
              const ProtobufCMessageDescriptor *reply_type, void *reply, struct deadline deadline, struct error *err);
+
+/* A request in text to nats-server itself. `reply` is from malloc. */
+int bus_ask_server(struct bus *bus, const char *subject, const char *request, char **reply, struct deadline deadline,
+                   struct error *err);
 
 /* One attempt at a call, for those who wait on several things or keep several calls in flight. */
 struct bus_pending;
@@ -61,6 +66,7 @@ void bus_interrupt(struct bus *bus, const char *subject_prefix);
 struct bus_caller {
     struct bus *bus;
     char subject[BUS_SUBJECT_SIZE];
+    char host[NAME_SIZE]; /* That the request came from, if its subject named one. */
 };
 
 /* A reply that cannot be sent is dropped: the caller asks again. A NULL message is the empty reply. */
@@ -74,12 +80,18 @@ struct bus_method {
     int (*handle)(void *context, const struct bus_caller *caller, const void *request, struct error *err);
     /* Runs on the subscription's thread, in the order of arrival, and so must not block. Others run in a pool. */
     bool is_inline;
+    /* It is also served on subject_from_host(), and checks that the caller's host may ask for that. */
+    bool is_for_hosts;
 };
 
 /* Serves `PREFIX.NAME` for each method, and `PREFIX.ping`, which takes and gives Empty. Instances that serve one
  * prefix share its requests. The table and the context outlive the bus. */
 int bus_serve(struct bus *bus, const char *prefix, const struct bus_method *methods, size_t method_count,
               size_t threads_max, void *context, struct error *err);
+
+/* Leaves new requests to the other instances, and waits for those that it has taken. The last prefix to be served
+ * ends first. A host's service has no other instance, and goes on serving. */
+void bus_stop_serving(struct bus *bus, struct deadline deadline);
 
 /* Subjects are SERVICE.HOST.METHOD for the services of one host, and SERVICE.METHOD for the others. */
 struct subject {
@@ -90,5 +102,9 @@ struct subject {
 struct subject subject_of_worker(const char *host, const char *method);
 struct subject subject_of_gateway(const char *host, const char *method);
 
+/* SERVICE.from.HOST.METHOD. A confined bus sends a broker's requests this way by itself. */
+struct subject subject_from_host(const char *service, const char *host, const char *method);
+
+#define SUBJECT_REGISTRY "registry"
 #define SUBJECT_SCHEDULER "scheduler"
 #define SUBJECT_BROKER "broker"

@@ -2,6 +2,8 @@
 #include "lib/bus_private.h"
 
 #include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/random.h"
 #include "lib/text.h"
 
 #include <inttypes.h>
@@ -10,6 +12,10 @@
 #include <sys/eventfd.h>
 
 #define SILENCE_FIRST_MS 3000
+/* A host's lease is renewed through the registry. */
+#define REGISTRY_SILENCE_FIRST_MS 500
+/* A header costs a copy of the request, which a piece of a stream is spared. */
+#define TRACED_MAX_BYTES 16384
 
 struct bus_pending {
     LIST_ENTRY(bus_pending) link; /* In the bus's table while the outcome is -EINPROGRESS. */
@@ -81,13 +87,28 @@ static int pending_new(struct bus *bus, const char *subject, struct bus_pending 
     if (!pending)
         return error_no_memory(err);
     *pending = (struct bus_pending){ .bus = bus, .event_fd = take_fd(&event_fd), .outcome = -EINPROGRESS };
-    text_copy(pending->subject, sizeof(pending->subject), subject);
+    const char *method = bus->host ? text_after(subject, SUBJECT_BROKER ".") : NULL;
+    text_copy(pending->subject, sizeof(pending->subject),
+              method ? subject_from_host(SUBJECT_BROKER, bus->host, method).text : subject);
+    /* Whoever gets one request must not be able to answer another. */
+    pending->number = random_u64();
 
     LOCK_SCOPE(&bus->lock);
-    pending->number = ++bus->last_call;
     LIST_INSERT_HEAD(&bus->pending[pending->number % BUS_PENDING_CHAINS], pending, link);
     *out = pending;
     return 0;
+}
+
+static natsStatus request_publish(natsConnection *connection, const char *subject, const char *reply_to,
+                                  ProtobufCBinaryData body)
+{
+    if (!*log_get_request() || body.len > TRACED_MAX_BYTES)
+        return natsConnection_PublishRequest(connection, subject, reply_to, body.data, (int)body.len);
+    CLEANUP(nats_message_freep) natsMsg *message = NULL;
+    natsStatus status = natsMsg_Create(&message, subject, reply_to, (const char *)body.data, (int)body.len);
+    if (status == NATS_OK)
+        status = natsMsgHeader_Set(message, BUS_REQUEST_HEADER, log_get_request());
+    return status != NATS_OK ? status : natsConnection_PublishMsg(connection, message);
 }
 
 static int pending_publish(struct bus_pending *pending, const ProtobufCMessage *request, struct error *err)
@@ -102,8 +123,7 @@ static int pending_publish(struct bus_pending *pending, const ProtobufCMessage *
     /* cnats would keep the request while the bus is down, and deliver it long after its caller has given up. */
     natsStatus status = NATS_CONNECTION_DISCONNECTED;
     if (bus_is_connected(bus))
-        status =
-            natsConnection_PublishRequest(bus->connection, pending->subject, reply_to, packed.data, (int)packed.len);
+        status = request_publish(bus->connection, pending->subject, reply_to, packed);
     if (status == NATS_MAX_PAYLOAD)
         return error_refuse(err, ERROR_TOO_LARGE, "a request of %zu bytes is more than the bus carries", packed.len);
     if (status != NATS_OK) {
@@ -178,15 +198,18 @@ void bus_pending_freep(struct bus_pending **pointer)
 
 static bool has_several_instances(const struct bus_pending *pending)
 {
+    const char *subject = pending->subject;
     return pending->bus->is_cluster &&
-           (text_after(pending->subject, SUBJECT_SCHEDULER ".") || text_after(pending->subject, SUBJECT_BROKER "."));
+           (text_after(subject, SUBJECT_SCHEDULER ".") || text_after(subject, SUBJECT_BROKER ".") ||
+            text_after(subject, SUBJECT_REGISTRY "."));
 }
 
 /* A repeat has the same address for its reply, so whichever instance answers first is heard. */
 static int pending_await(struct bus_pending *pending, const ProtobufCMessage *request, struct deadline deadline,
                          struct error *err)
 {
-    for (uint64_t silence_ms = SILENCE_FIRST_MS;; silence_ms *= 2) {
+    bool is_urgent = text_after(pending->subject, SUBJECT_REGISTRY ".");
+    for (uint64_t silence_ms = is_urgent ? REGISTRY_SILENCE_FIRST_MS : SILENCE_FIRST_MS;; silence_ms *= 2) {
         struct deadline until =
             has_several_instances(pending) ? deadline_earlier(deadline, deadline_in(silence_ms)) : deadline;
         if (deadline_poll(until, pending->event_fd, POLLIN) >= 0)
@@ -219,4 +242,17 @@ int bus_call(struct bus *bus, const char *subject, const ProtobufCMessage *reque
         if (deadline_passed(deadline))
             return r;
     }
+}
+
+int bus_ask_server(struct bus *bus, const char *subject, const char *request, char **reply, struct deadline deadline,
+                   struct error *err)
+{
+    CLEANUP(nats_message_freep) natsMsg *answer = NULL;
+    natsStatus status =
+        natsConnection_RequestString(&answer, bus->connection, subject, request, deadline_left_ms(deadline));
+    if (status != NATS_OK)
+        return error_refuse(err, ERROR_UNAVAILABLE, "the bus did not answer %s: %s", subject,
+                            natsStatus_GetText(status));
+    *reply = strndup(natsMsg_GetData(answer), (size_t)natsMsg_GetDataLength(answer));
+    return *reply ? 0 : error_no_memory(err);
 }

@@ -11,13 +11,18 @@
 
 /* A service publishes to this and its prefix when it starts to serve, or has reconnected. */
 #define BUS_HELLO_PREFIX "hello."
+#define BUS_FROM "from."
+#define BUS_REQUEST_HEADER "Berth-Request"
 
 struct bus {
     natsConnection *connection;
     bool is_cluster;
     natsSubscription *replies;
     natsSubscription *hellos;
-    char inbox[64]; /* Ends with a dot, which a call's number follows. */
+    char inbox[100];  /* Ends with a dot, which a call's number follows. */
+    const char *host; /* NULL unless it is confined. */
+    void (*_Atomic on_expulsion)(void);
+    SLIST_HEAD(, server) servers;
 
     jsCtx *jetstream;
     kvStore *buckets[BUCKET_COUNT];
@@ -25,7 +30,6 @@ struct bus {
     pthread_mutex_t lock; /* For all that follows. */
     unsigned callers;     /* The connection and subscriptions that may still call us back. */
     pthread_cond_t caller_left;
-    uint64_t last_call;
     LIST_HEAD(, bus_pending) pending[BUS_PENDING_CHAINS];
     size_t listener_count;
     struct bus_listener {
@@ -55,6 +59,16 @@ natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t
 
 /* bucket_compact(), for the deletions before that Unix time. */
 int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err);
+
+/* Returns -EEXIST. */
+int bucket_refuse_race(const char *key, struct error *err);
+
+/* bucket_get_packed(), bucket_write() and bucket_compact(), on a confined bus. */
+int remote_get(struct bus *bus, enum bucket_name bucket, const char *key, ProtobufCBinaryData *out, uint64_t *revision,
+               struct error *err);
+int remote_write(struct bus *bus, enum bucket_name bucket, const char *key, const struct bucket_write *write,
+                 struct error *err);
+int remote_compact(struct bus *bus, enum bucket_name bucket, struct error *err);
 
 /* Whether the bucket may still hold that write. */
 bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence);

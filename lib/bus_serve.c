@@ -3,17 +3,26 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/metrics.h"
 #include "lib/text.h"
 #include "lib/workqueue.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #define QUEUED_MAX 1024
 #define QUEUE_GROUP "berth"
 #define FLUSH_MS 5000
+#define STOP_POLL_MS 5
+
+static struct metric served = { "berth_bus_requests_total",
+                                METRIC_COUNTER,
+                                "Requests from other services. Some that are taken fail later.",
+                                { "method", "outcome" } };
 
 /* It serves until the process ends. */
 struct server {
+    SLIST_ENTRY(server) link;
     struct bus *bus;
     char prefix[BUS_SUBJECT_SIZE];
     const struct bus_method *methods;
@@ -21,11 +30,13 @@ struct server {
     void *context;
     struct workqueue *pool;
     natsSubscription *subscription;
+    atomic_size_t job_count;
 };
 
 struct job {
-    const struct server *server;
+    struct server *server;
     const struct bus_method *method;
+    struct bus_caller caller;
     natsMsg *message;
 };
 
@@ -63,48 +74,65 @@ void bus_reply_error(const struct bus_caller *caller, const struct error *err)
     envelope_send(caller, &envelope);
 }
 
-static struct bus_caller caller_of(const struct server *server, natsMsg *message)
+/* Returns the method's name. NATS checks where a host publishes but not where it asks to be answered, so a host that
+ * names anything but an inbox gets no answer: it could have us command another host. */
+static const char *caller_read(const struct server *server, natsMsg *message, struct bus_caller *out)
 {
-    struct bus_caller caller = { .bus = server->bus };
+    *out = (struct bus_caller){ .bus = server->bus };
     const char *reply_to = natsMsg_GetReply(message);
-    if (reply_to && text_copy(caller.subject, sizeof(caller.subject), reply_to) < 0)
-        caller.subject[0] = '\0';
-    return caller;
+    if (reply_to && text_copy(out->subject, sizeof(out->subject), reply_to) < 0)
+        out->subject[0] = '\0';
+
+    const char *name = natsMsg_GetSubject(message) + strlen(server->prefix) + 1;
+    const char *host = text_after(name, BUS_FROM);
+    const char *dot = host ? strchr(host, '.') : NULL;
+    if (!dot || text_format(out->host, sizeof(out->host), "%.*s", (int)(dot - host), host) < 0)
+        return name;
+    if (!text_after(out->subject, "_INBOX."))
+        out->subject[0] = '\0';
+    return dot + 1;
 }
 
-static void request_handle(const struct server *server, const struct bus_method *method, natsMsg *message)
+static void request_handle(const struct job *job)
 {
-    struct bus_caller caller = caller_of(server, message);
+    const struct bus_method *method = job->method;
+    const char *request_id = NULL;
+    natsMsgHeader_Get(job->message, BUS_REQUEST_HEADER, &request_id);
+    log_set_request(request_id);
+
     struct error err = { 0 };
-    CLEANUP(message_freep) void *request = nats_message_unpack(message, method->request_type);
-    int r = request ? method->handle(server->context, &caller, request, &err)
+    CLEANUP(message_freep) void *request = nats_message_unpack(job->message, method->request_type);
+    int r = request ? method->handle(job->server->context, &job->caller, request, &err)
                     : error_refuse(&err, ERROR_INVALID, "the request is not a valid %s", method->request_type->name);
-    if (r >= 0)
-        return;
-    if (err.kind == ERROR_INTERNAL)
+    metric_add(&served, method->name, r >= 0 ? "taken" : err.kind == ERROR_INTERNAL ? "failed" : "refused", 1);
+    if (r < 0 && err.kind == ERROR_INTERNAL)
         log_error("%s: %s", method->name, err.message);
-    bus_reply_error(&caller, &err);
+    if (r < 0)
+        bus_reply_error(&job->caller, &err);
+    log_set_request(NULL);
 }
 
 static void job_run(void *argument)
 {
     CLEANUP(freep) struct job *job = argument;
-    request_handle(job->server, job->method, job->message);
+    request_handle(job);
     natsMsg_Destroy(job->message);
+    job->server->job_count--;
 }
 
 /* Takes the message on success. */
-static int job_submit(const struct server *server, const struct bus_method *method, natsMsg **message)
+static int job_submit(const struct job *draft)
 {
     struct job *job = malloc(sizeof(*job));
     if (!job)
         return -ENOMEM;
-    *job = (struct job){ server, method, *message };
-    int r = workqueue_submit(server->pool, job_run, job);
-    if (r < 0)
+    *job = *draft;
+    draft->server->job_count++;
+    int r = workqueue_submit(draft->server->pool, job_run, job);
+    if (r < 0) {
+        draft->server->job_count--;
         free(job);
-    else
-        *message = NULL;
+    }
     return r;
 }
 
@@ -127,24 +155,26 @@ static const struct bus_method *method_find(const struct server *server, const c
 static void on_request(natsConnection *connection, natsSubscription *subscription, natsMsg *received, void *closure)
 {
     (void)connection, (void)subscription;
-    const struct server *server = closure;
+    struct server *server = closure;
     CLEANUP(nats_message_freep) natsMsg *message = received;
-    const char *subject = natsMsg_GetSubject(message);
-    const struct bus_method *method = method_find(server, subject + strlen(server->prefix) + 1);
-    if (method && method->is_inline) {
-        request_handle(server, method, message);
-        return;
-    }
-    if (method && job_submit(server, method, &message) == 0)
-        return;
+    struct job job = { server, .message = message };
+    job.method = method_find(server, caller_read(server, message, &job.caller));
 
     struct error err = { 0 };
-    if (method)
+    if (!job.method) {
+        error_format(&err, ERROR_UNAVAILABLE, 0, "this release does not serve %s", natsMsg_GetSubject(message));
+    } else if (*job.caller.host && !job.method->is_for_hosts) {
+        error_format(&err, ERROR_FORBIDDEN, 0, "a host may not ask for %s", job.method->name);
+    } else if (job.method->is_inline) {
+        request_handle(&job);
+        return;
+    } else if (job_submit(&job) == 0) {
+        message = NULL;
+        return;
+    } else {
         error_format(&err, ERROR_UNAVAILABLE, 0, "%s has %d requests waiting already", server->prefix, QUEUED_MAX);
-    else
-        error_format(&err, ERROR_UNAVAILABLE, 0, "this release does not serve %s", subject);
-    struct bus_caller caller = caller_of(server, message);
-    bus_reply_error(&caller, &err);
+    }
+    bus_reply_error(&job.caller, &err);
 }
 
 /* Requests sent while we were away are lost, and this makes their callers send them again. */
@@ -181,9 +211,24 @@ int bus_serve(struct bus *bus, const char *prefix, const struct bus_method *meth
         workqueue_free(server->pool);
         return error_set(err, -EIO, "cannot subscribe to %s: %s", subject, natsStatus_GetText(status));
     }
+    SLIST_INSERT_HEAD(&bus->servers, server, link);
     announce(server);
     bus_on_reconnect(bus, announce, TAKE(server));
     /* So that "ready" means subscribed. If the bus is away just now, the reconnection subscribes. */
     natsConnection_FlushTimeout(bus->connection, FLUSH_MS);
     return 0;
+}
+
+void bus_stop_serving(struct bus *bus, struct deadline deadline)
+{
+    struct server *server;
+    SLIST_FOREACH(server, &bus->servers, link)
+    {
+        if (strchr(server->prefix, '.') || !bus_is_connected(bus) || deadline_passed(deadline))
+            continue;
+        if (natsSubscription_DrainTimeout(server->subscription, deadline_left_ms(deadline) + 1) == NATS_OK)
+            natsSubscription_WaitForDrainCompletion(server->subscription, deadline_left_ms(deadline) + 1);
+        while (server->job_count > 0 && !deadline_passed(deadline))
+            deadline_sleep(deadline_in(STOP_POLL_MS));
+    }
 }

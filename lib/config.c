@@ -15,7 +15,7 @@
 #define LINE_MAX_BYTES 8192
 
 static const char *const all_sections[] = {
-    "api", "broker", "bus", "gateway", "host", "log", "scheduler", "store", "up", "worker", NULL,
+    "api", "broker", "bus", "gateway", "host", "log", "metrics", "scheduler", "store", "up", "worker", NULL,
 };
 
 /* A value that the file or the environment gave. */

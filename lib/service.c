@@ -3,11 +3,14 @@
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/id.h"
+#include "lib/listener.h"
 #include "lib/log.h"
+#include "lib/probe.h"
 #include "lib/text.h"
 
 #include <getopt.h>
 #include <grp.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
@@ -41,19 +44,28 @@ static int lease_check(const char *text, struct error *err)
 
 static const char *const log_levels[] = { "error", "warn", "info", "debug", NULL };
 
-static const struct config_key bus_keys[] = {
-    { "url", CONFIG_TEXT, FIELD(bus_url), "nats://127.0.0.1:4222", .check = bus_check_urls },
-    { "password", CONFIG_TEXT, FIELD(bus_password), .fallback = "" },
+static const char *const log_formats[] = { "text", "json", NULL };
+
+static const struct {
+    const char *program, *bus_user, *probe_key;
+} kinds[SERVICE_KINDS] = {
+    [SERVICE_API] = { "berth-api", BUS_USER_API, "api" },
+    [SERVICE_SCHEDULER] = { "berth-scheduler", BUS_USER_SCHEDULER, "scheduler" },
+    [SERVICE_BROKER] = { "berth-credbroker", BUS_USER_BROKER, "broker" },
+    [SERVICE_WORKER] = { "berth-vmm-worker", BUS_USER_HOST, "worker" },
+    [SERVICE_GATEWAY] = { "berth-gateway", BUS_USER_HOST, "gateway" },
 };
 
 static const struct config_key host_keys[] = {
     { "name", CONFIG_TEXT, FIELD(host_name), "local", .check = host_name_check },
     { "run_dir", CONFIG_TEXT, FIELD(run_dir), .fallback = "/run/berth/host" },
     { "lease", CONFIG_TEXT, FIELD(lease), "", .check = lease_check },
+    { "stop_timeout", CONFIG_DURATION, FIELD(stop_timeout_ms), "20s" },
 };
 
 static const struct config_key log_keys[] = {
     { "level", CONFIG_CHOICE, FIELD(log_level), "info", .choices = log_levels },
+    { "format", CONFIG_CHOICE, FIELD(log_format), "text", .choices = log_formats },
 };
 
 static _Noreturn void usage_exit(const char *name, FILE *to, int status)
@@ -63,7 +75,7 @@ static _Noreturn void usage_exit(const char *name, FILE *to, int status)
                   "One of Berth's services. `berth up` starts them all on one host.\n\n"
                   "  --config FILE  the INI file; BERTH_<SECTION>_<KEY> overrides a key\n"
                   "  --check        only validate the configuration\n"
-                  "  --user UID     the user that an unprivileged service becomes\n"
+                  "  --user USER    the name or number of the user that an unprivileged service becomes\n"
                   "  --help, --version\n",
                   name);
     exit(status);
@@ -72,7 +84,7 @@ static _Noreturn void usage_exit(const char *name, FILE *to, int status)
 struct flags {
     const char *config_path;
     bool only_check;
-    uint64_t user;
+    const char *user;
 };
 
 static struct flags flags_read(const char *name, int argc, char **argv)
@@ -93,13 +105,27 @@ static struct flags flags_read(const char *name, int argc, char **argv)
             exit(EXIT_SUCCESS);
         } else if (option == 'h') {
             usage_exit(name, stdout, EXIT_SUCCESS);
-        } else if (option != 'u' || text_to_u64(optarg, UINT32_MAX - 1, &flags.user) < 0) {
+        } else if (option == 'u') {
+            flags.user = optarg;
+        } else {
             usage_exit(name, stderr, SERVICE_EXIT_CONFIG);
         }
     }
     if (optind < argc)
         usage_exit(name, stderr, SERVICE_EXIT_CONFIG);
     return flags;
+}
+
+/* A number needs no account, and is the group's too. */
+static int user_find(const char *text, struct service *service, struct error *err)
+{
+    uint64_t number = 0;
+    const struct passwd *account = NULL;
+    if (text_to_u64(text, UINT32_MAX - 1, &number) < 0 && !(account = getpwnam(text)))
+        return error_refuse(err, ERROR_INVALID, "--user: there is no user \"%s\"", text);
+    service->user = account ? account->pw_uid : (uid_t)number;
+    service->group = account ? account->pw_gid : (gid_t)number;
+    return 0;
 }
 
 static sigset_t stop_signals(void)
@@ -135,27 +161,37 @@ static void descriptor_limit_raise(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-struct config_section service_bus_section(struct service *service)
+static int settings_load(struct service *service, enum service_kind kind, const struct config_section *own,
+                         struct error *err)
 {
-    return (struct config_section){ "bus", bus_keys, ARRAY_SIZE(bus_keys), service };
+    static struct config_key probe_keys[SERVICE_KINDS];
+    static const char *probe_addresses[SERVICE_KINDS];
+    for (size_t i = 0; i < SERVICE_KINDS; i++)
+        probe_keys[i] =
+            (struct config_key){ kinds[i].probe_key, CONFIG_TEXT, i * sizeof(char *), .check = listener_check };
+
+    const struct config_section sections[] = {
+        bus_access_section(&service->bus_access),           { "host", host_keys, ARRAY_SIZE(host_keys), service },
+        { "log", log_keys, ARRAY_SIZE(log_keys), service }, { "metrics", probe_keys, SERVICE_KINDS, probe_addresses },
+        own ? *own : (struct config_section){ 0 },
+    };
+    int r = config_load(service->config_path, sections, ARRAY_SIZE(sections) - !own, &service->config, err);
+    if (r < 0)
+        return r;
+    service->probe_address = probe_addresses[kind];
+    bool is_host = kind == SERVICE_WORKER || kind == SERVICE_GATEWAY;
+    return bus_access_load(&service->bus_access, kinds[kind].bus_user, is_host ? service->host_name : NULL, err);
 }
 
-void service_init(struct service *service, const char *name, int argc, char **argv,
+void service_init(struct service *service, enum service_kind kind, int argc, char **argv,
                   const struct config_section *section)
 {
+    const char *name = kinds[kind].program;
     struct flags flags = flags_read(name, argc, argv);
-    *service = (struct service){ .name = name, .user = (uid_t)flags.user, .config_path = flags.config_path };
+    *service = (struct service){ .name = name, .config_path = flags.config_path };
 
-    struct config_section sections[4] = {
-        service_bus_section(service),
-        { "host", host_keys, ARRAY_SIZE(host_keys), service },
-        { "log", log_keys, ARRAY_SIZE(log_keys), service },
-    };
-    size_t section_count = ARRAY_SIZE(sections) - 1;
-    if (section)
-        sections[section_count++] = *section;
     struct error err = { 0 };
-    if (config_load(flags.config_path, sections, section_count, &service->config, &err) < 0) {
+    if ((flags.user && user_find(flags.user, service, &err) < 0) || settings_load(service, kind, section, &err) < 0) {
         char escaped[2 * sizeof(err.message)];
         (void)fprintf(stderr, "%s\n", text_escape(err.message, strlen(err.message), escaped, sizeof(escaped)));
         exit(SERVICE_EXIT_CONFIG);
@@ -165,7 +201,7 @@ void service_init(struct service *service, const char *name, int argc, char **ar
 
     if (service->lease[0])
         (void)text_to_duration_ms(service->lease, &service->lease_ms);
-    log_init(name, service->log_level);
+    log_init(name, service->log_level, service->log_format ? log_print_json : log_print_text);
     descriptor_limit_raise();
     service->notify_fd = notify_connect();
     (void)signal(SIGPIPE, SIG_IGN);
@@ -183,8 +219,9 @@ int service_read_section(const struct service *service, const struct config_sect
 int service_drop_privileges(const struct service *service, struct error *err)
 {
     uid_t user = service->user;
+    gid_t group = service->group;
     if (user != 0 && getuid() != user &&
-        (setgroups(0, NULL) < 0 || setresgid(user, user, user) < 0 || setresuid(user, user, user) < 0))
+        (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 || setresuid(user, user, user) < 0))
         return error_errno(err, -errno, "cannot become user %u", user);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_errno(err, -errno, "cannot give up privileges");
@@ -197,13 +234,22 @@ static bool stop_is_pending(void)
     return sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0;
 }
 
+static void on_expulsion(void)
+{
+    struct error err = { 0 };
+    service_exit(error_set(&err, -EKEYREVOKED, "the bus no longer accepts this service's credentials"), &err);
+}
+
 int service_connect(struct service *service, struct error *err)
 {
+    int r = *service->probe_address ? probe_start(service, service->probe_address, err) : 0;
+    if (r < 0)
+        return r;
     for (bool is_first = true;; is_first = false) {
         struct deadline round = deadline_in(CONNECT_ROUND_MS);
-        int r = bus_connect(service->bus_url, service->bus_password, round, &service->bus, err);
+        r = bus_connect(&service->bus_access, round, &service->bus, err);
         if (r == 0)
-            return buckets_open(service->bus, deadline_in(BUCKETS_MS), err);
+            break;
         if (!deadline_passed(round))
             return r;
         if (stop_is_pending())
@@ -211,11 +257,14 @@ int service_connect(struct service *service, struct error *err)
         if (is_first)
             log_warn("%s; waiting for it", err->message);
     }
+    bus_on_expulsion(service->bus, on_expulsion);
+    return buckets_open(service->bus, deadline_in(BUCKETS_MS), err);
 }
 
-void service_run(const struct service *service)
+struct deadline service_run(struct service *service)
 {
     static const char ready[] = "READY=1";
+    service->phase = SERVICE_RUNNING;
     log_info("ready");
     if (service->notify_fd >= 0 && send(service->notify_fd, ready, strlen(ready), 0) < 0)
         log_warn("cannot tell the supervisor: %s", strerror(errno));
@@ -223,7 +272,11 @@ void service_run(const struct service *service)
     sigset_t signals = stop_signals();
     int received;
     sigwait(&signals, &received);
+    service->phase = SERVICE_STOPPING;
     log_info("stopping");
+    struct deadline deadline = deadline_in(service->stop_timeout_ms);
+    bus_stop_serving(service->bus, deadline);
+    return deadline;
 }
 
 void service_exit(int result, const struct error *err)

@@ -1,6 +1,6 @@
 /* What every service's main() does: flags, configuration, logging, the bus, readiness and stopping.
  *
- *   berth-NAME [--config FILE] [--check] [--user UID] [--help] [--version]
+ *   berth-NAME [--config FILE] [--check] [--user USER] [--help] [--version]
  *
  * --check only validates the configuration. --user names the user that an unprivileged service becomes. */
 #pragma once
@@ -15,29 +15,32 @@
 /* A bad flag or configuration: starting again will not help. */
 #define SERVICE_EXIT_CONFIG 78
 
+enum service_kind { SERVICE_API, SERVICE_SCHEDULER, SERVICE_BROKER, SERVICE_WORKER, SERVICE_GATEWAY, SERVICE_KINDS };
+
 struct service {
     const char *name;
-    const char *bus_url;      /* bus.url */
-    const char *bus_password; /* bus.password, for the user "berth" */
-    const char *host_name;    /* host.name */
-    const char *run_dir;      /* host.run_dir: gone after a reboot */
-    const char *lease;        /* host.lease, as it was written */
-    uint64_t lease_ms;        /* 0 on a single host, which holds no lease and whose sandboxes never move. */
-    unsigned log_level;       /* log.level */
-    uid_t user;               /* 0 without --user */
+    struct bus_access bus_access;
+    const char *host_name;     /* host.name */
+    const char *run_dir;       /* host.run_dir: gone after a reboot */
+    const char *lease;         /* host.lease, as it was written */
+    uint64_t lease_ms;         /* 0 on a single host, which holds no lease and whose sandboxes never move. */
+    uint64_t stop_timeout_ms;  /* host.stop_timeout */
+    unsigned log_level;        /* log.level */
+    unsigned log_format;       /* log.format */
+    const char *probe_address; /* Its own key of [metrics]. */
+    uid_t user;                /* 0 without --user */
+    gid_t group;
     int notify_fd;
     const char *config_path;
     struct config *config;
     struct bus *bus;
+    _Atomic enum { SERVICE_STARTING, SERVICE_RUNNING, SERVICE_STOPPING } phase;
 };
 
 /* Reads the flags and the configuration, and blocks the stop signals: call it before any thread starts.
  * It exits for --help, --version, --check and errors. `section` is the service's own, or NULL. */
-void service_init(struct service *service, const char *name, int argc, char **argv,
+void service_init(struct service *service, enum service_kind kind, int argc, char **argv,
                   const struct config_section *section);
-
-/* [bus], for a tool that joins the bus without being a service. */
-struct config_section service_bus_section(struct service *service);
 
 /* Reads some keys of another service's section, from the same file and environment. Call it before dropping
  * privileges. */
@@ -46,11 +49,13 @@ int service_read_section(const struct service *service, const struct config_sect
 /* Becomes the user of --user for good. Without that flag it only forbids gaining privileges. */
 int service_drop_privileges(const struct service *service, struct error *err);
 
-/* Connects service->bus and opens the buckets, waiting for the server if it is not there yet. */
+/* Starts to answer monitors, connects service->bus and opens the buckets, waiting for the server if it is not there
+ * yet. */
 int service_connect(struct service *service, struct error *err);
 
-/* Sends READY=1 to NOTIFY_SOCKET, as systemd defines it, then waits for SIGTERM or SIGINT. */
-void service_run(const struct service *service);
+/* Sends READY=1 to NOTIFY_SOCKET, as systemd defines it, then waits for SIGTERM or SIGINT and for the bus requests that
+ * are under way. The service has until the returned deadline to finish whatever else it has begun. */
+struct deadline service_run(struct service *service);
 
 /* Ends the process; a negative result logs the error first. Services keep their state durable as they go and may
  * be killed at any moment, so there is nothing to unwind. */

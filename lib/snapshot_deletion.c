@@ -13,13 +13,17 @@ static int ask(struct bus *bus, const Bus__Snapshot *snapshot, const char *host,
     Bus__SnapshotRequest request = BUS__SNAPSHOT_REQUEST__INIT;
     request.tenant = snapshot->tenant;
     request.snapshot_id = snapshot->id;
-    return bus_call(bus, subject_of_worker(host, "snapshot_delete").text, &request.base, &bus__empty__descriptor, NULL,
-                    deadline, err);
+    struct subject subject = bus_is_confined(bus) ? subject_from_host(SUBJECT_REGISTRY, host, "layer_delete")
+                                                  : subject_of_worker(host, "snapshot_delete");
+    return bus_call(bus, subject.text, &request.base, &bus__empty__descriptor, NULL, deadline, err);
 }
 
 int snapshot_ask_deletion(struct bus *bus, const Bus__Snapshot *snapshot, const char *standin, struct deadline deadline,
                           struct error *err)
 {
+    /* A host cannot ask another, so the registry does all of this for it. */
+    if (bus_is_confined(bus))
+        return ask(bus, snapshot, standin, deadline, err);
     if (!snapshot->bundle[0] || strcmp(standin, snapshot->host) == 0)
         return ask(bus, snapshot, snapshot->host, deadline, err);
     int r = ask(bus, snapshot, snapshot->host, deadline_in((uint64_t)deadline_left_ms(deadline) / 2), err);

@@ -928,6 +928,7 @@ paths:
         - *last_event_id
         - {name: kind, in: query, schema: {$ref: "#/components/schemas/AuditKind"}}
         - {name: verdict, in: query, schema: {$ref: "#/components/schemas/Verdict"}}
+        - &for_tenant {$ref: "#/components/parameters/ForTenant"}
       responses:
         "200":
           description: "A page, or with `Accept: text/event-stream` an `audit` event for each AuditRecord"
@@ -1073,6 +1074,148 @@ paths:
           description: What has become of each sandbox, or would
           content: {application/json: {schema: {$ref: "#/components/schemas/Drain"}}}
         default: *error
+  /hosts/{host}:rebuild:
+    parameters: *host
+    post:
+      operationId: rebuildHost
+      summary: Have a host put its sandboxes, snapshots and usage back into the directory
+      responses:
+        "204": {description: The directory has them. The usage follows within seconds}
+        default: *error
+
+  /tenants:
+    post:
+      operationId: createTenant
+      summary: Make a tenant. Every route under /tenants needs an operator's key
+      parameters: [*key]
+      requestBody: &tenant_terms
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TenantTerms"}}}
+      responses:
+        "201": &tenant_read
+          description: The tenant
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+        default: *error
+    get:
+      operationId: listTenants
+      summary: List the tenants that are not erased, by name
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/TenantPage"}}}
+        default: *error
+  /tenants/{tenant}:
+    parameters: &tenant [{name: tenant, in: path, required: true, description: A name or an ID., schema: {type: string}}]
+    get:
+      operationId: getTenant
+      summary: Describe a tenant
+      responses: &tenant_replies
+        "200": *tenant_read
+        default: *error
+    patch:
+      operationId: updateTenant
+      summary: Change a tenant's quota or private ranges. What is absent stays, and a null takes a limit away
+      requestBody: *tenant_terms
+      responses: *tenant_replies
+    delete:
+      operationId: eraseTenant
+      summary: Erase a suspended tenant, for good
+      description: It works for 20 seconds. Repeat it while it answers 202.
+      responses:
+        "200": *tenant_read
+        "202": *tenant_read
+        default: *error
+  /tenants/{tenant}:suspend:
+    parameters: *tenant
+    post:
+      operationId: suspendTenant
+      summary: Refuse a tenant's requests, and suspend its sandboxes
+      responses: *tenant_replies
+  /tenants/{tenant}:resume:
+    parameters: *tenant
+    post:
+      operationId: resumeTenant
+      summary: End a tenant's suspension
+      responses: *tenant_replies
+  /tenant:
+    get:
+      operationId: getOwnTenant
+      summary: Describe the tenant of this key
+      responses: *tenant_replies
+  /keys:
+    parameters: [*for_tenant]
+    post:
+      operationId: createKey
+      summary: Make an API key. The reply is the only place that ever holds it
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/KeyTerms"}}}
+      responses:
+        "201":
+          description: The key
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: *error
+    get:
+      operationId: listKeys
+      summary: List the keys that are not revoked
+      parameters: [*limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/KeyPage"}}}
+        default: *error
+  /keys/{key_id}:
+    parameters: [{name: key_id, in: path, required: true, schema: {type: string}}, *for_tenant]
+    delete:
+      operationId: revokeKey
+      summary: Revoke a key
+      responses:
+        "204": {description: No API accepts it any more}
+        default: *error
+  /usage:
+    get:
+      operationId: getUsage
+      summary: A tenant's usage over whole hours, for at most 32 days
+      parameters:
+        - *for_tenant
+        - {name: from, in: query, description: A date or a time. By default the start of the month., schema: {type: string}}
+        - {name: to, in: query, description: A date or a time. By default now., schema: {type: string}}
+        - {name: step, in: query, schema: {type: string, enum: [total, day, hour], default: total}}
+        - {name: format, in: query, schema: {type: string, enum: [json, csv], default: json}}
+      responses:
+        "200":
+          description: A row for each step
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/UsageRows"}}
+            text/csv: {schema: {type: string}}
+        default: *error
+  /audit-logs:
+    get:
+      operationId: listAuditLogs
+      summary: List the sandboxes that have an audit log, deleted ones included
+      parameters: [*for_tenant, *limit, *cursor]
+      responses:
+        "200":
+          description: A page
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditLogPage"}}}
+        default: *error
+  /connections:
+    get:
+      operationId: traceConnections
+      summary: Find whose outbound connections these were, newest first. It needs an operator's key
+      parameters:
+        - {name: address, in: query, schema: {type: string}}
+        - {name: port, in: query, schema: {type: integer}}
+        - {name: source_address, in: query, schema: {type: string}}
+        - {name: source_port, in: query, schema: {type: integer}}
+        - {name: from, in: query, description: A date or a time., schema: {type: string}}
+        - {name: to, in: query, description: A date or a time., schema: {type: string}}
+        - *limit
+      responses:
+        "200":
+          description: Those that match
+          content: {application/json: {schema: {$ref: "#/components/schemas/Connections"}}}
+        default: *error
 
 components:
   securitySchemes:
@@ -1080,6 +1223,11 @@ components:
 
   parameters:
     SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string}}
+    ForTenant:
+      name: tenant
+      in: query
+      description: For an operator, the name or ID of the tenant to act for.
+      schema: {type: string}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -2100,6 +2248,125 @@ components:
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/Host"}}
         next_cursor: *optional_text
+    Quota:
+      type: object
+      additionalProperties: false
+      description: Null is no limit.
+      properties:
+        sandboxes: &limit_or_none {type: [integer, "null"], minimum: 1}
+        vcpu: *limit_or_none
+        memory_mib: *limit_or_none
+        storage_mib: *limit_or_none
+        requests_per_minute: *limit_or_none
+    TenantTerms:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9_-]{1,63}$", description: "Needed to make a tenant, and never changed."}
+        quota: {$ref: "#/components/schemas/Quota"}
+        allow_private: &ranges {type: array, maxItems: 64, items: {type: string}}
+    Tenant:
+      type: object
+      additionalProperties: false
+      required: [id, name, state, quota, allow_private, created_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        state: {type: string, enum: [active, suspended, erasing, erased]}
+        quota: {$ref: "#/components/schemas/Quota"}
+        held:
+          type: [object, "null"]
+          description: What counts against the quota. Null without one.
+          additionalProperties: false
+          required: [sandboxes, vcpu, memory_mib, storage_mib]
+          properties: {sandboxes: *integer, vcpu: *integer, memory_mib: *integer, storage_mib: *integer}
+        allow_private: *ranges
+        created_at: &moment {type: string, format: date-time}
+    TenantPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+        next_cursor: *optional_text
+    KeyTerms:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, maxLength: 128}
+        role: &role {type: string, enum: [viewer, member, admin, operator], default: member}
+        expires_in: {type: string, description: Such as 12h or 90d. By default never.}
+    Key:
+      type: object
+      additionalProperties: false
+      required: [id, tenant_id, name, role, created_at, expires_at]
+      properties:
+        id: {type: string}
+        tenant_id: {type: string}
+        name: *optional_text
+        role: *role
+        created_at: *moment
+        expires_at: {type: [string, "null"], format: date-time}
+        key: {type: string, description: Only when it is made.}
+    KeyPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor]
+      properties:
+        data: {type: array, items: {$ref: "#/components/schemas/Key"}}
+        next_cursor: *optional_text
+    UsageRows:
+      type: object
+      additionalProperties: false
+      required: [data]
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [tenant_id, start, end, vcpu_seconds, memory_gib_seconds, storage_gib_seconds, sent_bytes]
+            properties:
+              tenant_id: {type: string}
+              start: *moment
+              end: *moment
+              vcpu_seconds: {type: number}
+              memory_gib_seconds: {type: number}
+              storage_gib_seconds: {type: number}
+              sent_bytes: *integer
+    AuditLogPage:
+      type: object
+      additionalProperties: false
+      required: [data, next_cursor, unreached_hosts]
+      properties:
+        data:
+          type: array
+          items: {type: object, additionalProperties: false, required: [sandbox_id], properties: {sandbox_id: {type: string}}}
+        next_cursor: *optional_text
+        unreached_hosts: &unreached {type: array, items: {type: string}, description: What these have is missing.}
+    Connections:
+      type: object
+      additionalProperties: false
+      required: [data, truncated, unreached_hosts]
+      properties:
+        data:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [time, tenant_id, sandbox_id, host, source_address, source_port, address, port, name]
+            properties:
+              time: *moment
+              tenant_id: {type: string}
+              sandbox_id: {type: string}
+              host: {type: string}
+              source_address: {type: string}
+              source_port: *integer
+              address: {type: string}
+              port: *integer
+              name: *optional_text
+        truncated: {type: boolean, description: Older ones match too.}
+        unreached_hosts: *unreached
     Departure:
       type: object
       additionalProperties: false

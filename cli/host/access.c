@@ -2,9 +2,9 @@
 
 #include "cli/host/host.h"
 #include "cli/host/record.h"
+#include "lib/api_key.h"
 #include "lib/cleanup.h"
 #include "lib/digest.h"
-#include "lib/random.h"
 #include "lib/text.h"
 #include "proto/broker.pb-c.h"
 
@@ -12,12 +12,10 @@
 #include <sys/stat.h>
 
 #define ACCESS_FILE "access.json"
-#define KEY_PREFIX "e2b_"
-#define KEY_RANDOM_BYTES 20
 
 static bool key_is_valid(const char *key)
 {
-    const char *digits = text_after(key, KEY_PREFIX);
+    const char *digits = text_after(key, API_KEY_PREFIX);
     return digits && strlen(key) == ACCESS_KEY_SIZE - 1 && digits[strspn(digits, "0123456789abcdef")] == '\0';
 }
 
@@ -40,10 +38,8 @@ static int access_load(const struct site *site, struct access *out, struct error
 
 struct access access_new(void)
 {
-    uint8_t bytes[KEY_RANDOM_BYTES];
-    random_fill(bytes, sizeof bytes);
-    struct access access = { .key = KEY_PREFIX };
-    text_hex(bytes, sizeof bytes, access.key + strlen(KEY_PREFIX));
+    struct access access = { 0 };
+    (void)text_copy(access.key, sizeof access.key, api_key_new().text);
     return access;
 }
 

@@ -10,6 +10,8 @@
 #include <string.h>
 
 #define FILE_NAME "environment"
+/* Less than the supervisor waits for a service to stop. */
+#define STOP_TIMEOUT "2s"
 #define FILE_MAX_BYTES ((size_t)4 << 20)
 
 static bool is_for_services(const char *entry)
@@ -54,17 +56,17 @@ __attribute__((format(printf, 2, 3))) static bool set(const char *name, const ch
 int environment_prepare(const struct site *site, const struct host_settings *settings, uint16_t api_port,
                         struct error *err)
 {
-    bool is_set = set("BERTH_HOST_NAME", "%s", settings->host_name) && set("BERTH_HOST_RUN_DIR", "%s", site->run_dir) &&
-                  set("BERTH_API_LISTEN", "127.0.0.1:%u", api_port) &&
-                  set("BERTH_BROKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_BROKER].state) &&
-                  set("BERTH_WORKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_WORKER].state) &&
-                  set("BERTH_WORKER_POOL_DIR", "%s/state/pool", site->run_dir) &&
-                  set("BERTH_API_PROFILES_DIR", "%s/profiles", site->run_dir) &&
-                  set("BERTH_GATEWAY_UID_BASE", "%u", site->proxy_uid_base) &&
-                  set("BERTH_WORKER_CGROUP", "%s", site->cgroup) &&
-                  set("BERTH_WORKER_UID_BASE", "%u", site->vm_uid_base) &&
-                  set("BERTH_WORKER_ALLOW_EMULATION", "%s", settings->allow_emulation ? "yes" : "no") &&
-                  set("BERTH_WORKER_ALLOW_UNFILTERED_VMM", "%s", settings->allow_unfiltered_vmm ? "yes" : "no");
+    bool is_set =
+        set("BERTH_HOST_NAME", "%s", settings->host_name) && set("BERTH_HOST_RUN_DIR", "%s", site->run_dir) &&
+        set("BERTH_HOST_STOP_TIMEOUT", "%s", STOP_TIMEOUT) && set("BERTH_API_LISTEN", "127.0.0.1:%u", api_port) &&
+        set("BERTH_BROKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_BROKER].state) &&
+        set("BERTH_WORKER_STATE_DIR", "%s/state/%s", site->run_dir, units[UNIT_WORKER].state) &&
+        set("BERTH_WORKER_POOL_DIR", "%s/state/pool", site->run_dir) &&
+        set("BERTH_API_PROFILES_DIR", "%s/profiles", site->run_dir) &&
+        set("BERTH_GATEWAY_UID_BASE", "%u", site->proxy_uid_base) && set("BERTH_WORKER_CGROUP", "%s", site->cgroup) &&
+        set("BERTH_WORKER_UID_BASE", "%u", site->vm_uid_base) &&
+        set("BERTH_WORKER_ALLOW_EMULATION", "%s", settings->allow_emulation ? "yes" : "no") &&
+        set("BERTH_WORKER_ALLOW_UNFILTERED_VMM", "%s", settings->allow_unfiltered_vmm ? "yes" : "no");
     return is_set ? 0 : error_no_memory(err);
 }
 
@@ -97,7 +99,7 @@ static const char *get(const char *name)
 
 int environment_connect(struct deadline deadline, struct bus **out, struct error *err)
 {
-    return bus_connect(get("BERTH_BUS_URL"), get("BERTH_BUS_PASSWORD"), deadline, out, err);
+    return bus_connect(&(struct bus_access){ get("BERTH_BUS_URL"), get("BERTH_BUS_PASSWORD") }, deadline, out, err);
 }
 
 const char *environment_host_name(void)

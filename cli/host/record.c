@@ -6,7 +6,8 @@
 #include <string.h>
 
 #define FORMAT 1
-#define RECORD_MAX_BYTES 4096
+/* The record of a pool grows by 200 bytes with each credential that it gives out. */
+#define RECORD_MAX_BYTES ((size_t)16 << 20)
 
 int record_save(const char *path, json_t *record, mode_t mode)
 {

@@ -293,7 +293,7 @@ static int supervisor_init(struct supervisor *self, int report_fd, uint64_t log_
     /* We read this pipe ourselves, so a write to it must never wait. */
     if (fcntl(self->log.sink, F_SETFL, O_NONBLOCK) < 0 || dup2(self->log.sink, STDERR_FILENO) < 0 || chdir("/") < 0)
         return error_errno(err, -errno, "cannot start the supervisor");
-    log_init(ROSTER_SUPERVISOR, LOG_LEVEL_INFO);
+    log_init(ROSTER_SUPERVISOR, LOG_LEVEL_INFO, log_print_text);
     return 0;
 }
 

@@ -16,9 +16,20 @@ struct ranges {
 /* CIDRs, by commas. */
 int ranges_parse(const char *text, struct ranges *out, struct error *err);
 
-/* NULL if sandboxes may reach the address, or else what it is: "a private address". `opened` is
- * gateway.allow_private, and `own` the host's interfaces. */
-const char *reach_refusal(in_addr_t address, const struct ranges *opened, const struct ifaddrs *own);
+#define HOST_ADDRESSES_MAX 64
+
+struct reach {
+    const struct ranges *opened;  /* gateway.allow_private: any range, for every tenant. */
+    const struct ranges *tenants; /* The tenant's own, which open only private addresses. */
+    const struct ranges *fleet;   /* gateway.fleet_addresses, which nothing opens. */
+    const struct ifaddrs *own;
+};
+
+/* NULL if the address may be reached, or else what it is and why not: "a private address, which only ...". */
+const char *reach_refusal(in_addr_t address, const struct reach *reach);
+
+/* This machine's, but for loopback. Returns how many. */
+size_t own_addresses_list(in_addr_t out[HOST_ADDRESSES_MAX]);
 
 /* For the result of getifaddrs(). */
 void interfaces_freep(struct ifaddrs **interfaces);

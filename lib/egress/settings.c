@@ -4,7 +4,9 @@
 #include "lib/egress/reach.h"
 #include "lib/text.h"
 
+#include <arpa/inet.h>
 #include <event2/http.h>
+#include <net/if.h>
 #include <string.h>
 
 static bool is_address(const char *text)
@@ -76,4 +78,32 @@ int egress_proxy_check(const char *text, struct error *err)
 {
     struct upstream_proxy proxy;
     return upstream_proxy_parse(text, &proxy, err);
+}
+
+int egress_interface_check(const char *text, struct error *err)
+{
+    if (strlen(text) >= IF_NAMESIZE || strpbrk(text, "/ \t"))
+        return error_refuse(err, ERROR_INVALID, "\"%s\" is not the name of a network interface, such as eth1", text);
+    return 0;
+}
+
+int egress_address_check(const char *text, struct error *err)
+{
+    if (inet_pton(AF_INET, text, &(in_addr_t){ 0 }) != 1)
+        return error_refuse(err, ERROR_INVALID, "\"%s\" is not an IPv4 address", text);
+    return 0;
+}
+
+int egress_bind(const struct egress_settings *settings, int fd)
+{
+    const char *interface = settings->egress_interface;
+    if (*interface && setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface, (socklen_t)strlen(interface)) < 0)
+        return -errno;
+    if (!*settings->egress_address)
+        return 0;
+    /* The port is left to connect(), which can share one among many destinations. */
+    struct sockaddr_in from = { AF_INET, 0, { inet_addr(settings->egress_address) } };
+    bool is_bound = setsockopt(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, &(int){ 1 }, sizeof(int)) == 0 &&
+                    bind(fd, &from, sizeof(from)) == 0;
+    return is_bound ? 0 : -errno;
 }

@@ -1,10 +1,11 @@
 /* berth-api: the HTTP front. */
 #include "lib/cleanup.h"
+#include "lib/listener.h"
 #include "lib/log.h"
 #include "lib/service.h"
 #include "services/api/core/core.h"
 #include "services/api/e2b/router.h"
-#include "services/api/http/listener.h"
+#include "services/api/http/certificate.h"
 #include "services/api/http/server.h"
 #include "services/api/native/router.h"
 
@@ -16,14 +17,17 @@ struct settings {
     const char *listen;
     const char *profiles_dir;
     const char *sandbox_domain;
+    const char *tls_certificate, *tls_key;
     uint64_t max_connections;
     uint64_t client_timeout_ms;
 };
 
 static const struct config_key keys[] = {
-    { "listen", CONFIG_TEXT, offsetof(struct settings, listen), "127.0.0.1:8080", .check = http_address_check },
+    { "listen", CONFIG_TEXT, offsetof(struct settings, listen), "127.0.0.1:8080", .check = listener_check },
     { "profiles_dir", CONFIG_TEXT, offsetof(struct settings, profiles_dir), "/etc/berth/profiles" },
     { "sandbox_domain", CONFIG_TEXT, offsetof(struct settings, sandbox_domain), "" },
+    { "tls_certificate", CONFIG_TEXT, offsetof(struct settings, tls_certificate) },
+    { "tls_key", CONFIG_TEXT, offsetof(struct settings, tls_key) },
     { "max_connections", CONFIG_NUMBER, offsetof(struct settings, max_connections), "4096", .min = 1, .max = 100000 },
     { "client_timeout", CONFIG_DURATION, offsetof(struct settings, client_timeout_ms), "75s" },
 };
@@ -33,7 +37,8 @@ static void fit_process(const struct settings *settings)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
-        if (setrlimit(RLIMIT_NOFILE, &files) < 0 || files.rlim_cur < 2 * settings->max_connections)
+        if (setrlimit(RLIMIT_NOFILE, &files) < 0 ||
+            files.rlim_cur < (*settings->tls_key ? 4 : 2) * settings->max_connections)
             log_warn("the limit on open files is too low for api.max_connections");
     }
     /* By default each of many threads gets a heap of its own, and keeps the buffers that it has freed. */
@@ -58,11 +63,18 @@ static int serve(struct service *service, const struct settings *settings, struc
     core.profiles_dir = settings->profiles_dir;
     core.is_pool = service->lease_ms != 0;
     fit_process(settings);
-    int listen_fd = http_listen(settings->listen, err);
+    int listen_fd = listener_open(settings->listen, err);
     if (listen_fd < 0)
         return listen_fd;
     int r = service_drop_privileges(service, err);
     if (r < 0)
+        return r;
+    /* As the user that will have to read the next pair. */
+    struct certificate *certificate = NULL;
+    if (!*settings->tls_certificate != !*settings->tls_key)
+        return error_refuse(err, ERROR_INVALID, "api.tls_certificate and api.tls_key go together: set both");
+    if (*settings->tls_key &&
+        (r = certificate_open(settings->tls_certificate, settings->tls_key, &certificate, err)) < 0)
         return r;
     r = service_connect(service, err);
     if (r < 0)
@@ -73,6 +85,7 @@ static int serve(struct service *service, const struct settings *settings, struc
 
     const struct http_server_options options = {
         .listen_fd = listen_fd,
+        .certificate = certificate,
         .connections_max = (unsigned)settings->max_connections,
         .client_timeout_ms = settings->client_timeout_ms,
         .handle = handle,
@@ -82,7 +95,7 @@ static int serve(struct service *service, const struct settings *settings, struc
     if (r < 0)
         return r;
     log_info("listening on %s", settings->listen);
-    service_run(service);
+    http_server_stop(service_run(service));
     return 0;
 }
 
@@ -91,7 +104,7 @@ int main(int argc, char **argv)
     static struct settings settings;
     static struct service service;
     const struct config_section section = { "api", keys, ARRAY_SIZE(keys), &settings };
-    service_init(&service, "berth-api", argc, argv, &section);
+    service_init(&service, SERVICE_API, argc, argv, &section);
 
     struct error err = { 0 };
     service_exit(serve(&service, &settings, &err), &err);

@@ -1,4 +1,5 @@
-/* The methods by which a tenant manages its encryption key, and by which workers get the data key. */
+/* The methods by which a tenant manages its encryption key, workers get the data key, and the operator
+ * rotates the master key. */
 #include "services/credbroker/broker.h"
 
 #include "lib/cleanup.h"
@@ -62,6 +63,29 @@ int handle_data_key(void *context, const struct bus_caller *caller, const void *
     int r = keyring_data_key(&broker->keyring, request->tenant, true, &key, err);
     Bus__DataKey reply = BUS__DATA_KEY__INIT;
     reply.key = (ProtobufCBinaryData){ key.is_set ? sizeof(key.bytes) : 0, key.bytes };
+    if (r == 0)
+        bus_reply(caller, &reply.base);
+    return r;
+}
+
+int handle_master_rotate(void *context, const struct bus_caller *caller, const void *message, struct error *err)
+{
+    (void)message;
+    struct broker *broker = context;
+    struct keyring *keyring = &broker->keyring;
+    if (keyring->masters.count < 2)
+        return error_refuse(err, ERROR_PRECONDITION,
+                            "a broker has only one key: add the new one to every broker's file, and restart each");
+    Bus__MasterRotation reply = BUS__MASTER_ROTATION__INIT;
+    CLEANUP(row_clear) struct row row = { 0 };
+    int r = master_advance(&broker->store, &keyring->masters, err);
+    if (r == 0)
+        r = store_catch_up(&broker->store, err);
+    while (r >= 0 && (r = replica_next(broker->store.replica, "", &row, err)) > 0) {
+        if ((r = secret_renew(keyring, &row, err)) == 0)
+            r = keyring_renew(keyring, &row, err);
+        reply.resealed_count += r > 0;
+    }
     if (r == 0)
         bus_reply(caller, &reply.base);
     return r;

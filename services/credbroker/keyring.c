@@ -14,35 +14,11 @@
 
 _Static_assert(DATA_KEY_BYTES == SEAL_KEY_BYTES, "a data key seals secrets");
 
-struct master_check {
-    const struct seal_key *key;
-    bool replaces;
-};
-
-static int master_ensure(const struct entry *entry, void *context, struct error *err)
-{
-    const struct master_check *check = context;
-    bool is_known = entry->record->body_case == BUS__RECORD__BODY_MASTER_CHECK;
-    if (is_known && seal_opens(check->key, entry->key.text, span_of_field(entry->record->master_check)))
-        return 0;
-    if (is_known && !check->replaces)
-        return error_set(err, -EKEYREJECTED,
-                         "the master key is not the one that secrets are sealed under: give every broker the same "
-                         "broker.master_key_file, or set broker.replace_master_key if that key is lost");
-    CLEANUP(buffer_clear) struct buffer sealed = { 0 };
-    int r = seal(check->key, entry->key.text, SEAL_NOTHING, &sealed, err);
-    Bus__Record next = BUS__RECORD__INIT;
-    next.body_case = BUS__RECORD__BODY_MASTER_CHECK;
-    next.master_check = field_of_buffer(&sealed);
-    return r < 0 ? r : entry_write(entry, "", &next, err);
-}
-
 int keyring_check_master(struct keyring *keyring, bool replaces, struct error *err)
 {
-    struct master_check check = { &keyring->master_key, replaces };
     /* Workers take the check in the bucket to mean that no tenant's key is missing from it. */
     int r = store_heal(keyring->store, "keyring_", err);
-    return r < 0 ? r : store_change(keyring->store, record_key_of("master", "check"), "", master_ensure, &check, err);
+    return r < 0 ? r : master_check(keyring->store, &keyring->masters, replaces, err);
 }
 
 static int stored_of(const struct entry *entry, const Bus__TenantKey **out, struct error *err)
@@ -78,8 +54,16 @@ static int credential_open(const struct holding *holding, struct buffer *out, st
         error_format(err, ERROR_CONFLICT, 0, "the tenant's encryption key is withdrawn; restore it first");
         return error_negative(data_key_mark_withdrawn(err));
     }
-    return unseal(&holding->keyring->master_key, record_key_of("credential", holding->tenant).text,
-                  span_of_field(holding->stored->credential), out, err);
+    struct record_key context = record_key_of("credential", holding->tenant);
+    struct span sealed = span_of_field(holding->stored->credential);
+    return unseal(master_for(&holding->keyring->masters, context.text, sealed), context.text, sealed, out, err);
+}
+
+static int credential_seal(const struct holding *holding, struct span plain, struct buffer *out, struct error *err)
+{
+    CLEANUP(seal_key_clear) struct seal_key master = { 0 };
+    int r = master_current(holding->keyring->store, &holding->keyring->masters, &master, err);
+    return r < 0 ? r : seal(&master, record_key_of("credential", holding->tenant).text, plain, out, err);
 }
 
 static int data_key_open(const struct holding *holding, struct seal_key *out, struct error *err)
@@ -160,9 +144,7 @@ static int stored_write(const struct entry *entry, const struct change *change, 
 {
     const struct holding *holding = &change->holding;
     CLEANUP(buffer_clear) struct buffer credential = { 0 };
-    int r = wrapper ? seal(&holding->keyring->master_key, record_key_of("credential", holding->tenant).text,
-                           wrapper->credential, &credential, err)
-                    : 0;
+    int r = wrapper ? credential_seal(holding, wrapper->credential, &credential, err) : 0;
     Bus__EncryptionKey facts = *stored.facts;
     facts.is_withdrawn = !wrapper;
     facts.updated_at_ms = clock_unix_ms();
@@ -314,4 +296,36 @@ int keyring_withdraw(struct keyring *keyring, const Bus__EncryptionRequest *requ
 int keyring_restore(struct keyring *keyring, const Bus__EncryptionRequest *request, struct error *err)
 {
     return change_run(keyring, request, change_restore, err);
+}
+
+static bool is_under_older_master(const struct keyring *keyring, const Bus__Record *record)
+{
+    return record->body_case == BUS__RECORD__BODY_TENANT_KEY &&
+           master_is_older(&keyring->masters, record_key_of("credential", record->tenant).text,
+                           span_of_field(record->tenant_key->credential));
+}
+
+static int change_renew(const struct entry *entry, void *keyring, struct error *err)
+{
+    if (!is_under_older_master(keyring, entry->record))
+        return 0;
+    Bus__TenantKey stored = *entry->record->tenant_key;
+    struct holding holding = { keyring, entry->record->tenant, &stored };
+    CLEANUP(plain_clear) struct buffer plain = { 0 };
+    CLEANUP(buffer_clear) struct buffer sealed = { 0 };
+    int r = credential_open(&holding, &plain, err);
+    if (r < 0 || (r = credential_seal(&holding, (struct span){ plain.data, plain.size }, &sealed, err)) < 0)
+        return r;
+    stored.credential = field_of_buffer(&sealed);
+    Bus__Record next = *entry->record;
+    next.tenant_key = &stored;
+    return entry_write(entry, "", &next, err);
+}
+
+int keyring_renew(struct keyring *keyring, const struct row *row, struct error *err)
+{
+    if (!is_under_older_master(keyring, row->record))
+        return 0;
+    int r = store_change(keyring->store, row->key, "", change_renew, keyring, err);
+    return r < 0 ? r : 1;
 }

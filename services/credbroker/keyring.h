@@ -4,6 +4,7 @@
 
 #include "lib/data_key.h"
 #include "lib/seal.h"
+#include "services/credbroker/master_key.h"
 #include "services/credbroker/memo.h"
 #include "services/credbroker/outbound.h"
 #include "services/credbroker/store.h"
@@ -11,7 +12,7 @@
 struct keyring {
     struct store *store;
     const struct outbound *outbound;
-    struct seal_key master_key;
+    struct master_keys masters;
     struct memo unwrapped; /* By Vault. */
 };
 
@@ -31,3 +32,6 @@ int keyring_read(struct keyring *keyring, const char *tenant, struct entry *out,
 /* None of these stores a wrapping that it has not seen unwrap. */
 typedef int keyring_change_fn(struct keyring *keyring, const Bus__EncryptionRequest *request, struct error *err);
 keyring_change_fn keyring_set, keyring_rotate, keyring_withdraw, keyring_restore;
+
+/* Seals a record's credential under the newest master key. Returns 1 if it was under an older one, or else 0. */
+int keyring_renew(struct keyring *keyring, const struct row *row, struct error *err);

@@ -2,109 +2,125 @@
 
 #include "lib/cleanup.h"
 #include "lib/digest.h"
-#include "lib/id.h"
 #include "lib/text.h"
+#include "services/credbroker/accounts.h"
+#include "services/credbroker/copies.h"
 
 #include <string.h>
 
+#define PREFIX "key_"
+#define ID_LENGTH (sizeof(PREFIX) - 1 + 16)
+
 struct addition {
     const Bus__KeyAddRequest *request;
-    struct tenant_id tenant;
+    const char *tenant;
 };
 
-static int tenant_ensure(const struct entry *entry, void *context, struct error *err)
+struct record_key key_id_of(struct record_key key)
 {
-    struct addition *addition = context;
-    if (entry->record->body_case == BUS__RECORD__BODY_ACCOUNT) {
-        text_copy(addition->tenant.text, sizeof(addition->tenant.text), entry->record->tenant);
-        return 0;
-    }
-    addition->tenant = tenant_id_new();
-    Bus__Tenant tenant = BUS__TENANT__INIT;
-    tenant.name = addition->request->tenant_name;
-    tenant.created_at_ms = clock_unix_ms();
+    key.text[ID_LENGTH] = '\0';
+    return key;
+}
+
+int key_next(struct store *store, const char *tenant, struct row *row, struct error *err)
+{
+    int r;
+    do
+        r = replica_next_of(store->replica, tenant, PREFIX, row, err);
+    while (r > 0 && (row->record->body_case != BUS__RECORD__BODY_API_KEY || row->record->api_key->revoked_at_ms));
+    return r;
+}
+
+static int key_write(const struct entry *entry, Bus__ApiKey *key, struct error *err)
+{
     Bus__Record next = BUS__RECORD__INIT;
-    next.tenant = addition->tenant.text;
-    next.body_case = BUS__RECORD__BODY_ACCOUNT;
-    next.account = &tenant;
+    next.tenant = key->tenant;
+    next.body_case = BUS__RECORD__BODY_API_KEY;
+    next.api_key = key;
     return entry_write(entry, "", &next, err);
+}
+
+static int room_check(struct store *store, const char *tenant, struct error *err)
+{
+    CLEANUP(row_clear) struct row row = { 0 };
+    size_t count = 0;
+    int r;
+    while ((r = key_next(store, tenant, &row, err)) > 0)
+        count++;
+    if (r == 0 && count >= KEYS_PER_TENANT_MAX)
+        return error_refuse(err, ERROR_QUOTA, "a tenant has at most %d API keys: revoke one", KEYS_PER_TENANT_MAX);
+    return r;
 }
 
 static int key_ensure(const struct entry *entry, void *context, struct error *err)
 {
     const struct addition *addition = context;
+    const Bus__KeyAddRequest *request = addition->request;
     Bus__ApiKey key = BUS__API_KEY__INIT;
     if (entry->record->body_case == BUS__RECORD__BODY_API_KEY) {
         key = *entry->record->api_key;
-        if (strcmp(key.tenant, addition->tenant.text) != 0)
-            return error_refuse(err, ERROR_CONFLICT, "that key belongs to another tenant");
-        if (key.is_operator || !addition->request->is_operator)
+        if (key.revoked_at_ms || strcmp(key.tenant, addition->tenant) != 0)
+            return error_refuse(err, ERROR_CONFLICT, "that key is revoked, or belongs to another tenant");
+        if (key.is_operator || !request->is_operator)
             return 0;
     } else {
+        int r = room_check(entry->store, addition->tenant, err);
+        if (r < 0)
+            return r;
         key.format = RECORD_FORMAT;
-        key.tenant = addition->tenant.text;
+        key.tenant = addition->tenant;
         key.created_at_ms = clock_unix_ms();
+        key.role = request->role;
+        key.name = request->name;
+        key.expires_at_ms = request->expires_at_ms;
     }
-    key.is_operator = addition->request->is_operator;
-    Bus__Record next = BUS__RECORD__INIT;
-    next.tenant = key.tenant;
-    next.body_case = BUS__RECORD__BODY_API_KEY;
-    next.api_key = &key;
-    return entry_write(entry, "", &next, err);
-}
-
-/* The copy is read before the record, so that a broker that was slow cannot replace a newer copy with an older one. */
-static int key_publish_once(struct store *store, struct record_key key, struct entry *out, struct error *err)
-{
-    const char *hash = record_key_id(&key);
-    CLEANUP(message_freep) Bus__ApiKey *copy = NULL;
-    uint64_t revision = 0;
-    int r = bucket_get(store->bus, BUCKET_KEYS, hash, &bus__api_key__descriptor, &copy, &revision, err);
-    if (r < 0 && r != -ENOENT)
-        return r;
-    r = store_read(store, key, out, err);
-    if (r < 0)
-        return r;
-    if (out->record->body_case != BUS__RECORD__BODY_API_KEY)
-        return error_set(err, -EBADMSG, "the record %s holds no key", key.text);
-    if (copy && copy->version == out->record->version)
-        return 0;
-    out->record->api_key->version = out->record->version;
-    return bucket_swap(store->bus, BUCKET_KEYS, hash, &out->record->api_key->base, revision, err);
-}
-
-static int key_publish(struct store *store, struct record_key key, struct entry *out, struct error *err)
-{
-    unsigned races = 0;
-    int r;
-    do
-        r = key_publish_once(store, key, out, err);
-    while (store_lost_race(&r, &races, err));
-    return r;
+    key.is_operator = request->is_operator;
+    return key_write(entry, &key, err);
 }
 
 int key_add(struct store *store, const Bus__KeyAddRequest *request, struct entry *out, struct error *err)
 {
-    if (!name_is_valid(request->tenant_name))
-        return error_refuse(err, ERROR_INVALID, "a tenant's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
     if (request->key_hash.len != DIGEST_BYTES)
         return error_refuse(err, ERROR_INVALID, "a key's hash has %d bytes", DIGEST_BYTES);
     char hash[2 * DIGEST_BYTES + 1];
     text_hex(request->key_hash.data, DIGEST_BYTES, hash);
 
-    struct addition addition = { request };
-    int r = store_change(store, record_key_of("tenant", request->tenant_name), "", tenant_ensure, &addition, err);
-    if (r == 0)
-        r = store_change(store, record_key_of("key", hash), "", key_ensure, &addition, err);
-    return r < 0 ? r : key_publish(store, record_key_of("key", hash), out, err);
+    Bus__AccountRequest naming = BUS__ACCOUNT_REQUEST__INIT;
+    naming.reference = request->tenant_name;
+    CLEANUP(entry_clear) struct entry owner = { 0 };
+    int r = *request->tenant ? account_find(store, request->tenant, &owner, err)
+                             : account_create(store, &naming, &owner, err);
+    if (r < 0)
+        return r;
+    const Bus__Account *account = owner.record->account;
+    if (account->state >= BUS__ACCOUNT__STATE__ERASING)
+        return error_refuse(err, ERROR_PRECONDITION, "the tenant \"%s\" is erased, or is being", account->name);
+    struct addition addition = { request, account->id };
+    r = store_change(store, record_key_of("key", hash), "", key_ensure, &addition, err);
+    return r < 0 ? r : copy_publish(store, record_key_of("key", hash), out, err);
 }
 
-int keys_publish(struct store *store, struct error *err)
+static int key_end(const struct entry *entry, void *context, struct error *err)
+{
+    const Bus__KeyRequest *request = context;
+    Bus__ApiKey key = *entry->record->api_key;
+    if (key.is_operator && !request->is_from_operator)
+        return error_refuse(err, ERROR_FORBIDDEN, "only an operator may revoke an operator's key");
+    if (key.revoked_at_ms)
+        return 0;
+    key.revoked_at_ms = clock_unix_ms();
+    return key_write(entry, &key, err);
+}
+
+int key_revoke(struct store *store, const Bus__KeyRequest *request, struct entry *out, struct error *err)
 {
     CLEANUP(row_clear) struct row row = { 0 };
-    CLEANUP(entry_clear) struct entry entry = { 0 };
-    int r = 0;
-    while (r == 0 && (r = replica_next(store->replica, "key_", &row, err)) > 0)
-        r = key_publish(store, row.key, &entry, err);
-    return r;
+    int r = store_catch_up(store, err);
+    if (r == 0 && text_after(request->id, PREFIX) && strlen(request->id) == ID_LENGTH)
+        r = replica_next_of(store->replica, request->tenant, request->id, &row, err);
+    if (r == 0 || (r > 0 && row.record->body_case != BUS__RECORD__BODY_API_KEY))
+        return error_refuse(err, ERROR_NOT_FOUND, "there is no key %.64s", request->id);
+    if (r > 0)
+        r = store_change(store, row.key, "", key_end, (void *)request, err);
+    return r < 0 ? r : copy_publish(store, row.key, out, err);
 }

@@ -16,6 +16,8 @@ int handle_grants_set(void *context, const struct bus_caller *caller, const void
     const Bus__GrantsRequest *request = message;
     int r = ownership_check_latest(broker->store.bus, request->sandbox_id, request->generation, err);
     if (r == 0)
+        r = ownership_check_caller(caller, request->sandbox_id, err);
+    if (r == 0)
         r = lineage_set_grants(&broker->store, request, err);
     if (r < 0)
         return r;
@@ -37,8 +39,8 @@ int handle_grants_get(void *context, const struct bus_caller *caller, const void
 {
     const Bus__RevocationsRequest *request = message;
     CLEANUP(lineage_clear) struct lineage lineage = { 0 };
-    int r = lineage_look_up(context, request, &lineage, err);
-    if (r < 0)
+    int r = ownership_check_caller(caller, request->sandbox_id, err);
+    if (r < 0 || (r = lineage_look_up(context, request, &lineage, err)) < 0)
         return r;
 
     Bus__GrantsRequest reply = BUS__GRANTS_REQUEST__INIT;
@@ -84,6 +86,8 @@ int handle_lease(void *context, const struct bus_caller *caller, const void *mes
 {
     struct broker *broker = context;
     const Bus__LeaseRequest *request = message;
+    if (*caller->host && strcmp(caller->host, request->owner_host) != 0)
+        return error_refuse(err, ERROR_FORBIDDEN, "a host may ask for leases only in its own name");
     CLEANUP(admission_clear) struct admission admission = { 0 };
     CLEANUP(entry_clear) struct entry secret = { 0 };
     CLEANUP(secret_content_freep) Bus__SecretContent *content = NULL;
@@ -99,7 +103,8 @@ int handle_lease(void *context, const struct bus_caller *caller, const void *mes
     char token[TOKEN_SIZE];
     Bus__Lease lease = BUS__LEASE__INIT;
     if (content && content->content_case == BUS__SECRET_CONTENT__CONTENT_OAUTH2) {
-        r = oauth_token(&broker->outbound, &broker->tokens, secret.record->secret->facts, content->oauth2, token, err);
+        struct outbound outbound = outbound_for(&broker->outbound, request->tenant);
+        r = oauth_token(&outbound, &broker->tokens, secret.record->secret->facts, content->oauth2, token, err);
         lease.value = token;
     } else if (content) {
         lease.value = content->value;

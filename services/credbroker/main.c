@@ -1,8 +1,8 @@
 #include "lib/cleanup.h"
+#include "lib/egress/members.h"
 #include "lib/service.h"
 #include "services/credbroker/broker.h"
-#include "services/credbroker/keys.h"
-#include "services/credbroker/master_key.h"
+#include "services/credbroker/copies.h"
 #include "services/credbroker/oauth.h"
 #include "services/credbroker/upgrade.h"
 
@@ -25,33 +25,29 @@ static const struct config_key keys[] = {
 
 static const struct config_key egress_keys[] = { EGRESS_CONFIG_KEYS };
 
-static int handle_key_add(void *context, const struct bus_caller *caller, const void *message, struct error *err)
-{
-    struct broker *broker = context;
-    CLEANUP(entry_clear) struct entry key = { 0 };
-    int r = key_add(&broker->store, message, &key, err);
-    if (r == 0)
-        bus_reply(caller, &key.record->api_key->base);
-    return r;
-}
-
 static const struct bus_method methods[] = {
     { "key_add", &bus__key_add_request__descriptor, handle_key_add },
+    { "key_revoke", &bus__key_request__descriptor, handle_key_revoke },
+    { "key_list", &bus__key_request__descriptor, handle_key_list },
+    { "account_create", &bus__account_request__descriptor, handle_account_create },
+    { "account_update", &bus__account_request__descriptor, handle_account_update },
+    { "account_get", &bus__account_request__descriptor, handle_account_get },
+    { "master_rotate", &bus__empty__descriptor, handle_master_rotate },
     { "secret_create", &bus__secret_request__descriptor, handle_secret_create },
     { "secret_rotate", &bus__secret_request__descriptor, handle_secret_rotate },
     { "secret_get", &bus__secret_request__descriptor, handle_secret_get },
     { "secret_delete", &bus__secret_request__descriptor, handle_secret_delete },
     { "secret_list", &bus__secret_list_request__descriptor, handle_secret_list },
-    { "grants_set", &bus__grants_request__descriptor, handle_grants_set },
-    { "grants_get", &bus__revocations_request__descriptor, handle_grants_get },
+    { "grants_set", &bus__grants_request__descriptor, handle_grants_set, .is_for_hosts = true },
+    { "grants_get", &bus__revocations_request__descriptor, handle_grants_get, .is_for_hosts = true },
     { "revocations", &bus__revocations_request__descriptor, handle_revocations },
-    { "lease", &bus__lease_request__descriptor, handle_lease },
+    { "lease", &bus__lease_request__descriptor, handle_lease, .is_for_hosts = true },
     { "encryption_get", &bus__encryption_request__descriptor, handle_encryption_get },
     { "encryption_set", &bus__encryption_request__descriptor, handle_encryption_set },
     { "encryption_rotate", &bus__encryption_request__descriptor, handle_encryption_rotate },
     { "encryption_withdraw", &bus__encryption_request__descriptor, handle_encryption_withdraw },
     { "encryption_restore", &bus__encryption_request__descriptor, handle_encryption_restore },
-    { "data_key", &bus__data_key_request__descriptor, handle_data_key },
+    { "data_key", &bus__data_key_request__descriptor, handle_data_key, .is_for_hosts = true },
 };
 
 /* What needs the privileges that the service was started with. */
@@ -63,7 +59,7 @@ static int outside_files_read(struct broker *broker, const struct service *servi
     if (r == 0)
         r = outbound_init(&broker->outbound, &egress, err);
     if (r == 0 && *settings.master_key_file)
-        r = master_key_read(settings.master_key_file, &broker->keyring.master_key, err);
+        r = master_keys_read(settings.master_key_file, &broker->keyring.masters, err);
     return r;
 }
 
@@ -81,16 +77,18 @@ static int broker_open(struct broker *broker, struct service *service, struct er
     if (r == 0)
         r = upgrade_replica(broker->store.replica, err);
     if (r == 0 && !*settings.master_key_file)
-        r = master_key_ensure(settings.state_dir, &broker->keyring.master_key, err);
+        r = master_keys_ensure(settings.state_dir, &broker->keyring.masters, err);
     if (r == 0)
         r = service_connect(service, err);
-    broker->store.bus = service->bus;
+    broker->outbound.bus = broker->store.bus = service->bus;
+    if (r == 0)
+        r = members_follow(service, err);
     if (r == 0)
         r = keyring_check_master(&broker->keyring, settings.replace_master_key, err);
     if (r == 0)
         r = store_follow(&broker->store, err);
     if (r == 0)
-        r = keys_publish(&broker->store, err);
+        r = copies_publish(&broker->store, err);
     return r < 0 ? r : upkeep_start(&broker->upkeep, &broker->store, err);
 }
 
@@ -99,7 +97,7 @@ int main(int argc, char **argv)
     static struct service service;
     static struct broker broker;
     struct error err = { 0 };
-    service_init(&service, "berth-credbroker", argc, argv,
+    service_init(&service, SERVICE_BROKER, argc, argv,
                  &(struct config_section){ "broker", keys, ARRAY_SIZE(keys), &settings });
 
     int r = broker_open(&broker, &service, &err);

@@ -1,10 +1,34 @@
-/* The operator's key, which all brokers share. */
+/* The operator's keys. A file holds one or, around a rotation, several. The master key is the one that the record
+ * master_check is sealed under, so all brokers change over at the same instant. */
 #pragma once
 
 #include "lib/seal.h"
+#include "services/credbroker/store.h"
 
-/* The file holds 64 hex digits. */
-int master_key_read(const char *path, struct seal_key *out, struct error *err);
+#define MASTER_KEYS_MAX 4
 
-/* Reads master.key in the directory, making it first if it is not there. */
-int master_key_ensure(const char *directory, struct seal_key *out, struct error *err);
+struct master_keys {
+    size_t count;
+    struct seal_key keys[MASTER_KEYS_MAX];
+};
+
+/* Each key is 64 hex digits, with white space between. */
+int master_keys_parse(const char *text, struct master_keys *out);
+int master_keys_read(const char *path, struct master_keys *out, struct error *err);
+
+/* Reads master.key in the directory, and makes it the first time. */
+int master_keys_ensure(const char *directory, struct master_keys *out, struct error *err);
+
+/* Refuses keys that lack the other brokers' master key, unless the last of them is to replace it. */
+int master_check(struct store *store, const struct master_keys *masters, bool replaces, struct error *err);
+
+/* Makes the last of the keys the master key. */
+int master_advance(struct store *store, const struct master_keys *masters, struct error *err);
+
+int master_current(struct store *store, const struct master_keys *masters, struct seal_key *out, struct error *err);
+
+/* The key that opens the value, or else the last. */
+const struct seal_key *master_for(const struct master_keys *masters, const char *context, struct span sealed);
+
+/* Whether the value is sealed under a key other than the last. */
+bool master_is_older(const struct master_keys *masters, const char *context, struct span sealed);

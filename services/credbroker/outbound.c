@@ -1,5 +1,6 @@
 #include "services/credbroker/outbound.h"
 
+#include "lib/account.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 #include "lib/text.h"
@@ -41,7 +42,8 @@ int outbound_init(struct outbound *outbound, const struct egress_settings *egres
     int r = *egress->upstream_ca ? fs_read(egress->upstream_ca, ROOTS_MAX_BYTES, &outbound->extra_roots, NULL) : 0;
     if (r < 0)
         return error_errno(err, r, "cannot read %s", egress->upstream_ca);
-    return ranges_parse(egress->allow_private, &outbound->opened, err);
+    r = ranges_parse(egress->allow_private, &outbound->opened, err);
+    return r < 0 ? r : ranges_parse(egress->fleet_addresses, &outbound->fleet, err);
 }
 
 static int server_parse(const char *url, struct server *out)
@@ -81,9 +83,15 @@ static int server_pin(const struct outbound *outbound, const char *url, struct c
     bool is_proxied = *outbound->egress->upstream_proxy;
     if (r < 0 || found.count == 0)
         return is_proxied ? 0 : error_set(err, -ENOENT, "%s has no address", server.host);
-    const char *kind = reach_refusal(found.list[0], &outbound->opened, own);
+    CLEANUP(message_freep) Bus__Account *account = NULL;
+    struct ranges tenants;
+    if ((r = account_read(outbound->bus, outbound->tenant, &account, err)) < 0 ||
+        (r = ranges_parse(account->allow_private, &tenants, err)) < 0)
+        return r;
+    const char *kind =
+        reach_refusal(found.list[0], &(struct reach){ &outbound->opened, &tenants, &outbound->fleet, own });
     if (kind)
-        return error_set(err, -EPERM, "%s resolves to %s, which only the operator can open", server.host, kind);
+        return error_set(err, -EPERM, "%s resolves to %s", server.host, kind);
     if (is_proxied)
         return 0;
 
@@ -99,6 +107,12 @@ static size_t on_reply(char *bytes, size_t size, size_t count, void *reply)
     struct buffer *buffer = reply;
     return buffer->size + size * count <= REPLY_MAX_BYTES && buffer_append(buffer, bytes, size * count) == 0 ? count
                                                                                                              : 0;
+}
+
+static int on_socket(void *egress, curl_socket_t fd, curlsocktype purpose)
+{
+    (void)purpose;
+    return egress_bind(egress, fd) < 0 ? CURL_SOCKOPT_ERROR : CURL_SOCKOPT_OK;
 }
 
 static int headers_list(const struct post *post, struct curl_slist **out, struct error *err)
@@ -130,6 +144,8 @@ int outbound_post(const struct outbound *outbound, const struct post *post, stru
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "") != CURLE_OK)
         return error_no_memory(err);
     curl_easy_setopt(curl, CURLOPT_CONNECT_TO, pin);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTFUNCTION, on_socket);
+    curl_easy_setopt(curl, CURLOPT_SOCKOPTDATA, outbound->egress);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, post->timeout_ms);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_reply);

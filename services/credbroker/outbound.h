@@ -3,15 +3,25 @@
 #pragma once
 
 #include "lib/buffer.h"
+#include "lib/bus.h"
 #include "lib/egress/reach.h"
 #include "lib/egress/resolver.h"
 #include "lib/egress/settings.h"
 
 struct outbound {
     const struct egress_settings *egress;
-    struct ranges opened;
+    struct ranges opened, fleet;
     char *extra_roots; /* PEM, or NULL. */
+    struct bus *bus;
+    const char *tenant; /* Whose private ranges are open too. */
 };
+
+static inline struct outbound outbound_for(const struct outbound *outbound, const char *tenant)
+{
+    struct outbound tenants = *outbound;
+    tenants.tenant = tenant;
+    return tenants;
+}
 
 int outbound_init(struct outbound *outbound, const struct egress_settings *egress, struct error *err);
 

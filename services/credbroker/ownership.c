@@ -38,3 +38,12 @@ int ownership_check_latest(struct bus *bus, const char *sandbox_id, uint64_t gen
         return error_refuse(err, ERROR_MOVED, "the sandbox has moved to another host");
     return r == -ENOENT ? 0 : r;
 }
+
+int ownership_check_caller(const struct bus_caller *caller, const char *sandbox_id, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Owner *owner = NULL;
+    int r = *caller->host ? owner_read(caller->bus, sandbox_id, &owner, err) : 0;
+    if (owner && strcmp(owner->host, caller->host) != 0)
+        return error_refuse(err, ERROR_FORBIDDEN, "this host does not own the sandbox");
+    return r == -ENOENT ? 0 : r;
+}

@@ -8,3 +8,6 @@ int ownership_check(struct bus *bus, const char *sandbox_id, const char *host, u
 
 /* ERROR_MOVED if the sandbox has a higher generation by now. One that has no owner, yet or any more, passes. */
 int ownership_check_latest(struct bus *bus, const char *sandbox_id, uint64_t generation, struct error *err);
+
+/* ERROR_FORBIDDEN if the request came from a host, and another host owns the sandbox. */
+int ownership_check_caller(const struct bus_caller *caller, const char *sandbox_id, struct error *err);

@@ -69,7 +69,7 @@ static int count(struct bus *bus, const char *sandbox_id, const Bus__Grant *gran
     int r;
     do
         r = count_once(bus, sandbox_id, grant, takes, err);
-    while (store_lost_race(&r, &races, err));
+    while (bucket_lost_race(&r, &races, err));
     return r;
 }
 

@@ -35,6 +35,8 @@ static const char *const migrations[] = {
     "CREATE INDEX records_by_secret_name ON records (tenant, secret_name);"
     "CREATE INDEX records_by_secret_id ON records (tenant, secret_id);"
     "CREATE INDEX records_by_parent ON records (parent_key);",
+
+    "CREATE INDEX records_by_tenant ON records (tenant, key);",
 };
 
 struct record_key record_key_of(const char *kind, const char *id)
@@ -65,7 +67,8 @@ int replica_open(const char *directory, struct sql **out, struct error *err)
         r = fs_make_directories(directory, 0700);
     if (r < 0)
         return error_errno(err, r, "cannot use broker.state_dir, %s", directory);
-    return sql_open(path, migrations, ARRAY_SIZE(migrations), out, err);
+    r = sql_open(path, migrations, ARRAY_SIZE(migrations), out, err);
+    return r < 0 ? r : sql_run(*out, "PRAGMA secure_delete = ON", NULL, err);
 }
 
 int replica_merge(struct sql *replica, const char *key, const Bus__Record *record, struct error *err)
@@ -119,6 +122,12 @@ int replica_next(struct sql *replica, const char *prefix, struct row *row, struc
 {
     return row_find(replica, ROWS "key > max(?1, ?2) AND key < ?1 || '~' ORDER BY key LIMIT 1",
                     SQL_ARGS(SQL_TEXT(prefix), SQL_TEXT(row->key.text)), row, err);
+}
+
+int replica_next_of(struct sql *replica, const char *tenant, const char *prefix, struct row *row, struct error *err)
+{
+    return row_find(replica, ROWS "tenant = ?3 AND key > max(?1, ?2) AND key < ?1 || '~' ORDER BY key LIMIT 1",
+                    SQL_ARGS(SQL_TEXT(prefix), SQL_TEXT(row->key.text), SQL_TEXT(tenant)), row, err);
 }
 
 int replica_next_expired(struct sql *replica, uint64_t now_ms, struct row *row, struct error *err)

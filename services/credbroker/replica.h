@@ -36,6 +36,9 @@ int replica_get(struct sql *replica, const char *key, struct row *out, struct er
 /* Steps `row`, which starts empty, through the records whose keys have the prefix. */
 int replica_next(struct sql *replica, const char *prefix, struct row *row, struct error *err);
 
+/* The same, among one tenant's. */
+int replica_next_of(struct sql *replica, const char *tenant, const char *prefix, struct row *row, struct error *err);
+
 /* Steps `row` through the records that had expired by then, and are no holder's parent. */
 int replica_next_expired(struct sql *replica, uint64_t now_ms, struct row *row, struct error *err);
 

@@ -71,28 +71,28 @@ static void change_clear(struct change *change)
     data_key_clear(&change->data_key);
 }
 
-static struct seal_key key_choose(const struct change *change, bool is_data_key)
-{
-    struct seal_key key = change->keyring->master_key;
-    if (is_data_key)
-        memcpy(key.bytes, change->data_key.bytes, sizeof(key.bytes));
-    return key;
-}
-
 static int content_open(const struct change *change, const Bus__StoredSecret *stored, struct buffer *out,
                         struct error *err)
 {
-    CLEANUP(seal_key_clear) struct seal_key key = key_choose(change, stored->is_under_data_key);
-    return unseal(&key, context_of(change->tenant, stored->facts->id).text, span_of_field(stored->sealed), out, err);
+    struct seal_context context = context_of(change->tenant, stored->facts->id);
+    struct span sealed = span_of_field(stored->sealed);
+    if (!stored->is_under_data_key)
+        return unseal(master_for(&change->keyring->masters, context.text, sealed), context.text, sealed, out, err);
+    CLEANUP(seal_key_clear) struct seal_key key = { 0 };
+    memcpy(key.bytes, change->data_key.bytes, sizeof(key.bytes));
+    return unseal(&key, context.text, sealed, out, err);
 }
 
 static int sealed_write(const struct entry *entry, const struct change *change, Bus__Secret *facts,
                         const struct buffer *plain, struct error *err)
 {
-    CLEANUP(seal_key_clear) struct seal_key key = key_choose(change, change->data_key.is_set);
+    CLEANUP(seal_key_clear) struct seal_key key = { 0 };
     CLEANUP(buffer_clear) struct buffer sealed = { 0 };
-    int r =
-        seal(&key, context_of(change->tenant, facts->id).text, (struct span){ plain->data, plain->size }, &sealed, err);
+    memcpy(key.bytes, change->data_key.bytes, sizeof(key.bytes));
+    int r = change->data_key.is_set ? 0 : master_current(entry->store, &change->keyring->masters, &key, err);
+    if (r == 0)
+        r = seal(&key, context_of(change->tenant, facts->id).text, (struct span){ plain->data, plain->size }, &sealed,
+                 err);
     Bus__StoredSecret stored = BUS__STORED_SECRET__INIT;
     stored.facts = facts;
     stored.sealed = field_of_buffer(&sealed);
@@ -150,6 +150,17 @@ int secrets_reseal(struct keyring *keyring, const char *tenant, struct error *er
         r = is_due ? store_change(keyring->store, row.key, "", change_reseal, &change, err) : 0;
     }
     return r;
+}
+
+int secret_renew(struct keyring *keyring, const struct row *row, struct error *err)
+{
+    const Bus__Record *record = row->record;
+    if (record->body_case != BUS__RECORD__BODY_SECRET || !record->secret->facts ||
+        !master_is_older(&keyring->masters, context_of(record->tenant, record->secret->facts->id).text,
+                         span_of_field(record->secret->sealed)))
+        return 0;
+    int r = store_change(keyring->store, row->key, "", change_reseal, &(struct change){ keyring, record->tenant }, err);
+    return r < 0 ? r : 1;
 }
 
 static int content_change(struct change *change, struct record_key key, store_change_fn *apply, struct error *err)

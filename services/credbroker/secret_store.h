@@ -20,6 +20,9 @@ int secret_delete(const struct entry *secret, const Bus__SecretRequest *request,
 /* Moves the tenant's secrets from the master key to its data key. It is safe to repeat. */
 int secrets_reseal(struct keyring *keyring, const char *tenant, struct error *err);
 
+/* As keyring_renew(), for a secret. */
+int secret_renew(struct keyring *keyring, const struct row *row, struct error *err);
+
 /* The secret that a grant names. Free the content with secret_content_freep(), which wipes it. */
 int secret_reveal(struct keyring *keyring, const char *tenant, const Bus__Grant *grant, struct entry *secret,
                   Bus__SecretContent **out, struct error *err);

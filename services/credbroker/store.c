@@ -2,12 +2,10 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
-#include "lib/random.h"
 
 #include <string.h>
 
 #define CATCH_UP_MS 10000
-#define RACES_MAX 100
 
 static void on_reset(void *context)
 {
@@ -38,19 +36,6 @@ int store_follow(struct store *store, struct error *err)
 int store_catch_up(struct store *store, struct error *err)
 {
     return bucket_watch_catch_up(store->watch, deadline_in(CATCH_UP_MS), err);
-}
-
-bool store_lost_race(int *r, unsigned *races, struct error *err)
-{
-    if (*r != -EEXIST)
-        return false;
-    if (++*races == RACES_MAX) {
-        *r = error_refuse(err, ERROR_UNAVAILABLE, "too many others are changing the same record");
-        return false;
-    }
-    /* So that those who collided do not collide again. */
-    deadline_sleep(deadline_in(random_u64() % *races));
-    return true;
 }
 
 void entry_clear(struct entry *entry)
@@ -103,7 +88,7 @@ int store_read(struct store *store, struct record_key key, struct entry *out, st
     int r;
     do
         r = read_once(out, err);
-    while (store_lost_race(&r, &races, err));
+    while (bucket_lost_race(&r, &races, err));
     return r;
 }
 
@@ -125,7 +110,7 @@ int store_change(struct store *store, struct record_key key, const char *change_
         r = store_read(store, key, &entry, err);
         if (r == 0 && !has_seen(entry.record, change_id))
             r = change(&entry, context, err);
-    } while (store_lost_race(&r, &races, err));
+    } while (bucket_lost_race(&r, &races, err));
     return r;
 }
 

@@ -43,9 +43,5 @@ int store_change(struct store *store, struct record_key key, const char *change_
  * changed since it was read. */
 int entry_write(const struct entry *entry, const char *change_id, const Bus__Record *next, struct error *err);
 
-/* For a loop around a compare-and-swap: whether to try again after the result `*r`, which becomes ERROR_UNAVAILABLE
- * when there have been too many races. `races` starts at 0. */
-bool store_lost_race(int *r, unsigned *races, struct error *err);
-
 /* Puts back what the bucket lacks of the records whose keys have the prefix, in the order of the keys. */
 int store_heal(struct store *store, const char *prefix, struct error *err);

@@ -25,8 +25,8 @@ static int tenant_convert(struct sql *replica, sqlite3_stmt *row, Bus__Record *r
     Bus__Tenant tenant = BUS__TENANT__INIT;
     tenant.name = sql_column_text(row, 0);
     tenant.created_at_ms = number_at(row, 2);
-    record->body_case = BUS__RECORD__BODY_ACCOUNT;
-    record->account = &tenant;
+    record->body_case = BUS__RECORD__BODY_NAMING;
+    record->naming = &tenant;
     return record_keep(replica, record_key_of("tenant", tenant.name), row, record, err);
 }
 

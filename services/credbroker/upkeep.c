@@ -1,20 +1,20 @@
 #include "services/credbroker/upkeep.h"
 
 #include "lib/log.h"
-#include "services/credbroker/keys.h"
+#include "services/credbroker/copies.h"
 #include "services/credbroker/lineage.h"
 
 #define HEAL_ATTEMPTS 10
 #define HEAL_PAUSE_MS 1000
 #define COLLECTION_GAP_MS ((uint64_t)10 * 60 * 1000)
 
-/* Keys come first: a broker mends any other record as it reads it, but APIs read those themselves.
+/* Copies come first: a broker mends any other record as it reads it, but other services read those themselves.
  * Catching up first tells of what was collected meanwhile. */
 static void heal(void *store)
 {
     struct error err = { 0 };
     for (int attempt = 0; attempt < HEAL_ATTEMPTS; attempt++) {
-        if (keys_publish(store, &err) == 0 && store_catch_up(store, &err) == 0 && store_heal(store, "", &err) == 0)
+        if (copies_publish(store, &err) == 0 && store_catch_up(store, &err) == 0 && store_heal(store, "", &err) == 0)
             return;
         deadline_sleep(deadline_in(HEAL_PAUSE_MS));
     }

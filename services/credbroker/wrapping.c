@@ -20,9 +20,11 @@ int wrapping_make(const struct wrapper *wrapper, const struct seal_key *data_key
     int r = seal(data_key, record_key_of("check", wrapper->tenant).text, SEAL_NOTHING, check, err);
     if (r < 0)
         return r;
-    if (wrapper->transit)
-        return transit_wrap(wrapper->outbound, wrapper->transit, (const char *)wrapper->credential.data, data_key,
-                            wrapped, err);
+    if (wrapper->transit) {
+        struct outbound outbound = outbound_for(wrapper->outbound, wrapper->tenant);
+        return transit_wrap(&outbound, wrapper->transit, (const char *)wrapper->credential.data, data_key, wrapped,
+                            err);
+    }
     CLEANUP(seal_key_clear) struct seal_key key = direct_key(wrapper);
     return seal(&key, record_key_of("wrapped", wrapper->tenant).text,
                 (struct span){ data_key->bytes, sizeof(data_key->bytes) }, wrapped, err);
@@ -41,12 +43,16 @@ static int direct_unwrap(const struct wrapper *wrapper, struct span wrapped, str
     return 0;
 }
 
+static int vault_unwrap(const struct wrapper *wrapper, struct span wrapped, struct seal_key *out, struct error *err)
+{
+    struct outbound outbound = outbound_for(wrapper->outbound, wrapper->tenant);
+    return transit_unwrap(&outbound, wrapper->transit, (const char *)wrapper->credential.data, wrapped, out, err);
+}
+
 int wrapping_open(const struct wrapper *wrapper, const Bus__TenantKey *stored, struct seal_key *out, struct error *err)
 {
     struct span wrapped = span_of_field(stored->wrapped);
-    int r = wrapper->transit ? transit_unwrap(wrapper->outbound, wrapper->transit,
-                                              (const char *)wrapper->credential.data, wrapped, out, err)
-                             : direct_unwrap(wrapper, wrapped, out, err);
+    int r = wrapper->transit ? vault_unwrap(wrapper, wrapped, out, err) : direct_unwrap(wrapper, wrapped, out, err);
     /* Data that was sealed under a wrong answer would be lost. */
     if (r == 0 && !seal_opens(out, record_key_of("check", wrapper->tenant).text, span_of_field(stored->check)))
         return error_set(err, -EACCES, "what was unwrapped is not the tenant's data key");

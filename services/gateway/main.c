@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     static struct gateway_settings settings;
     struct error err = { 0 };
     struct config_section section = gateway_settings_section(&settings);
-    service_init(&service, "berth-gateway", argc, argv, &section);
+    service_init(&service, SERVICE_GATEWAY, argc, argv, &section);
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -33,5 +33,5 @@ int main(int argc, char **argv)
     closep(&ends[control == 0 ? 0 : 1]);
     if (control == 0)
         service_exit(control_run(&service, &settings, root, ends[1], &err), &err);
-    service_exit(monitor_run(service.run_dir, &settings, ends[0], &err), &err);
+    service_exit(monitor_run(service.run_dir, &settings, control, ends[0], &err), &err);
 }

@@ -168,9 +168,11 @@ static int handle_create(void *context, const struct bus_caller *caller, const v
     struct demand demand = demand_of_create(request);
     int r = request->snapshot_id[0] ? create_from_snapshot(scheduler, request, &operation, err)
                                     : create_place(scheduler, &demand, request, &operation, err);
-    if (r == 0)
-        bus_reply(caller, &operation->base);
-    return r;
+    if (r < 0)
+        return r;
+    bus_reply(caller, &operation->base);
+    log_info("%s: placed on %s", sandbox.text, operation->host);
+    return 0;
 }
 
 int scheduler_start(struct scheduler *scheduler, struct bus *bus, struct error *err)
@@ -179,6 +181,5 @@ int scheduler_start(struct scheduler *scheduler, struct bus *bus, struct error *
         { "create", &bus__create_request__descriptor, handle_create },
     };
     scheduler->bus = bus;
-    int r = fleet_start(&scheduler->fleet, bus, err);
-    return r < 0 ? r : bus_serve(bus, SUBJECT_SCHEDULER, methods, ARRAY_SIZE(methods), THREADS_MAX, scheduler, err);
+    return bus_serve(bus, SUBJECT_SCHEDULER, methods, ARRAY_SIZE(methods), THREADS_MAX, scheduler, err);
 }

@@ -158,13 +158,21 @@ static const Bus__TemplateSize *booted_find(const Bus__Template *template, const
     return NULL;
 }
 
+bool host_can_load(const Bus__Host *host, const char *compatibility)
+{
+    for (size_t i = 0; i < host->n_older_compatibilities; i++)
+        if (strcmp(host->older_compatibilities[i], compatibility) == 0)
+            return true;
+    return strcmp(host->compatibility, compatibility) == 0;
+}
+
 /* At best FIT_COLD. */
 static enum fit host_fit(const Bus__Host *host, const struct demand *demand, const Bus__Resources *size)
 {
     struct error ignored;
     if (label_missing(host, demand))
         return FIT_UNLABELLED;
-    if (is_given(demand->compatibility) && strcmp(host->compatibility, demand->compatibility) != 0)
+    if (is_given(demand->compatibility) && !host_can_load(host, demand->compatibility))
         return FIT_INCOMPATIBLE;
     if (!host->accepting || host->is_cordoned || host->is_lost)
         return FIT_CLOSED;

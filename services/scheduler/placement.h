@@ -33,6 +33,9 @@ struct placement {
     bool lacks_template; /* They are chosen only so that the create fails as an operation, which a worker records. */
 };
 
+/* Whether it can load memory that was saved with that compatibility. */
+bool host_can_load(const Bus__Host *host, const char *compatibility);
+
 /* Refuses with ERROR_UNAVAILABLE if no host is accepting, ERROR_PRECONDITION if none has the labels or is compatible,
  * ERROR_INVALID if none allows that size, and otherwise ERROR_CAPACITY. */
 int placement_choose(Bus__Host *const *hosts, size_t host_count, const struct demand *demand, struct placement *out,

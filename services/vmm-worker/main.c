@@ -5,6 +5,7 @@
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/blob/blob.h"
 #include "services/vmm-worker/depot/depot.h"
+#include "services/vmm-worker/gauges.h"
 #include "services/vmm-worker/inspect/inspect.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/janitor.h"
@@ -19,15 +20,24 @@
 #include "services/vmm-worker/publish/report.h"
 #include "services/vmm-worker/publish/republish.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #define POOL_THREADS_MAX 64
 #define POOL_QUEUED_MAX 65536
+#define STOP_POLL_MS 10
 #define REPORT_TIMEOUT_MS 30000
 
 static void on_machines_changed(void *context)
 {
     struct worker *worker = context;
     report_changed(worker->report);
+}
+
+static bool has_memory(void *context, const char *compatibility)
+{
+    const struct worker *worker = context;
+    return db_has_memory(worker->db, compatibility, &(struct error){ 0 }) != 0;
 }
 
 static void on_reconnect(void *context)
@@ -37,6 +47,7 @@ static void on_reconnect(void *context)
     outbox_kick(worker->outbox);
     peers_resync(worker);
     republish_start(worker);
+    bookkeeper_start_over(worker->bookkeeper);
 }
 
 static void note_driver(void *context, const Bus__Host *host)
@@ -55,12 +66,17 @@ static int start_parts(struct worker *worker, struct error *err)
     worker->pool = workqueue_new(POOL_THREADS_MAX, POOL_QUEUED_MAX);
     worker->uploaders = workqueue_new(UPLOADS_AT_ONCE, UPLOADS_AT_ONCE);
     worker->janitor = janitor_new(worker);
-    if (!worker->registry || !worker->capacity || !worker->pool || !worker->uploaders || !worker->janitor)
+    worker->standings = standings_new();
+    worker->bookkeeper = bookkeeper_new(worker);
+    if (!worker->registry || !worker->capacity || !worker->pool || !worker->uploaders || !worker->janitor ||
+        !worker->standings || !worker->bookkeeper)
         return error_no_memory(err);
 
     int r = tiers_parse(worker->settings->snapshot_tiers, &worker->tiers, err);
     if (r >= 0)
         r = db_open(worker->settings->state_dir, &worker->db, err);
+    if (r >= 0)
+        r = db_drop_claims(worker->db, NULL, err);
     if (r >= 0)
         r = audit_start(worker, &worker->audit, err);
     if (r >= 0)
@@ -94,7 +110,8 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     static struct machine_hooks hooks = { .attach_network = peers_attach,
                                           .detach_network = peers_detach,
                                           .ended = runner_kick_slot,
-                                          .changed = on_machines_changed };
+                                          .changed = on_machines_changed,
+                                          .has_memory = has_memory };
     hooks.context = worker;
     struct machines *machines;
     r = machines_open(worker->settings, run_dir, &hooks, &machines, err);
@@ -102,9 +119,10 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
         return r;
     machines_describe(machines, &(Bus__Host)BUS__HOST__INIT, note_driver, worker);
     r = recovery_start(worker, machines, err);
-    if (r < 0)
+    if (r < 0 || (r = bookkeeper_start(worker->bookkeeper, err)) < 0)
         return r;
 
+    gauges_start(worker);
     helpers_open(worker->helpers);
     peers_resync(worker);
     janitor_expect(worker->janitor, 0);
@@ -114,12 +132,22 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
     return 0;
 }
 
+/* An operation that is cut short is undone and run again at the next start, so this only spares its client that. */
+static void finish(struct worker *worker, struct deadline deadline)
+{
+    while (worker->operation_count > 0 && !deadline_passed(deadline))
+        deadline_sleep(deadline_in(STOP_POLL_MS));
+    audit_drain(worker->audit);
+    if (bus_is_connected(worker->bus))
+        outbox_flush(worker->outbox, deadline);
+}
+
 int main(int argc, char **argv)
 {
     static struct worker_settings settings;
     static struct service service;
     struct config_section section = worker_settings_section(&settings);
-    service_init(&service, "berth-vmm-worker", argc, argv, &section);
+    service_init(&service, SERVICE_WORKER, argc, argv, &section);
 
     static struct worker worker = { .settings = &settings, .admission_lock = PTHREAD_MUTEX_INITIALIZER };
     struct error err = { 0 };
@@ -136,6 +164,6 @@ int main(int argc, char **argv)
         r = start(&worker, service.run_dir, &err);
     }
     if (r >= 0)
-        service_run(&service);
+        finish(&worker, service_run(&service));
     service_exit(r, &err);
 }

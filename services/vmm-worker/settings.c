@@ -76,6 +76,7 @@ static const struct config_key keys[] = {
     { "history", CONFIG_DURATION, FIELD(history_ms), .fallback = "2d" },
     { "audit_retention", CONFIG_DURATION, FIELD(audit_retention_ms), .fallback = "30d" },
     { "audit_records", CONFIG_NUMBER, FIELD(audit_records), "100000", .min = 1, .max = 1 << 30 },
+    { "connection_records", CONFIG_NUMBER, FIELD(connection_records), "10000000", .min = 1, .max = 1 << 30 },
     { "session_life", CONFIG_DURATION, FIELD(session_life_ms), .fallback = "24h" },
     { "token_life", CONFIG_DURATION, FIELD(token_life_ms), .fallback = "5m" },
     { "step_timeout", CONFIG_DURATION, FIELD(step_timeout_ms), .fallback = "2m" },

@@ -55,6 +55,7 @@ struct worker_settings {
     uint64_t history_ms;       /* How long ended operations and their events are kept. */
     uint64_t audit_retention_ms;
     uint64_t audit_records; /* Of one sandbox. */
+    uint64_t connection_records;
     uint64_t session_life_ms;
     uint64_t token_life_ms;
     uint64_t step_timeout_ms; /* For one lifecycle step. */

@@ -35,12 +35,15 @@ struct worker {
     struct helpers *helpers;
     struct listings *listings;
     struct views *views;
+    struct standings *standings;
+    struct bookkeeper *bookkeeper;
 
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;
     atomic_bool is_evacuating;
     atomic_bool is_cordoned;
     atomic_uint rolling_count;      /* Sandboxes that are taking a rolling snapshot. */
+    atomic_uint operation_count;    /* That are running. */
     atomic_uint upload_count;       /* In the background. */
     pthread_mutex_t admission_lock; /* Makes checking and adding a new sandbox one act. */
 };

@@ -3,6 +3,7 @@
 #include "lib/frame.h"
 #include "services/api/http/json_text.h"
 #include "services/api/native/failure.h"
+#include "services/api/native/tenants/account_spec.h"
 #include "services/api/spec/command_spec.h"
 #include "services/api/spec/sandbox_spec.h"
 #include "tests/fuzz/fuzzer.h"
@@ -37,5 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_outcome(sandbox_spec_parse_update(body, &arena, &update, &err), &update.base, &err);
     Guest__Command command;
     check_outcome(command_spec_parse(body, &arena, &command, &err), &command.base, &err);
+    CLEANUP(account_spec_clear) struct account_spec terms = { 0 };
+    check_outcome(account_spec_parse(body, &terms, &err), &terms.request.base, &err);
     return 0;
 }

@@ -1,6 +1,6 @@
 /* What the API parses of a request's target, a path and a cursor, and the address that it listens on. */
 #include "lib/cleanup.h"
-#include "services/api/http/listener.h"
+#include "lib/listener.h"
 #include "services/api/native/page.h"
 #include "tests/fuzz/fuzzer.h"
 
@@ -20,6 +20,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (page_cursor_parse("sandboxes", text, &position) == 0)
         assert(strnlen(position.id, sizeof(position.id)) < sizeof(position.id));
 
-    assert(http_address_check(text, &err) < 0 || strchr(text, ':'));
+    assert(listener_check(text, &err) < 0 || strchr(text, ':'));
     return 0;
 }

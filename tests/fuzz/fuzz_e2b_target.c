@@ -5,6 +5,7 @@
 #include "services/api/e2b/query.h"
 #include "services/api/e2b/route.h"
 #include "services/api/http/form.h"
+#include "services/api/http/time_text.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>
@@ -46,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             assert(strlen(pairs[i].key) + strlen(pairs[i].value) < size);
 
     int64_t time_ms = 0;
-    assert(e2b_time_parse(text, &time_ms) < 0 || strchr(text, 'T'));
+    assert(time_text_parse(text, &time_ms) < 0 || strchr(text, 'T'));
 
     const char *user = NULL;
     assert(envd_user_parse(text, &arena, &user, &err) < 0 || !strchr(user, ':'));

@@ -1,5 +1,5 @@
 /* A host's labels, and the bus's URLs: the two lists by commas. */
-#include "lib/bus.h"
+#include "lib/bus_access.h"
 #include "lib/cleanup.h"
 #include "lib/labels.h"
 #include "tests/fuzz/fuzzer.h"
@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!text)
         return 0;
     struct error err = { 0 };
-    (void)bus_check_urls(text, &err);
+    (void)bus_servers_parse(text, &(struct bus_servers){ 0 }, &err);
 
     struct labels labels = { 0 };
     struct labels again;

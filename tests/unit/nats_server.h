@@ -50,7 +50,7 @@ static inline struct bus *nats_server_connect(void)
 {
     struct error err = { 0 };
     struct bus *bus = NULL;
-    assert_int_equal(bus_connect(URL, "secret", deadline_in(PATIENCE_MS), &bus, &err), 0);
+    assert_int_equal(bus_connect(&(struct bus_access){ URL, "secret" }, deadline_in(PATIENCE_MS), &bus, &err), 0);
     assert_int_equal(buckets_open(bus, deadline_in(PATIENCE_MS), &err), 0);
     return bus;
 }

@@ -11,7 +11,7 @@ struct core {
     struct bus *bus;
     const char *profiles_dir; /* Where the operator keeps named network policies. */
     bool is_pool;             /* Hosts hold leases, and sandboxes may move between them. */
-    struct mirror *keys, *directory, *snapshots, *fleet;
+    struct mirror *keys, *tenants, *directory, *snapshots, *fleet;
     struct alarm_clock *holds; /* Renews the holds of readers whose clients are slow. */
 };
 

@@ -1,12 +1,15 @@
 #include "services/api/core/fleet.h"
 
 #include "lib/cleanup.h"
+#include "lib/metrics.h"
 #include "lib/mirror.h"
 #include "lib/relocation.h"
 #include "proto/scheduler.pb-c.h"
 
 #include <string.h>
 #include <sys/param.h>
+
+#define REBUILD_MS 170000
 
 static const char all_hosts[] = "SELECT record FROM records ORDER BY key";
 
@@ -33,6 +36,39 @@ int fleet_start(struct bus *bus, struct mirror **out, struct error *err)
         .store = store_host,
     };
     return mirror_start(bus, &kind, out, err);
+}
+
+static struct metric hosts = { "berth_hosts", METRIC_GAUGE, "As this API sees them.", { "state" } };
+static const char *const states[] = { "lost", "cordoned", "ready", "unready" };
+
+static size_t state_index(const Bus__Host *host)
+{
+    return host->is_lost ? 0 : host->is_cordoned ? 1 : host->accepting ? 2 : 3;
+}
+
+const char *host_state(const Bus__Host *host)
+{
+    return states[state_index(host)];
+}
+
+static int host_count(void *counts, const void *host)
+{
+    ((size_t *)counts)[state_index(host)]++;
+    return 1;
+}
+
+static void hosts_measure(void *context)
+{
+    struct core *core = context;
+    size_t counts[ARRAY_SIZE(states)] = { 0 };
+    (void)mirror_visit(core->fleet, all_hosts, NULL, host_count, counts, &(struct error){ 0 });
+    for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+        metric_set(&hosts, states[i], NULL, (double)counts[i]);
+}
+
+void fleet_measure(struct core *core)
+{
+    metrics_on_scrape(hosts_measure, core);
 }
 
 int fleet_visit(struct core *core, int (*visit)(void *context, const void *host), void *context, struct error *err)
@@ -66,10 +102,23 @@ int fleet_largest(struct core *core, Bus__Resources *out, struct error *err)
     return mirror_visit(core->fleet, largest_hosts, NULL, widen, out, err);
 }
 
+static int refuse_name(struct error *err)
+{
+    return error_refuse(err, ERROR_INVALID, "a host's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
+}
+
+/* Its report may be among what is missing, so that is not asked for. */
+int fleet_rebuild(struct core *core, const char *name, struct error *err)
+{
+    if (!name_is_valid(name))
+        return refuse_name(err);
+    return bus_call(core->bus, subject_of_worker(name, "rebuild").text, NULL, NULL, NULL, deadline_in(REBUILD_MS), err);
+}
+
 int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **out, struct error *err)
 {
     if (!name_is_valid(name))
-        return error_refuse(err, ERROR_INVALID, "a host's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
+        return refuse_name(err);
     CLEANUP(message_freep) Bus__Host *host = NULL;
     int r = is_exact ? bucket_get(core->bus, BUCKET_HOSTS, name, &bus__host__descriptor, &host, NULL, err)
                      : mirror_visit(core->fleet, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(name)),

@@ -6,6 +6,12 @@
 
 int fleet_start(struct bus *bus, struct mirror **out, struct error *err);
 
+/* "ready", "unready", "cordoned" or "lost". */
+const char *host_state(const Bus__Host *host);
+
+/* Has each scrape count the hosts in each state. */
+void fleet_measure(struct core *core);
+
 /* Catches up, then visits each Bus__Host, by name, for as long as `visit` returns 1. It must not block. */
 int fleet_visit(struct core *core, int (*visit)(void *context, const void *host), void *context, struct error *err);
 
@@ -17,6 +23,9 @@ int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **o
 
 /* Returns once the host's report shows it. */
 int fleet_cordon(struct core *core, const Bus__Host *host, bool is_cordoned, struct error *err);
+
+/* Returns once KV has every record that the host is the truth of. */
+int fleet_rebuild(struct core *core, const char *name, struct error *err);
 
 /* Takes a lost host off the list. */
 int fleet_forget(struct core *core, const Bus__Host *host, bool is_forced, struct error *err);

@@ -2,10 +2,8 @@
 
 #include "services/api/json/field.h"
 
-#include <ctype.h>
 #include <microhttpd.h>
 #include <string.h>
-#include <time.h>
 
 int e2b_unescape(char *text)
 {
@@ -38,22 +36,5 @@ int e2b_filters_parse(const char *text, struct arena *arena, Bus__Pair out[E2B_F
         out[found++] = (Bus__Pair){ .key = key, .value = value };
     }
     *count = found;
-    return 0;
-}
-
-int e2b_time_parse(const char *text, int64_t *out_ms)
-{
-    struct tm at = { 0 }, zone = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &at);
-    if (!rest)
-        return -EINVAL;
-    int64_t ms = 0;
-    if (*rest == '.')
-        for (int64_t weight = 100; isdigit((unsigned char)*++rest); weight /= 10)
-            ms += weight * (*rest - '0');
-    rest = strptime(rest, "%z", &zone);
-    if (!rest || *rest)
-        return -EINVAL;
-    *out_ms = ((int64_t)timegm(&at) - zone.tm_gmtoff) * 1000 + ms;
     return 0;
 }

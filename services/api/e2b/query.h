@@ -14,6 +14,3 @@ int e2b_unescape(char *text);
 /* KEY=VALUE&KEY=VALUE, of which each piece is percent-encoded twice. The pairs point into the arena. */
 int e2b_filters_parse(const char *text, struct arena *arena, Bus__Pair out[E2B_FILTERS_MAX], size_t *count,
                       struct error *err);
-
-/* RFC 3339. Returns -EINVAL. */
-int e2b_time_parse(const char *text, int64_t *out_ms);

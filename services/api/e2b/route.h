@@ -9,12 +9,19 @@ enum e2b_body {
     E2B_BODY_FRAME, /* The same, in one frame of a Connect stream. */
 };
 
+enum e2b_auth {
+    E2B_AUTH_MEMBER, /* A key with that role or more; or, in a sandbox, its token. */
+    E2B_AUTH_OPEN,   /* Anyone, or the handler checks a signature. */
+    E2B_AUTH_VIEWER, /* The reply must hold no sandbox's token. */
+    E2B_AUTH_ADMIN,
+};
+
 struct e2b_route {
     const char *method; /* "*" for any. */
     const char *path;   /* A * matches one segment. A last + matches any further ones, even none. */
     e2b_handler *handle;
     enum e2b_body body;
-    bool is_open; /* It needs no key or token, or its handler checks one. */
+    enum e2b_auth auth;
 };
 
 /* Each ends with an empty route. The first that matches is taken. */

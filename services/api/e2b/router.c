@@ -93,12 +93,17 @@ static int finish_json(void *context, struct error *err)
     return r < 0 ? r : dispatch(routed, err);
 }
 
-static int authenticate(struct e2b_request *request, struct error *err)
+static int authenticate(struct e2b_request *request, enum e2b_auth auth, struct error *err)
 {
+    http_show_request_id(request->http);
     const char *key = http_header(request->http, "X-API-Key");
     if (!key)
         return error_refuse(err, ERROR_UNAUTHORIZED, "an API key is needed: send X-API-Key, or set E2B_API_KEY");
-    return keyring_identify(request->core, key, &request->tenant, err);
+    enum role needed = auth == E2B_AUTH_VIEWER ? ROLE_VIEWER : auth == E2B_AUTH_ADMIN ? ROLE_ADMIN : ROLE_MEMBER;
+    struct identity identity = { 0 };
+    int r = keyring_admit(request->core, key, needed, &identity, err);
+    request->tenant = identity.tenant;
+    return r;
 }
 
 static int serve_route(struct routed_request *routed, struct error *err)
@@ -111,8 +116,8 @@ static int serve_route(struct routed_request *routed, struct error *err)
         return error_refuse(err, ERROR_INVALID, "the query holds a NUL");
     int r = e2b_route_find(routed->is_for_sandbox ? e2b_envd_routes : e2b_control_routes, http_method(http),
                            http_path(http), &request->arena, &routed->route, request->params, err);
-    if (r == 0 && !routed->route->is_open)
-        r = routed->is_for_sandbox ? envd_admit(request, err) : authenticate(request, err);
+    if (r == 0 && routed->route->auth != E2B_AUTH_OPEN)
+        r = routed->is_for_sandbox ? envd_admit(request, err) : authenticate(request, routed->route->auth, err);
     if (r < 0)
         return r;
     if (routed->route->body == E2B_BODY_OWN)

@@ -139,9 +139,20 @@ void http_on_error(struct http_exchange *http, void (*reply)(void *context, stru
     http->error_context = context;
 }
 
-void http_set_request_id(struct http_exchange *http, const char *id)
+const char *http_request_id(const struct http_exchange *http)
 {
-    http->request_id = id;
+    return http->request_id;
+}
+
+void http_show_request_id(struct http_exchange *http)
+{
+    http->shows_request_id = true;
+}
+
+bool http_is_secure(const struct http_exchange *http)
+{
+    const char *scheme = http_header(http, "X-Forwarded-Proto");
+    return http->is_secure || (scheme && strcmp(scheme, "https") == 0);
 }
 
 void http_receive(struct http_exchange *http, const struct http_receiver *receiver, void *context)

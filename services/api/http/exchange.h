@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/deadline.h"
+#include "lib/log.h"
 #include "services/api/http/http.h"
 
 #include <microhttpd.h>
@@ -11,7 +12,11 @@ struct http_exchange {
     struct http_client *client;
     const char *method;
     char *target, *path;
-    const char *request_id;
+    char request_id[REQUEST_ID_SIZE];
+    bool shows_request_id;
+    bool is_secure;
+    bool is_awaited; /* A server that is stopping waits for it. */
+    uint64_t began_us;
 
     void (*reply_error)(void *context, struct error *err);
     void *error_context;
@@ -28,6 +33,7 @@ struct http_exchange {
     void *reply_context;
     struct buffer part; /* What the source has given and the client has not taken. */
     bool source_has_ended;
+    bool is_open_ended;
 
     struct http_deferred {
         void (*run)(void *context);

@@ -43,8 +43,14 @@ void http_defer(struct http_exchange *http, void (*run)(void *context), void *co
 /* Names the function that turns the error of a handler or a receiver into a reply. */
 void http_on_error(struct http_exchange *http, void (*reply)(void *context, struct error *err), void *context);
 
-/* Has whichever reply is sent carry this X-Request-Id. The text must last. */
-void http_set_request_id(struct http_exchange *http, const char *id);
+/* The client's X-Request-Id or X-Correlation-Id, if that is plain text, or else a new one. */
+const char *http_request_id(const struct http_exchange *http);
+
+/* Has whichever reply is sent carry it. */
+void http_show_request_id(struct http_exchange *http);
+
+/* Whether the client came by TLS, to us or to a proxy in front of us. */
+bool http_is_secure(const struct http_exchange *http);
 
 /* Takes a body as it arrives. An error from either function becomes the reply; the rest of the body is dropped. */
 struct http_receiver {

@@ -55,6 +55,7 @@ int http_reply_stream(struct http_exchange *http, unsigned status, const char *c
                       http_source_fn *source, void *context, struct error *err)
 {
     http->source = source;
+    http->is_open_ended = size_bytes == HTTP_SIZE_UNKNOWN;
     http->reply_context = context;
     struct MHD_Response *response =
         size_bytes == HTTP_SIZE_UNKNOWN
@@ -78,6 +79,7 @@ static void run_upgrade(void *context, struct MHD_Connection *connection, void *
 int http_reply_upgrade(struct http_exchange *http, http_upgrade_fn *run, void *context, struct error *err)
 {
     http->upgrade = run;
+    http->is_open_ended = true;
     http->reply_context = context;
     return replace_reply(http, MHD_HTTP_SWITCHING_PROTOCOLS, NULL, MHD_create_response_for_upgrade(run_upgrade, http),
                          err);

@@ -1,12 +1,18 @@
 #include "services/api/http/server.h"
 
 #include "lib/cleanup.h"
+#include "lib/id.h"
 #include "lib/log.h"
+#include "lib/metrics.h"
+#include "lib/text.h"
 #include "services/api/http/client.h"
 #include "services/api/http/exchange.h"
+#include "services/api/http/tls.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #define THREAD_STACK_BYTES ((size_t)256 * 1024)
@@ -20,10 +26,54 @@
 /* How long a client may go on sending a body that has been refused. */
 #define DROP_MS 30000
 
-struct http_server {
+#define HANDSHAKE_MAX_MS 10000
+#define STOP_POLL_MS 10
+/* For the last replies to pass through TLS. */
+#define STOP_LINGER_MS 200
+
+static struct metric requests = {
+    "berth_http_requests_total", METRIC_COUNTER, "By the class of their status.", { "status" }
+};
+static struct metric latency = { "berth_http_request_seconds", METRIC_HISTOGRAM,
+                                 "From a request's head to its reply's." };
+
+static struct http_server {
     struct http_server_options options;
     struct http_timeouts timeouts;
-};
+    struct MHD_Daemon *daemon;
+    atomic_uint awaited_count;
+    atomic_bool is_stopping;
+} the_server;
+
+static void set_awaited(struct http_exchange *http, bool is_awaited)
+{
+    if (is_awaited != http->is_awaited)
+        the_server.awaited_count += is_awaited ? 1U : -1U;
+    http->is_awaited = is_awaited;
+}
+
+static void choose_request_id(struct http_exchange *http)
+{
+    static const char *const headers[] = { "X-Request-Id", "X-Correlation-Id" };
+    static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:-";
+    for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+        const char *id = http_header(http, headers[i]);
+        if (id && id[0] && !id[strspn(id, allowed)] && text_copy(http->request_id, REQUEST_ID_SIZE, id) == 0)
+            return;
+    }
+    id_generate("req_", http->request_id);
+}
+
+/* The query is left out, since it may hold a signature. */
+static void note_reply(const struct http_exchange *http)
+{
+    double seconds = (double)(clock_monotonic_us() - http->began_us) / 1e6;
+    char class[8];
+    (void)text_format(class, sizeof(class), "%uxx", http->status / 100);
+    metric_add(&requests, class, NULL, 1);
+    metric_observe(&latency, NULL, NULL, seconds);
+    log_debug("%.16s %.256s: %u in %.1f ms", http->method, http->path, http->status, 1000 * seconds);
+}
 
 static void track_connection(void *context, struct MHD_Connection *connection, void **client,
                              enum MHD_ConnectionNotificationCode event)
@@ -72,7 +122,9 @@ static void close_exchange(void *context, struct MHD_Connection *connection, voi
         return;
     struct http_client *client = http->client;
     int lingering_fd = http->is_cut_short && cause == MHD_REQUEST_TERMINATED_COMPLETED_OK ? http_client_fd(http) : -1;
+    set_awaited(http, false);
     http_exchange_free(http);
+    log_set_request(NULL);
     http_client_await(client, HTTP_PATIENCE_BRIEF);
     if (lingering_fd >= 0)
         linger(lingering_fd);
@@ -91,13 +143,23 @@ static enum MHD_Result send_reply(struct http_exchange *http)
 {
     if (!http->response)
         return MHD_NO;
-    if (http->request_id && MHD_add_response_header(http->response, "X-Request-Id", http->request_id) != MHD_YES)
+    if (http->shows_request_id && MHD_add_response_header(http->response, "X-Request-Id", http->request_id) != MHD_YES)
         return MHD_NO;
+    if (the_server.is_stopping && !http->is_open_ended)
+        (void)MHD_add_response_header(http->response, "Connection", "close");
+    note_reply(http);
+    set_awaited(http, !http->is_open_ended);
     return MHD_queue_response(http->connection, http->status, http->response);
 }
 
 static enum MHD_Result take_head(const struct http_server *server, struct http_exchange *http)
 {
+    http->began_us = clock_monotonic_us();
+    http->is_secure = server->options.certificate != NULL;
+    choose_request_id(http);
+    log_set_request(http->request_id);
+    set_awaited(http, true);
+
     struct error err = { 0 };
     if (server->options.handle(server->options.context, http, &err) < 0)
         fail(http, &err);
@@ -155,6 +217,8 @@ static enum MHD_Result advance(void *context, struct MHD_Connection *connection,
         result = take_end(http);
     }
     bool is_patient = http->receiver && http->receiver->is_patient;
+    if (is_patient)
+        set_awaited(http, false);
     http_client_await(http->client, is_patient ? HTTP_PATIENCE_LONG : HTTP_PATIENCE_BRIEF);
     return result;
 }
@@ -168,28 +232,53 @@ __attribute__((format(printf, 2, 0))) static void log_library(void *context, con
     log_debug("http: %.*s", (int)strcspn(line, "\n"), line);
 }
 
+/* The library closes the socket if it cannot take it. */
+static void serve_decrypted(void *daemon, int fd)
+{
+    static const struct sockaddr nameless = { AF_UNIX };
+    (void)MHD_add_connection(daemon, fd, &nameless, sizeof(nameless));
+}
+
 int http_server_start(const struct http_server_options *options, struct error *err)
 {
-    static struct http_server server;
-    server.options = *options;
-    int r = http_timeouts_start(&server.timeouts, options->client_timeout_ms, err);
+    struct http_server *server = &the_server;
+    server->options = *options;
+    int r = http_timeouts_start(&server->timeouts, options->client_timeout_ms, err);
     if (r < 0)
         return r;
 
     struct MHD_OptionItem items[] = {
-        { MHD_OPTION_LISTEN_SOCKET, options->listen_fd },
         { MHD_OPTION_CONNECTION_LIMIT, options->connections_max },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES },
-        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, &server },
+        { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, server },
         { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)open_exchange },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)close_exchange },
+        { options->certificate ? MHD_OPTION_END : MHD_OPTION_LISTEN_SOCKET, options->listen_fd },
         { MHD_OPTION_END },
     };
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_ALLOW_UPGRADE |
-                     MHD_USE_ERROR_LOG;
-    if (!MHD_start_daemon(flags, 0, NULL, NULL, advance, &server, MHD_OPTION_EXTERNAL_LOGGER, log_library, NULL,
-                          MHD_OPTION_ARRAY, items, MHD_OPTION_END))
+                     MHD_USE_ERROR_LOG | (options->certificate ? MHD_USE_NO_LISTEN_SOCKET : 0);
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, advance, server, MHD_OPTION_EXTERNAL_LOGGER, log_library,
+                                      NULL, MHD_OPTION_ARRAY, items, MHD_OPTION_END);
+    if (!server->daemon)
         return error_set(err, -EIO, "cannot start the HTTP server; log.level = debug shows why");
-    return 0;
+    /* So that the first failure shows as a rise. */
+    metric_add(&requests, "5xx", NULL, 0);
+    const struct tls_options tls = { options->listen_fd,       options->certificate,
+                                     options->connections_max, MIN(options->client_timeout_ms, HANDSHAKE_MAX_MS),
+                                     serve_decrypted,          server->daemon };
+    return options->certificate ? tls_start(&tls, err) : 0;
+}
+
+void http_server_stop(struct deadline deadline)
+{
+    struct http_server *server = &the_server;
+    server->is_stopping = true;
+    (void)MHD_quiesce_daemon(server->daemon);
+    (void)shutdown(server->options.listen_fd, SHUT_RDWR);
+    while (server->awaited_count > 0 && !deadline_passed(deadline))
+        deadline_sleep(deadline_in(STOP_POLL_MS));
+    if (server->options.certificate)
+        deadline_sleep(deadline_in(STOP_LINGER_MS));
 }

@@ -37,7 +37,10 @@ unsigned failure_status(const struct error *err)
 
 unsigned failure_retry_seconds(const struct error *err)
 {
-    return form_of(err)->retry_seconds;
+    const char *text = err->kind == ERROR_RATE ? error_get_detail(err, "retry_after") : NULL;
+    uint64_t seconds = 0;
+    return text && text_to_u64(text, UINT32_MAX, &seconds) == 0 && seconds ? (unsigned)seconds
+                                                                           : form_of(err)->retry_seconds;
 }
 
 bool failure_has_reason(const struct error *err, const char *reason)

@@ -25,7 +25,7 @@ static int reply_accepted(struct request *request, bool waits, Bus__Operation **
 {
     /* It was accepted, whatever becomes of the wait. */
     if (waits && operation_await(request->core, operation, http_client_fd(request->http), err) < 0)
-        log_warn("%s: cannot wait for %s: %s", request->id, (*operation)->id, err->message);
+        log_warn("cannot wait for %s: %s", (*operation)->id, err->message);
     json_t *ended = operation_has_ended(*operation) ? operation_to_json(*operation) : NULL;
     return request_reply(request, 202,
                          json_pack("{ss ss so*}", "operation_id", (*operation)->id, "sandbox_id",

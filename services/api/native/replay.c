@@ -102,7 +102,7 @@ void replay_settle(struct request *request, unsigned status, const json_t *body)
     /* The request has acted, so its client gets the reply all the same. */
     struct error err = { 0 };
     if (claim_settle(request->core, &request->claim, status, (struct span){ text.data, text.size }, &err) < 0)
-        log_warn("%s: cannot record the reply for its idempotency key: %s", request->id, err.message);
+        log_warn("cannot record the reply for its idempotency key: %s", err.message);
 }
 
 static bool has_recorded_reply(const struct request *request)

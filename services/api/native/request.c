@@ -3,10 +3,11 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 #include "services/api/core/directory.h"
-#include "services/api/core/keyring.h"
 #include "services/api/core/operation.h"
+#include "services/api/core/tenant.h"
 #include "services/api/http/json_text.h"
 #include "services/api/http/sse.h"
+#include "services/api/http/time_text.h"
 #include "services/api/json/field.h"
 #include "services/api/native/replay.h"
 
@@ -36,9 +37,16 @@ const char *request_bearer(const struct request *request)
     return token + strspn(token, " ");
 }
 
-int request_authenticate(struct request *request, struct error *err)
+int request_take_tenant(struct request *request, struct error *err)
 {
-    return keyring_identify(request->core, request_bearer(request), &request->tenant, err);
+    const char *reference = http_query(request->http, "tenant");
+    if (!reference)
+        return 0;
+    if (request->role != ROLE_OPERATOR)
+        return error_refuse(err, ERROR_FORBIDDEN, "only an operator's key may name a tenant");
+    CLEANUP(message_freep) Bus__Account *account = NULL;
+    int r = tenant_find(request->core, reference, &account, err);
+    return r < 0 ? r : text_copy(request->tenant.text, sizeof(request->tenant.text), account->id);
 }
 
 int request_query_flag(const struct request *request, const char *name, bool *out, struct error *err)
@@ -67,6 +75,20 @@ int request_query_number(const struct request *request, const char *name, uint64
                          struct error *err)
 {
     return parse_number(http_query(request->http, name), name, max, out, err);
+}
+
+int request_query_time(const struct request *request, const char *name, uint64_t *out_ms, struct error *err)
+{
+    const char *text = http_query(request->http, name);
+    if (!text)
+        return 0;
+    char whole[64];
+    int64_t ms = 0;
+    if (text_format(whole, sizeof(whole), "%s%s", text, strchr(text, 'T') ? "" : "T00:00:00Z") < 0 ||
+        time_text_parse(whole, &ms) < 0 || ms < 0)
+        return field_refuse(err, name, "must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z");
+    *out_ms = (uint64_t)ms;
+    return 0;
 }
 
 int request_query_id(const struct request *request, const char *name, uint64_t *out, struct error *err)

@@ -2,6 +2,7 @@
  * turns into the reply. The request and its arena last until the exchange ends, through any stream or upgrade. */
 #pragma once
 
+#include "services/api/core/keyring.h"
 #include "services/api/core/operation.h"
 #include "services/api/core/session.h"
 #include "services/api/http/http.h"
@@ -14,11 +15,11 @@ struct request {
     struct http_exchange *http;
     struct core *core;
     struct route_match match;
-    struct tenant_id tenant; /* For AUTH_TENANT. */
-    json_t *body;            /* An object, for a route that takes JSON. */
+    struct tenant_id tenant; /* These two are the API key's. */
+    enum role role;
+    json_t *body; /* An object, for a route that takes JSON. */
     struct claim claim;
     struct arena arena;
-    char id[129];
 };
 
 /* The path's parameter of that name, not decoded. It is "" if memory runs out. */
@@ -27,13 +28,16 @@ const char *request_param(struct request *request, const char *name);
 /* The bearer token, or NULL. */
 const char *request_bearer(const struct request *request);
 
-/* Sets request->tenant from the API key. The router does this for AUTH_TENANT. */
-int request_authenticate(struct request *request, struct error *err);
+/* Lets an operator act for the tenant that ?tenant= names: it replaces request->tenant. */
+int request_take_tenant(struct request *request, struct error *err);
 
 /* Query parameters. One that is absent leaves `out` as it was. */
 int request_query_flag(const struct request *request, const char *name, bool *out, struct error *err);
 int request_query_number(const struct request *request, const char *name, uint64_t max, uint64_t *out,
                          struct error *err);
+
+/* RFC 3339, or a date, which starts at midnight UTC. */
+int request_query_time(const struct request *request, const char *name, uint64_t *out_ms, struct error *err);
 
 /* An ID that the client chose: 16 hex digits, not all 0. */
 int request_query_id(const struct request *request, const char *name, uint64_t *out, struct error *err);

@@ -9,10 +9,12 @@
 struct request;
 
 enum route_auth {
-    AUTH_TENANT,   /* An API key. */
-    AUTH_NONE,     /* Anyone. */
-    AUTH_SESSION,  /* The data plane: the handler checks the credential, and errors are nested. */
-    AUTH_OPERATOR, /* An operator's API key. */
+    AUTH_TENANT,  /* An API key with the role of a member, or more. */
+    AUTH_NONE,    /* Anyone. */
+    AUTH_SESSION, /* The data plane: the handler checks the credential, and errors are nested. */
+    AUTH_VIEWER,  /* A key with that role, or more. */
+    AUTH_ADMIN,
+    AUTH_OPERATOR,
 };
 
 /* What a duplicate of a request with an Idempotency-Key gets. A handler always takes new IDs from request->claim. */

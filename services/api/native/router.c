@@ -26,18 +26,6 @@ static void free_request(void *context)
     free(routed);
 }
 
-static void choose_request_id(struct request *request)
-{
-    static const char *const headers[] = { "X-Request-Id", "X-Correlation-Id" };
-    static const char allowed[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._:-";
-    for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
-        const char *id = http_header(request->http, headers[i]);
-        if (id && id[0] && !id[strspn(id, allowed)] && text_copy(request->id, sizeof(request->id), id) == 0)
-            return;
-    }
-    id_generate("req_", request->id);
-}
-
 static bool is_data_plane(const struct request *request)
 {
     if (request->match.route)
@@ -62,7 +50,7 @@ static void add_wake_detail(struct request *request, struct error *err)
 static int send_error(struct request *request, const struct error *cause, struct error *err)
 {
     json_t *body = is_data_plane(request) ? json_pack("{so}", "error", failure_to_data_json(cause))
-                                          : failure_to_control_json(cause, request->id);
+                                          : failure_to_control_json(cause, http_request_id(request->http));
     int r = request_reply(request, failure_status(cause), body, err);
     if (r < 0)
         return r;
@@ -81,13 +69,13 @@ static void reply_error(void *context, struct error *cause)
 {
     struct request *request = context;
     unsigned status = failure_status(cause);
-    log_write(status >= 500 ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG, "%s: %.16s %.256s: %u %s", request->id,
-              http_method(request->http), http_path(request->http), status, cause->message);
+    log_write(status >= 500 ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG, "%.16s %.256s: %u %s", http_method(request->http),
+              http_path(request->http), status, cause->message);
     add_wake_detail(request, cause);
 
     struct error err = { 0 };
     if (send_error(request, cause, &err) < 0)
-        log_error("%s: cannot send the error: %s", request->id, err.message);
+        log_error("cannot send the error: %s", err.message);
 }
 
 static int check_json_size(const struct request *request, uint64_t size_bytes, struct error *err)
@@ -129,20 +117,30 @@ static int finish_json(void *context, struct error *err)
     return r < 0 ? r : replay_dispatch(&routed->request, err);
 }
 
+static int authenticate(struct request *request, struct error *err)
+{
+    static const enum role needed[] = { [AUTH_TENANT] = ROLE_MEMBER,
+                                        [AUTH_VIEWER] = ROLE_VIEWER,
+                                        [AUTH_ADMIN] = ROLE_ADMIN,
+                                        [AUTH_OPERATOR] = ROLE_OPERATOR };
+    enum route_auth auth = request->match.route->auth;
+    if (auth == AUTH_NONE || auth == AUTH_SESSION)
+        return 0;
+    struct identity identity = { 0 };
+    int r = keyring_admit(request->core, request_bearer(request), needed[auth], &identity, err);
+    request->tenant = identity.tenant;
+    request->role = identity.role;
+    return r;
+}
+
 static int admit(struct request *request, struct error *err)
 {
     int r = route_find(http_method(request->http), http_path(request->http), &request->match, err);
     /* A proxied request and its reply are the guest's business. */
     bool is_proxied = r == 0 && strcmp(request->match.route->method, "*") == 0;
     if (!is_proxied)
-        http_set_request_id(request->http, request->id);
-    if (r < 0)
-        return r;
-    if (request->match.route->auth == AUTH_TENANT)
-        r = request_authenticate(request, err);
-    else if (request->match.route->auth == AUTH_OPERATOR)
-        r = keyring_admit_operator(request->core, request_bearer(request), err);
-    if (r < 0)
+        http_show_request_id(request->http);
+    if (r < 0 || (r = authenticate(request, err)) < 0)
         return r;
     if (!is_proxied && http_query_has_nul(request->http))
         return error_refuse(err, ERROR_INVALID, "the query holds a NUL");
@@ -161,7 +159,6 @@ int router_handle(void *core, struct http_exchange *http, struct error *err)
     http_defer(http, free_request, routed);
     http_on_error(http, reply_error, request);
     claim_init(&request->claim);
-    choose_request_id(request);
 
     int r = admit(request, err);
     if (r < 0)

@@ -10,22 +10,24 @@
 #include "services/api/native/ports/ports.h"
 #include "services/api/native/sessions/sessions.h"
 #include "services/api/native/templates/templates.h"
+#include "services/api/native/tenants/tenants.h"
 
 #define SANDBOX "/v1/sandboxes/{sandbox_id}"
 #define PROCESS SANDBOX "/processes/{process_id}"
 #define TEMPLATE "/v1/templates/{name}"
 #define HOST "/v1/hosts/{host}"
+#define TENANT "/v1/tenants/{tenant}"
 #define JSON_BODY .json_max_bytes = ROUTE_JSON_BYTES
 
 const struct route native_routes[] = {
     { "GET", "/health", handle_health, AUTH_NONE },
     { "GET", "/openapi.json", handle_openapi_full, AUTH_NONE },
     { "GET", "/openapi-m1.json", handle_openapi_stable, AUTH_NONE },
-    { "GET", "/openapi-full.json", handle_openapi_full },
+    { "GET", "/openapi-full.json", handle_openapi_full, AUTH_VIEWER },
 
     { "POST", "/v1/sandboxes", handle_sandbox_create, .replay = REPLAY_OPERATION, JSON_BODY, .stakes_itself = true },
-    { "GET", "/v1/sandboxes", handle_sandbox_list },
-    { "GET", SANDBOX, handle_sandbox_get },
+    { "GET", "/v1/sandboxes", handle_sandbox_list, AUTH_VIEWER },
+    { "GET", SANDBOX, handle_sandbox_get, AUTH_VIEWER },
     { "PATCH", SANDBOX, handle_sandbox_update, .replay = REPLAY_OPERATION, JSON_BODY },
     { "DELETE", SANDBOX, handle_sandbox_delete, .replay = REPLAY_OPERATION },
     { "POST", SANDBOX ":pause", handle_sandbox_action, .replay = REPLAY_OPERATION },
@@ -37,17 +39,17 @@ const struct route native_routes[] = {
     { "POST", SANDBOX ":kill", handle_sandbox_action, .replay = REPLAY_OPERATION },
     { "POST", SANDBOX ":start", handle_sandbox_action, .replay = REPLAY_OPERATION },
     { "POST", SANDBOX ":set_timeout", handle_sandbox_set_timeout, .replay = REPLAY_RESULT, JSON_BODY },
-    { "GET", SANDBOX "/stats", handle_stats },
-    { "GET", SANDBOX "/metrics-stream", handle_metrics_stream },
-    { "GET", SANDBOX "/lifecycle-events", handle_lifecycle_events },
+    { "GET", SANDBOX "/stats", handle_stats, AUTH_VIEWER },
+    { "GET", SANDBOX "/metrics-stream", handle_metrics_stream, AUTH_VIEWER },
+    { "GET", SANDBOX "/lifecycle-events", handle_lifecycle_events, AUTH_VIEWER },
 
     { "POST", SANDBOX "/snapshots", handle_snapshot_create, .replay = REPLAY_RESULT, JSON_BODY },
-    { "GET", SANDBOX "/snapshots", handle_snapshot_list },
-    { "GET", SANDBOX "/snapshots/{snapshot_id}", handle_snapshot_get },
+    { "GET", SANDBOX "/snapshots", handle_snapshot_list, AUTH_VIEWER },
+    { "GET", SANDBOX "/snapshots/{snapshot_id}", handle_snapshot_get, AUTH_VIEWER },
     { "GET", SANDBOX "/diff", handle_diff },
     { "GET", SANDBOX "/snapshot-files/content", handle_snapshot_file },
-    { "GET", "/v1/snapshots", handle_snapshot_list },
-    { "GET", "/v1/snapshots/{snapshot_id}", handle_snapshot_get },
+    { "GET", "/v1/snapshots", handle_snapshot_list, AUTH_VIEWER },
+    { "GET", "/v1/snapshots/{snapshot_id}", handle_snapshot_get, AUTH_VIEWER },
     { "DELETE", "/v1/snapshots/{snapshot_id}", handle_snapshot_delete, .replay = REPLAY_OPERATION },
     { "POST", SANDBOX ":checkpoint", handle_sandbox_action, .replay = REPLAY_OPERATION },
     { "POST", SANDBOX ":enable_snapshots", handle_sandbox_action, .replay = REPLAY_OPERATION },
@@ -55,8 +57,8 @@ const struct route native_routes[] = {
     { "POST", SANDBOX ":rollback", handle_sandbox_rollback, .replay = REPLAY_OPERATION, JSON_BODY },
     { "POST", SANDBOX ":fork", handle_sandbox_fork, .replay = REPLAY_RESULT, JSON_BODY },
 
-    { "GET", "/v1/operations/{operation_id}", handle_operation_get },
-    { "GET", "/v1/operations/{operation_id}/events", handle_operation_events },
+    { "GET", "/v1/operations/{operation_id}", handle_operation_get, AUTH_VIEWER },
+    { "GET", "/v1/operations/{operation_id}/events", handle_operation_events, AUTH_VIEWER },
 
     { "GET", "/v1/hosts", handle_host_list, AUTH_OPERATOR },
     { "GET", HOST, handle_host_get, AUTH_OPERATOR },
@@ -64,9 +66,25 @@ const struct route native_routes[] = {
     { "POST", HOST ":cordon", handle_host_cordon, AUTH_OPERATOR },
     { "POST", HOST ":uncordon", handle_host_uncordon, AUTH_OPERATOR },
     { "POST", HOST ":drain", handle_host_drain, AUTH_OPERATOR },
+    { "POST", HOST ":rebuild", handle_host_rebuild, AUTH_OPERATOR },
 
-    { "GET", "/v1/templates", handle_template_list },
-    { "GET", TEMPLATE, handle_template_get },
+    { "POST", "/v1/tenants", handle_tenant_create, AUTH_OPERATOR, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", "/v1/tenants", handle_tenant_list, AUTH_OPERATOR },
+    { "GET", TENANT, handle_tenant_get, AUTH_OPERATOR },
+    { "PATCH", TENANT, handle_tenant_update, AUTH_OPERATOR, JSON_BODY },
+    { "DELETE", TENANT, handle_tenant_erase, AUTH_OPERATOR },
+    { "POST", TENANT ":suspend", handle_tenant_suspend, AUTH_OPERATOR },
+    { "POST", TENANT ":resume", handle_tenant_resume, AUTH_OPERATOR },
+    { "GET", "/v1/connections", handle_connection_trace, AUTH_OPERATOR },
+    { "GET", "/v1/tenant", handle_tenant_get_own, AUTH_VIEWER },
+    { "GET", "/v1/usage", handle_usage, AUTH_VIEWER },
+    { "GET", "/v1/audit-logs", handle_audit_log_list, AUTH_VIEWER },
+    { "POST", "/v1/keys", handle_key_create, AUTH_ADMIN, JSON_BODY },
+    { "GET", "/v1/keys", handle_key_list, AUTH_ADMIN },
+    { "DELETE", "/v1/keys/{key_id}", handle_key_revoke, AUTH_ADMIN },
+
+    { "GET", "/v1/templates", handle_template_list, AUTH_VIEWER },
+    { "GET", TEMPLATE, handle_template_get, AUTH_VIEWER },
     { "DELETE", TEMPLATE, handle_template_delete },
     { "PUT", TEMPLATE "/tags/{tag}", handle_template_tag, JSON_BODY },
     { "DELETE", TEMPLATE "/tags/{tag}", handle_template_untag },
@@ -77,22 +95,24 @@ const struct route native_routes[] = {
     { "GET", TEMPLATE "/builds/{build_id}", handle_build_get },
     { "GET", TEMPLATE "/builds/{build_id}/log", handle_build_log },
 
-    { "GET", SANDBOX "/network-policy", handle_policy_get },
+    { "GET", SANDBOX "/network-policy", handle_policy_get, AUTH_VIEWER },
     { "PUT", SANDBOX "/network-policy", handle_policy_put, .replay = REPLAY_OPERATION, JSON_BODY },
     { "DELETE", SANDBOX "/credentials/{secret}", handle_credential_revoke, .replay = REPLAY_OPERATION },
-    { "GET", SANDBOX "/audit", handle_audit_log },
+    { "GET", SANDBOX "/audit", handle_audit_log, AUTH_VIEWER },
 
-    { "POST", "/v1/secrets", handle_secret_add, .replay = REPLAY_RESULT, JSON_BODY },
-    { "GET", "/v1/secrets", handle_secret_page },
-    { "GET", "/v1/secrets/{secret}", handle_secret_read },
-    { "PUT", "/v1/secrets/{secret}", handle_secret_replace, .replay = REPLAY_RESULT, JSON_BODY },
-    { "DELETE", "/v1/secrets/{secret}", handle_secret_remove },
+    { "POST", "/v1/secrets", handle_secret_add, AUTH_ADMIN, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", "/v1/secrets", handle_secret_page, AUTH_VIEWER },
+    { "GET", "/v1/secrets/{secret}", handle_secret_read, AUTH_VIEWER },
+    { "PUT", "/v1/secrets/{secret}", handle_secret_replace, AUTH_ADMIN, .replay = REPLAY_RESULT, JSON_BODY },
+    { "DELETE", "/v1/secrets/{secret}", handle_secret_remove, AUTH_ADMIN },
 
-    { "GET", "/v1/encryption-key", handle_encryption_key_get },
-    { "PUT", "/v1/encryption-key", handle_encryption_key_set, .replay = REPLAY_RESULT, JSON_BODY },
-    { "POST", "/v1/encryption-key/rotate", handle_encryption_key_rotate, .replay = REPLAY_RESULT, JSON_BODY },
-    { "POST", "/v1/encryption-key/withdraw", handle_encryption_key_withdraw, .replay = REPLAY_RESULT },
-    { "POST", "/v1/encryption-key/restore", handle_encryption_key_restore, .replay = REPLAY_RESULT, JSON_BODY },
+    { "GET", "/v1/encryption-key", handle_encryption_key_get, AUTH_VIEWER },
+    { "PUT", "/v1/encryption-key", handle_encryption_key_set, AUTH_ADMIN, .replay = REPLAY_RESULT, JSON_BODY },
+    { "POST", "/v1/encryption-key/rotate", handle_encryption_key_rotate, AUTH_ADMIN, .replay = REPLAY_RESULT,
+      JSON_BODY },
+    { "POST", "/v1/encryption-key/withdraw", handle_encryption_key_withdraw, AUTH_ADMIN, .replay = REPLAY_RESULT },
+    { "POST", "/v1/encryption-key/restore", handle_encryption_key_restore, AUTH_ADMIN, .replay = REPLAY_RESULT,
+      JSON_BODY },
 
     { "POST", SANDBOX "/exec", handle_exec, .replay = REPLAY_RESULT, JSON_BODY },
     { "POST", SANDBOX "/commands", handle_command_create, .replay = REPLAY_SESSION, JSON_BODY, .stakes_itself = true },
@@ -115,7 +135,7 @@ const struct route native_routes[] = {
     { "*", "/v1/sessions/{session_id}/proxy", handle_session_proxy, AUTH_SESSION },
     { "*", "/v1/sessions/{session_id}/proxy/{path...}", handle_session_proxy, AUTH_SESSION },
 
-    { "GET", SANDBOX "/ports", handle_port_list },
+    { "GET", SANDBOX "/ports", handle_port_list, AUTH_VIEWER },
     { "POST", SANDBOX "/ports/{port}/open", handle_port_open, .replay = REPLAY_RESULT, JSON_BODY },
     { "POST", SANDBOX "/ports/{port}/close", handle_port_close, .replay = REPLAY_RESULT, JSON_BODY },
     { "*", SANDBOX "/ports/{port}/proxy", handle_port_proxy, AUTH_NONE },

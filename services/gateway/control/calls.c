@@ -69,14 +69,21 @@ static int addresses_sift(const struct call *call, const struct addresses *found
     CLEANUP(interfaces_freep) struct ifaddrs *own = NULL;
     if (getifaddrs(&own) < 0)
         return error_errno(err, -errno, "cannot list the host's addresses");
-    int r = error_refuse(err, ERROR_NOT_FOUND, "the name has no IPv4 address");
+    const struct control *control = call->ticket.control;
+    const struct station *station = ticket_redeem(call->ticket);
+    struct ranges tenants;
+    int r = ranges_parse(station ? station->binding->allow_private : "", &tenants, err);
+    if (r < 0)
+        return r;
+    const struct reach reach = { &control->opened, &tenants, &control->fleet, own };
+
+    r = error_refuse(err, ERROR_NOT_FOUND, "the name has no IPv4 address");
     *out = (struct addresses){ 0 };
     for (size_t i = 0; i < found->count; i++) {
         in_addr_t address = found->list[i];
-        const char *kind = reach_refusal(address, &call->ticket.control->opened, own);
+        const char *kind = reach_refusal(address, &reach);
         if (kind) {
-            r = error_refuse(err, ERROR_FORBIDDEN, "denied: it %s %s, which only the operator can open",
-                             *call->name ? "resolves to" : "is", kind);
+            r = error_refuse(err, ERROR_FORBIDDEN, "denied: it %s %s", *call->name ? "resolves to" : "is", kind);
         } else if (call->port == 0 || (r = connection_check(call, address, err)) == 0) {
             size_t place = address == call->address ? 0 : out->count;
             out->list[out->count++] = out->list[place];
@@ -92,6 +99,20 @@ static void on_dialled(void *context, int fd, in_addr_t address, const struct er
         call_fail(context, failure);
     else
         call_give_addresses(context, &address, 1, fd);
+}
+
+static void on_attempt(void *context, const struct sockaddr_in *from, const struct sockaddr_in *to)
+{
+    const struct call *call = context;
+    const struct station *station = ticket_redeem(call->ticket);
+    Bus__Connection connection = BUS__CONNECTION__INIT;
+    connection.source_address = from->sin_addr.s_addr;
+    connection.source_port = ntohs(from->sin_port);
+    connection.address = to->sin_addr.s_addr;
+    connection.port = ntohs(to->sin_port);
+    connection.name = call->name;
+    if (station)
+        journal_trace(station->journal, &connection);
 }
 
 static void on_resolved(void *context, const struct addresses *found, const struct error *failure)
@@ -112,10 +133,13 @@ static void on_resolved(void *context, const struct addresses *found, const stru
         r = addresses_sift(call, found, &usable, &err);
     }
 
+    const struct station *station = ticket_redeem(call->ticket);
+    if (r == 0 && call->port && station && !journal_can_trace(station->journal))
+        r = error_refuse(&err, ERROR_UNAVAILABLE, "connections are being made faster than they can be recorded");
     if (r < 0)
         call_fail(call, &err);
     else if (call->port)
-        dial_start(control, call->name, &usable, call->port, on_dialled, call);
+        dial_start(control, call->name, &usable, call->port, (struct dial_watcher){ on_attempt, on_dialled, call });
     else
         call_give_addresses(call, usable.list, usable.count, -1);
 }

@@ -1,6 +1,7 @@
 #include "services/gateway/control/control.h"
 
 #include "lib/cleanup.h"
+#include "lib/egress/members.h"
 #include "lib/egress/resolver.h"
 #include "lib/workqueue.h"
 #include "services/gateway/control/anchors.h"
@@ -44,7 +45,7 @@ static void *loop_run(void *events)
 
 static int loop_start(struct control *control, struct error *err)
 {
-    control->events = evthread_use_pthreads() == 0 ? event_base_new() : NULL;
+    control->events = event_base_new();
     control->checks = workqueue_new(CHECK_THREADS, SLOTS_MAX);
     if (!control->events || !control->checks)
         return error_no_memory(err);
@@ -64,7 +65,11 @@ int control_run(struct service *service, const struct gateway_settings *settings
     control.settings = settings;
     control.orders_fd = orders_fd;
 
-    int r = ranges_parse(settings->egress.allow_private, &control.opened, err);
+    int r = evthread_use_pthreads() < 0 ? error_no_memory(err) : 0;
+    if (r == 0)
+        r = ranges_parse(settings->egress.allow_private, &control.opened, err);
+    if (r == 0)
+        r = ranges_parse(settings->egress.fleet_addresses, &control.fleet, err);
     if (r == 0)
         r = upstream_proxy_parse(settings->egress.upstream_proxy, &control.upstream_proxy, err);
     /* Still as root, since the operator's file may be readable by no other. */
@@ -78,12 +83,14 @@ int control_run(struct service *service, const struct gateway_settings *settings
     if (r == 0)
         r = service_connect(service, err);
     if (r == 0)
+        r = members_follow(service, err);
+    if (r == 0)
         r = loop_start(&control, err);
     if (r == 0 && service->lease_ms)
         r = host_lease_start(&control, err);
     if (r == 0)
         r = methods_serve(&control, err);
     if (r == 0)
-        service_run(service);
+        methods_flush_all(&control, service_run(service));
     return r;
 }

@@ -13,7 +13,7 @@
 struct control {
     struct service *service;
     const struct gateway_settings *settings;
-    struct ranges opened;
+    struct ranges opened, fleet;
     struct upstream_proxy upstream_proxy;
     struct event_base *events;
     struct resolver *resolver;

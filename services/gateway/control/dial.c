@@ -19,8 +19,7 @@ struct dial {
     uint16_t port;
     int fd;
     struct error failure;
-    dial_done_fn *done;
-    void *context;
+    struct dial_watcher watcher;
 
     /* Through an upstream proxy. */
     char target[HOST_NAME_SIZE + sizeof(":65535")];
@@ -34,7 +33,7 @@ static void dial_end(struct dial *dial, int result)
     if (result < 0)
         closep(&dial->fd);
     in_addr_t address = *dial->target || result < 0 ? dial->target_address : dial->addresses.list[dial->next - 1];
-    dial->done(dial->context, dial->fd, address, result < 0 ? &dial->failure : NULL);
+    dial->watcher.done(dial->watcher.context, dial->fd, address, result < 0 ? &dial->failure : NULL);
     free(dial);
 }
 
@@ -120,8 +119,17 @@ static void dial_next(struct dial *dial, int last_failure)
         closep(&dial->fd);
         struct sockaddr_in to = { AF_INET, htons(dial->port), { dial->addresses.list[dial->next++] } };
         dial->fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+        int r = dial->fd < 0 ? 0 : egress_bind(&dial->control->settings->egress, dial->fd);
+        if (r < 0) {
+            dial_end(dial,
+                     error_errno(&dial->failure, r, "cannot leave by gateway.egress_interface or egress_address"));
+            return;
+        }
         if (dial->fd >= 0 && socket_prepare(dial->fd) == 0 &&
             (connect(dial->fd, &to, sizeof(to)) == 0 || errno == EINPROGRESS)) {
+            struct sockaddr_in from = { 0 };
+            getsockname(dial->fd, &from, &(socklen_t){ sizeof(from) });
+            dial->watcher.attempted(dial->watcher.context, &from, &to);
             dial_wait(dial, EV_WRITE, dial->next < dial->addresses.count ? CONNECT_WITH_CHOICE_MS : CONNECT_MS,
                       on_connected);
             return;
@@ -143,14 +151,14 @@ static void on_proxy_found(void *context, const struct addresses *found, const s
 }
 
 void dial_start(struct control *control, const char *name, const struct addresses *addresses, uint16_t port,
-                dial_done_fn *done, void *context)
+                struct dial_watcher watcher)
 {
     struct dial *dial = malloc(sizeof(*dial));
     if (!dial) {
-        done(context, -1, 0, &(struct error){ ERROR_INTERNAL, "out of memory" });
+        watcher.done(watcher.context, -1, 0, &(struct error){ ERROR_INTERNAL, "out of memory" });
         return;
     }
-    *dial = (struct dial){ control, *addresses, .port = port, .fd = -1, .done = done, .context = context };
+    *dial = (struct dial){ control, *addresses, .port = port, .fd = -1, .watcher = watcher };
     const struct upstream_proxy *proxy = &control->upstream_proxy;
     if (!*proxy->host) {
         dial_next(dial, EHOSTUNREACH);

@@ -3,6 +3,7 @@
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/metrics.h"
 #include "lib/random.h"
 #include "proto/scheduler.pb-c.h"
 #include "services/gateway/control/errand.h"
@@ -16,6 +17,11 @@
 
 /* It goes on while the machine sleeps, as the scheduler's clock does. */
 #define LEASE_CLOCK CLOCK_BOOTTIME
+
+static struct metric held = { "berth_host_lease_held", METRIC_GAUGE,
+                              "Without it the host's sandboxes have no network." };
+static struct metric renewals = { "berth_host_lease_renewal_seconds", METRIC_HISTOGRAM,
+                                  "How long each heartbeat took." };
 
 /* A thread renews it, since the bus may keep a call waiting. All else happens on the loop. */
 struct host_lease {
@@ -61,6 +67,7 @@ static void egress_close(struct host_lease *lease, const char *why)
     if (lease->control->tenure)
         log_warn("the host's lease %s: closing all egress", why);
     lease->control->tenure = 0;
+    metric_set(&held, NULL, NULL, 0);
     for (uint32_t slot = 0; slot < SLOTS_MAX; slot++)
         station_cut_off(lease->control->stations[slot]);
     timers_set(lease, 0, 0);
@@ -108,6 +115,7 @@ static void on_renewal(evutil_socket_t fd, short what, void *argument)
     timers_set(lease, lapse_at_ms, lapse_at_ms + term_ms / 2);
     if (!control->tenure) {
         log_info("the host holds its lease");
+        metric_set(&held, NULL, NULL, 1);
         control->tenure = ++control->last_serial;
         lease->owes_rejoin = true;
     }
@@ -148,7 +156,9 @@ static void *keep_renewing(void *argument)
     for (bool has_failed = false;;) {
         struct deadline next = deadline_in(lease->control->service->lease_ms / RENEWALS_IN_TERM);
         struct error err = { 0 };
+        uint64_t began_us = clock_monotonic_us();
         int r = renew(lease, &err);
+        metric_observe(&renewals, NULL, NULL, (double)(clock_monotonic_us() - began_us) / 1e6);
         if (r < 0 && !has_failed)
             log_warn("cannot renew the host's lease, and will keep trying: %s", err.message);
         has_failed = r < 0;
@@ -161,6 +171,7 @@ int host_lease_start(struct control *control, struct error *err)
 {
     static struct host_lease lease;
     lease.control = control;
+    metric_set(&held, NULL, NULL, 0);
     lease.lapse_fd = timerfd_create(LEASE_CLOCK, TFD_CLOEXEC | TFD_NONBLOCK);
     struct sigevent death = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
     if (lease.lapse_fd < 0 || timer_create(LEASE_CLOCK, &death, &lease.watchdog) < 0)

@@ -3,6 +3,7 @@
 #include "lib/cleanup.h"
 #include "lib/id.h"
 #include "lib/log.h"
+#include "lib/metrics.h"
 #include "lib/random.h"
 #include "lib/text.h"
 #include "services/gateway/control/errand.h"
@@ -11,6 +12,7 @@
 #include <sys/queue.h>
 
 #define QUEUE_MAX 4096
+#define TRACED_MAX 4096
 #define BATCH_MAX 256
 #define KINDS (BUS__AUDIT_EVENT__KIND__CREDENTIAL + 1)
 #define SUMMARY_MS 1000
@@ -18,6 +20,10 @@
 #define RETRY_MS 1000
 /* The worker signs and syncs each batch, so after one the next gathers for this long, unless someone waits for it. */
 #define GATHER_MS 50
+
+static struct metric events = {
+    "berth_gateway_events_total", METRIC_COUNTER, "Look-ups, connections and uses of secrets.", { "kind", "verdict" }
+};
 
 struct flush {
     STAILQ_ENTRY(flush) entry;
@@ -34,9 +40,10 @@ struct journal {
     uint64_t rested_at_us[KINDS];
     uint64_t unrecorded[KINDS][2];
 
-    /* There is always room for the summaries, so that a flush can add them. */
-    Bus__AuditEvent *queue[QUEUE_MAX + 2 * KINDS];
+    /* There is always room for the summaries, so that a flush can add them, and for dials that were under way. */
+    Bus__AuditEvent *queue[QUEUE_MAX + 2 * KINDS + 2 * TRACED_MAX];
     size_t queued;
+    size_t traced; /* Those of them that are connections. */
     uint64_t delivered;
     size_t batch_size; /* The first events of the queue, kept the same until they are taken. */
     uint64_t batch;
@@ -130,8 +137,10 @@ static void on_delivered(void *context, const void *reply, const struct error *f
     if (failure)
         log_error("%zu audit events of %s are lost: %s", journal->batch_size, journal->sandbox_id, failure->message);
 
-    for (size_t i = 0; i < journal->batch_size; i++)
+    for (size_t i = 0; i < journal->batch_size; i++) {
+        journal->traced -= journal->queue[i]->connection != NULL;
         message_free(journal->queue[i]);
+    }
     journal->queued -= journal->batch_size;
     memmove(journal->queue, journal->queue + journal->batch_size, journal->queued * sizeof(Bus__AuditEvent *));
     journal->delivered += journal->batch_size;
@@ -206,12 +215,36 @@ void journal_add(struct journal *journal, const Bus__AuditEvent *event)
     clean.method = ESCAPED(event->method, method);
     clean.path = ESCAPED(event->path, path);
     clean.secret = event->secret;
-    if (journal->queued >= QUEUE_MAX || !allowance_take(journal, clean.kind) || !queue_push(journal, &clean)) {
+    const char *kind = clean.kind == BUS__AUDIT_EVENT__KIND__DNS      ? "dns"
+                       : clean.kind == BUS__AUDIT_EVENT__KIND__EGRESS ? "egress"
+                                                                      : "credential";
+    metric_add(&events, kind, clean.is_allowed ? "allow" : "deny", 1);
+    if (journal->queued - journal->traced >= QUEUE_MAX || !allowance_take(journal, clean.kind) ||
+        !queue_push(journal, &clean)) {
         journal->unrecorded[clean.kind][clean.is_allowed]++;
         timer_start(journal, SUMMARY_MS);
     } else if (journal->batch_size == 0) {
         journal_advance(journal);
     }
+}
+
+bool journal_can_trace(const struct journal *journal)
+{
+    return journal->traced < TRACED_MAX;
+}
+
+void journal_trace(struct journal *journal, Bus__Connection *connection)
+{
+    Bus__AuditEvent event = BUS__AUDIT_EVENT__INIT;
+    event.kind = BUS__AUDIT_EVENT__KIND__CONNECTION;
+    event.connection = connection;
+    if (!queue_push(journal, &event)) {
+        log_error("cannot record a connection of %s", journal->sandbox_id);
+        return;
+    }
+    journal->traced++;
+    if (journal->batch_size == 0)
+        journal_advance(journal);
 }
 
 void journal_flush(struct journal *journal, void (*done)(void *context), void *context)

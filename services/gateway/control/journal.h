@@ -13,6 +13,10 @@ struct journal *journal_new(struct control *control, const char *sandbox_id);
 /* Stamps the event, and escapes and cuts its text. */
 void journal_add(struct journal *journal, const Bus__AuditEvent *event);
 
+/* Connections are never summarised, or a flood could hide one. So none may be made while there is no room. */
+bool journal_can_trace(const struct journal *journal);
+void journal_trace(struct journal *journal, Bus__Connection *connection);
+
 /* Calls `done` once the worker has all that was added before, or has failed to take it. */
 void journal_flush(struct journal *journal, void (*done)(void *context), void *context);
 

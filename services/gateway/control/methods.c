@@ -6,6 +6,9 @@
 #include "services/gateway/control/errand.h"
 #include "services/gateway/control/station.h"
 
+#include <poll.h>
+#include <sys/eventfd.h>
+
 /* A request, carried from the bus's thread to the loop, where it lives until it is answered. */
 struct job {
     struct control *control;
@@ -200,4 +203,39 @@ int methods_serve(struct control *control, struct error *err)
     bus_on_reconnect(service->bus, resync_unasked, control);
     resync_unasked(control);
     return 0;
+}
+
+static struct {
+    int done_fd;
+    size_t owed_count;
+} last_flush;
+
+static void on_flushed(void *context)
+{
+    (void)context;
+    if (--last_flush.owed_count == 0)
+        eventfd_write(last_flush.done_fd, 1);
+}
+
+static void run_flush_all(struct job *job)
+{
+    last_flush.owed_count = 1;
+    for (uint32_t slot = 0; slot < SLOTS_MAX; slot++) {
+        struct station *station = job->control->stations[slot];
+        if (!station || !station->journal)
+            continue;
+        station_drain(station);
+        last_flush.owed_count++;
+        journal_flush(station->journal, on_flushed, NULL);
+    }
+    on_flushed(NULL);
+    answer_empty(job);
+}
+
+void methods_flush_all(struct control *control, struct deadline deadline)
+{
+    last_flush.done_fd = eventfd(0, EFD_CLOEXEC);
+    if (last_flush.done_fd >= 0 &&
+        job_post(control, run_flush_all, &(struct bus_caller){ 0 }, 0, NULL, &(struct error){ 0 }) == 0)
+        deadline_poll(deadline, last_flush.done_fd, POLLIN);
 }

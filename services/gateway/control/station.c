@@ -202,6 +202,9 @@ int station_bind(struct station *station, const Bus__Binding *binding)
     Bus__Binding *copy = message_copy(&binding->base);
     if (!copy)
         return -ENOMEM;
+    /* The proxy judges open connections by the policy, but knows nothing of these ranges. */
+    if (station->binding && strcmp(station->binding->allow_private, binding->allow_private) != 0)
+        station_cut_off(station);
     message_free(station->binding);
     station->binding = copy;
     return 0;

@@ -120,7 +120,8 @@ static int order_serve(struct monitor *monitor, int orders_fd, struct error *err
     return r < 0 ? error_errno(err, r, "cannot answer the control process") : 0;
 }
 
-int monitor_run(const char *run_dir, const struct gateway_settings *settings, int orders_fd, struct error *err)
+int monitor_run(const char *run_dir, const struct gateway_settings *settings, pid_t control, int orders_fd,
+                struct error *err)
 {
     static struct monitor monitor;
     sigset_t signals;
@@ -134,18 +135,22 @@ int monitor_run(const char *run_dir, const struct gateway_settings *settings, in
     if (signals_fd < 0 || monitor.home_fd < 0)
         return error_errno(err, -errno, "cannot start the root process");
 
-    for (;;) {
+    /* Control is left to stop by itself, so that it can hand over its audit events. */
+    for (bool is_stopping = false;;) {
         struct pollfd waits[] = { { signals_fd, POLLIN }, { orders_fd, POLLIN } };
         struct signalfd_siginfo received;
         if (TEMP_FAILURE_RETRY(poll(waits, ARRAY_SIZE(waits), -1)) < 0)
             return error_errno(err, -errno, "cannot wait for orders");
         if (waits[0].revents && read(signals_fd, &received, sizeof(received)) > 0) {
-            if (received.ssi_signo != SIGCHLD)
-                return 0;
-            proxies_reap(&monitor.proxies);
+            if (received.ssi_signo == SIGCHLD) {
+                proxies_reap(&monitor.proxies);
+            } else if (!is_stopping) {
+                is_stopping = true;
+                kill(control, SIGTERM);
+            }
         }
         int r = waits[1].revents ? order_serve(&monitor, orders_fd, err) : 0;
         if (r < 0)
-            return r;
+            return is_stopping ? 0 : r;
     }
 }

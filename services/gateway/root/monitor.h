@@ -3,5 +3,9 @@
 
 #include "services/gateway/settings.h"
 
-/* Returns 0 on a stop signal, and an error when control has ended or sent what is not an order. */
-int monitor_run(const char *run_dir, const struct gateway_settings *settings, int orders_fd, struct error *err);
+#include <sys/types.h>
+
+/* Passes a stop signal on to control, and returns 0 once that has ended. It fails if control ends unasked, or has sent
+ * what is not an order. */
+int monitor_run(const char *run_dir, const struct gateway_settings *settings, pid_t control, int orders_fd,
+                struct error *err);

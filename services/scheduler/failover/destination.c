@@ -25,7 +25,7 @@ static bool memory_is_stranded(const struct survey *survey, const Bus__Move *mov
     for (size_t i = 0; i < survey->count; i++) {
         if (!host_is_other(survey->hosts[i], move))
             continue;
-        if (strcmp(survey->hosts[i]->compatibility, compatibility) == 0)
+        if (host_can_load(survey->hosts[i], compatibility))
             return false;
         has_others = true;
     }

@@ -63,6 +63,30 @@ static const char *const migrations[] = {
     "CREATE INDEX bundles_spent ON bundles (name) WHERE state = 'spent';"
     "CREATE TABLE sealed_rows ("
     "  sandbox_id TEXT NOT NULL, id TEXT NOT NULL, sealed BLOB NOT NULL, PRIMARY KEY (sandbox_id, id));",
+
+    /* db/meters.h, db/claims.h and db/connections.h describe these. */
+    "CREATE TABLE meters ("
+    "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, sandboxes INTEGER NOT NULL, vcpu INTEGER NOT NULL,"
+    "  memory_mib INTEGER NOT NULL, storage_mib INTEGER NOT NULL, running_vcpu INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE totals ("
+    "  tenant TEXT PRIMARY KEY, sandboxes INTEGER NOT NULL, vcpu INTEGER NOT NULL, memory_mib INTEGER NOT NULL,"
+    "  storage_mib INTEGER NOT NULL, running_vcpu INTEGER NOT NULL, since_ms INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE usage ("
+    "  tenant TEXT NOT NULL, hour INTEGER NOT NULL, vcpu_ms INTEGER NOT NULL, memory_mib_ms INTEGER NOT NULL,"
+    "  storage_mib_ms INTEGER NOT NULL, sent_bytes INTEGER NOT NULL, is_due INTEGER NOT NULL,"
+    "  PRIMARY KEY (hour, tenant)) WITHOUT ROWID;"
+    "CREATE INDEX usage_due ON usage (hour, tenant) WHERE is_due;"
+    "CREATE TABLE taps (sandbox_id TEXT, name TEXT, sent_bytes INTEGER NOT NULL, PRIMARY KEY (sandbox_id, name));"
+    "CREATE TABLE ledger (id INTEGER NOT NULL);"
+    "INSERT INTO ledger VALUES (random());"
+    "CREATE TABLE claims ("
+    "  id TEXT PRIMARY KEY, job TEXT NOT NULL, tenant TEXT NOT NULL, sandboxes INTEGER NOT NULL,"
+    "  vcpu INTEGER NOT NULL, memory_mib INTEGER NOT NULL, storage_mib INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE connections ("
+    "  time_ms INTEGER NOT NULL, source_port INTEGER NOT NULL, address INTEGER NOT NULL, port INTEGER NOT NULL,"
+    "  source_address INTEGER NOT NULL, name TEXT NOT NULL, tenant TEXT NOT NULL, sandbox_id TEXT NOT NULL,"
+    "  UNIQUE (time_ms, source_port, address, port) ON CONFLICT IGNORE);"
+    "CREATE INDEX audit_logs_by_tenant ON audit_logs (tenant, sandbox_id);",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */

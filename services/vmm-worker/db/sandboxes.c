@@ -6,24 +6,27 @@
 #include "services/vmm-worker/db/copies.h"
 #include "services/vmm-worker/db/dossier.h"
 #include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/db/snapshots.h"
 
-static int remove_rows(struct db *db, const char *id, struct error *err)
+static int remove_rows(struct db *db, const char *id, uint64_t at_ms, struct error *err)
 {
     static const char *const deletions[] = {
         "DELETE FROM sandboxes WHERE id = ?",           "DELETE FROM environments WHERE sandbox_id = ?",
         "DELETE FROM networks WHERE sandbox_id = ?",    "DELETE FROM sessions WHERE sandbox_id = ?",
-        "DELETE FROM sealed_rows WHERE sandbox_id = ?",
+        "DELETE FROM sealed_rows WHERE sandbox_id = ?", "DELETE FROM taps WHERE sandbox_id = ?",
     };
     int r = db_run_each(db, deletions, ARRAY_SIZE(deletions), id, err);
+    if (r >= 0)
+        r = db_remove_meter(db, id, at_ms, err);
     return r < 0 ? r : db_use_bundles(db, id, NULL, err);
 }
 
-static int remove_sandbox(struct db *db, const char *id, struct error *err)
+static int remove_sandbox(struct db *db, const char *id, uint64_t at_ms, struct error *err)
 {
-    int r = remove_rows(db, id, err);
+    int r = remove_rows(db, id, at_ms, err);
     if (r >= 0)
         r = db_delete_tiered_snapshots(db, id, err);
     if (r >= 0)
@@ -31,10 +34,10 @@ static int remove_sandbox(struct db *db, const char *id, struct error *err)
     return r < 0 ? r : db_queue_copy(db, BUCKET_OWNERS, id, NULL, err);
 }
 
-static int put_record(struct db *db, const Bus__Sandbox *record, struct error *err)
+static int put_record(struct db *db, const Bus__Sandbox *record, uint64_t at_ms, struct error *err)
 {
     if (record->state == BUS__SANDBOX__STATE__DELETED)
-        return remove_sandbox(db, record->id, err);
+        return remove_sandbox(db, record->id, at_ms, err);
 
     Bus__Owner owner = BUS__OWNER__INIT;
     owner.format = RECORD_FORMAT;
@@ -45,6 +48,8 @@ static int put_record(struct db *db, const Bus__Sandbox *record, struct error *e
                     " ON CONFLICT (id) DO UPDATE SET record = excluded.record, owner = excluded.owner",
                     SQL_ARGS(SQL_TEXT(record->id), SQL_TEXT(record->tenant), SQL_MESSAGE(record), SQL_MESSAGE(&owner)),
                     err);
+    if (r >= 0)
+        r = db_meter_sandbox(db, record, at_ms, err);
     return r < 0 ? r : db_queue_copy(db, BUCKET_SANDBOXES, record->id, &record->base, err);
 }
 
@@ -56,10 +61,10 @@ static int put_facts(struct db *db, const char *id, const struct facts *facts, s
 }
 
 /* No scheduler has placed it, so the worker writes its owner. */
-static int put_child(struct db *db, const struct db_child *child, struct error *err)
+static int put_child(struct db *db, const struct db_child *child, uint64_t at_ms, struct error *err)
 {
     const char *id = child->record->id;
-    int r = put_record(db, child->record, err);
+    int r = put_record(db, child->record, at_ms, err);
     if (r >= 0)
         r = put_facts(db, id, child->facts, err);
     if (r < 0)
@@ -70,11 +75,14 @@ static int put_child(struct db *db, const struct db_child *child, struct error *
 
 int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err)
 {
+    /* So that a tenant can check its usage against its operations. */
+    bool ends_operation = change->operation && change->operation->completed_at_ms;
+    uint64_t at_ms = ends_operation ? change->operation->completed_at_ms : clock_unix_ms();
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = sql_begin(db->sql, &transaction, err);
     if (r >= 0 && change->record)
-        r = put_record(db, change->record, err);
+        r = put_record(db, change->record, at_ms, err);
     if (r >= 0 && change->record && change->changes_upload)
         r = db_use_bundles(db, sandbox_id, change->record->upload, err);
     if (r >= 0 && change->dossier)
@@ -99,7 +107,7 @@ int db_apply(struct db *db, const char *sandbox_id, const struct db_change *chan
     if (r >= 0 && change->snapshot)
         r = db_add_snapshot(db, change->snapshot, change->kept_count, err);
     for (size_t i = 0; r >= 0 && i < change->child_count; i++)
-        r = put_child(db, &change->children[i], err);
+        r = put_child(db, &change->children[i], at_ms, err);
     if (r >= 0 && change->operation)
         r = db_put_operation(db, change->operation, change->event, change->request, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
@@ -142,13 +150,24 @@ int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **o
                             &bus__stored_network__descriptor, out, "sandbox", err);
 }
 
+/* A record holds the text as it is. A chance match in other text only keeps a file for longer. */
+int db_has_memory(struct db *db, const char *compatibility, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;
+    return db_query_row(db,
+                        "SELECT 1 FROM (SELECT record FROM sandboxes UNION ALL SELECT record FROM snapshots)"
+                        " WHERE instr(record, CAST(? AS BLOB))",
+                        SQL_ARGS(SQL_TEXT(compatibility)), &row, err);
+}
+
 int db_disown(struct db *db, const char *sandbox_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     return db_queue_copy(db, BUCKET_OWNERS, sandbox_id, NULL, err);
 }
 
-int db_forget_sandbox(struct db *db, const char *sandbox_id, struct error *err)
+int db_forget_sandbox(struct db *db, const char *sandbox_id, uint64_t at_ms, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
@@ -156,7 +175,7 @@ int db_forget_sandbox(struct db *db, const char *sandbox_id, struct error *err)
     if (r >= 0)
         r = db_clear_dossier(db, sandbox_id, err);
     if (r >= 0)
-        r = remove_rows(db, sandbox_id, err);
+        r = remove_rows(db, sandbox_id, at_ms, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 

@@ -46,11 +46,15 @@ int db_get_environment(struct db *db, const char *sandbox_id, Bus__StoredEnviron
 
 int db_get_network(struct db *db, const char *sandbox_id, Bus__StoredNetwork **out, struct error *err);
 
+/* Whether a sandbox or a snapshot has memory of that compatibility: 1, 0, or a negative errno. */
+int db_has_memory(struct db *db, const char *compatibility, struct error *err);
+
 /* Removes the owner key of a sandbox that is not here. */
 int db_disown(struct db *db, const char *sandbox_id, struct error *err);
 
-/* Removes all of a sandbox that another host has taken over, its history and audit log too. KV is told nothing. */
-int db_forget_sandbox(struct db *db, const char *sandbox_id, struct error *err);
+/* Removes all of a sandbox that another host has taken over, its history and audit log too. KV is told nothing.
+ * It is metered until that time. */
+int db_forget_sandbox(struct db *db, const char *sandbox_id, uint64_t at_ms, struct error *err);
 
 /* Removes what was stored for a fork's child that never came to be; with NULL, for every such child. */
 int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err);

@@ -44,6 +44,12 @@ int db_delete_tiered_snapshots(struct db *db, const char *sandbox_id, struct err
                         SQL_ARGS(SQL_INT(BUCKET_SNAPSHOTS), SQL_TEXT(sandbox_id)), err);
 }
 
+int db_delete_tenants_snapshots(struct db *db, const char *tenant, struct error *err)
+{
+    return run_deletion(db, DELETION_OF("SELECT id FROM snapshots WHERE tenant = ?2"),
+                        SQL_ARGS(SQL_INT(BUCKET_SNAPSHOTS), SQL_TEXT(tenant)), err);
+}
+
 int db_find_snapshot(struct db *db, const char *tenant, const char *sandbox_id, const char *reference,
                      Bus__StoredSnapshot **out, struct error *err)
 {
@@ -131,7 +137,7 @@ int db_forget_snapshot(struct db *db, const char *id, struct error *err)
         "UPDATE bundles SET state = 'spent' WHERE sandbox_id IN (SELECT id FROM snapshots WHERE id = ? AND is_deleted)",
         "DELETE FROM snapshots WHERE id = ? AND is_deleted",
     };
-    return db_run_on_snapshot(db, texts, ARRAY_SIZE(texts), id, err);
+    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, err);
 }
 
 int db_list_snapshots(struct db *db, int (*visit)(void *context, const Bus__StoredSnapshot *stored, struct error *err),

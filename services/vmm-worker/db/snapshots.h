@@ -9,6 +9,7 @@
 /* These two are parts of db_apply()'s transaction. Adding one to a tier deletes all but that tier's newest. */
 int db_add_snapshot(struct db *db, const Bus__StoredSnapshot *stored, unsigned kept_count, struct error *err);
 int db_delete_tiered_snapshots(struct db *db, const char *sandbox_id, struct error *err);
+int db_delete_tenants_snapshots(struct db *db, const char *tenant, struct error *err);
 
 /* An ID finds any of the tenant's. Otherwise it is the sandbox's newest with that name or label. */
 int db_find_snapshot(struct db *db, const char *tenant, const char *sandbox_id, const char *reference,

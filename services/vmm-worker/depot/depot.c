@@ -22,9 +22,17 @@ static const struct bus_method methods[] = {
     { "upload_read", &bus__upload_request__descriptor, handle_upload_read },
 };
 
+static struct depot depot = { .changed = PTHREAD_COND_INITIALIZER, .sweep_lock = PTHREAD_MUTEX_INITIALIZER };
+
+int depot_erase(const char *tenant, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(depot.sql));
+    int r = catalogue_refresh(&depot, tenant, false, err);
+    return r < 0 ? r : sql_run(depot.sql, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, err);
+}
+
 int depot_start(const struct worker *worker, struct error *err)
 {
-    static struct depot depot = { .changed = PTHREAD_COND_INITIALIZER, .sweep_lock = PTHREAD_MUTEX_INITIALIZER };
     depot.bus = worker->bus;
     depot.blobs = worker->blobs;
     depot.host_name = worker->host_name;

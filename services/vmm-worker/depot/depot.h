@@ -5,3 +5,6 @@
 #include "services/vmm-worker/worker.h"
 
 int depot_start(const struct worker *worker, struct error *err);
+
+/* Forgets what this host has left of a tenant whose templates have all been deleted, here or elsewhere. */
+int depot_erase(const char *tenant, struct error *err);

@@ -1,8 +1,8 @@
 /* Removes what nobody has come back for, and what a worker that was killed had yet to remove. */
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/thread.h"
 #include "services/vmm-worker/depot/internal.h"
-#include "services/vmm-worker/thread.h"
 
 /* By then the worker has found its snapshots. */
 #define FIRST_ROUND_MS 60000

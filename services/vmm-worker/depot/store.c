@@ -29,7 +29,8 @@ int store_open(struct depot *depot, const char *state_dir, struct error *err)
 {
     char path[PATH_MAX];
     text_format(path, sizeof(path), "%s/templates.db", state_dir);
-    return sql_open(path, migrations, ARRAY_SIZE(migrations), &depot->sql, err);
+    int r = sql_open(path, migrations, ARRAY_SIZE(migrations), &depot->sql, err);
+    return r < 0 ? r : sql_run(depot->sql, "PRAGMA secure_delete = ON", NULL, err);
 }
 
 int store_load(struct depot *depot, const Bus__TemplateRef *ref, Bus__OwnTemplate **out, struct error *err)

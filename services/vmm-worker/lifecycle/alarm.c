@@ -1,7 +1,7 @@
 #include "services/vmm-worker/lifecycle/alarm.h"
 
 #include "lib/cleanup.h"
-#include "services/vmm-worker/thread.h"
+#include "lib/thread.h"
 
 struct alarms {
     pthread_mutex_t lock;

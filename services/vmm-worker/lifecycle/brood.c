@@ -10,6 +10,7 @@
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/lifecycle/table.h"
 #include "services/vmm-worker/network/policy.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 /* A start waits about as much as it computes. */
 #define THREADS_PER_CPU 2
@@ -45,7 +46,7 @@ static struct sandbox *child_new(struct sandbox *parent, struct sandbox_id id, c
     record.n_exposures = 0;
     record.recovery = NULL;
     record.upload = NULL;
-    record.compatibility = parent->worker->compatibility;
+    record.compatibility = machine_compatibility(parent->machine);
     record.created_at_ms = record.updated_at_ms = clock_unix_ms();
     record.expires_at_ms = record.created_at_ms + record.idle->timeout_ms;
     if (request->lifetime)
@@ -98,6 +99,17 @@ static int store_inheritance(const struct job *job, const Bus__StoredNetwork *ne
     return r;
 }
 
+static int quota_claim_children(const struct job *job, size_t count, struct error *err)
+{
+    struct sandbox *parent = job->sandbox;
+    struct quota_claim claim = { parent->tenant.text, parent->id.text, job->operation_id };
+    {
+        LOCK_SCOPE(&parent->record_lock);
+        claim.amounts = sandbox_amounts(parent->record->resources, count);
+    }
+    return standing_claim(parent->worker, &claim, err);
+}
+
 /* All that can refuse a fork does so here, before the parent is disturbed. */
 static int conceive_children(struct job *job, struct deadline deadline, struct error *err)
 {
@@ -117,7 +129,7 @@ static int conceive_children(struct job *job, struct deadline deadline, struct e
         return error_no_memory(err);
 
     r = request->network ? policy_check_narrows(network->network->policy, held->network->policy, err) : 0;
-    if (r < 0)
+    if (r < 0 || (r = quota_claim_children(job, count, err)) < 0)
         return r;
     for (size_t i = 0; i < count; i++)
         if ((r = add_child(job, request->sandbox_ids[i], err)) < 0)

@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "lib/workqueue.h"
 #include "services/vmm-worker/audit/audit.h"
+#include "services/vmm-worker/db/connections.h"
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/lifecycle/alarm.h"
@@ -30,8 +31,14 @@ static int prune(struct janitor *janitor, struct error *err)
         r = db_prune_sessions(worker->db, &expiry_ms, err);
     if (r >= 0)
         r = audit_prune(worker->audit, &audit_expiry_ms, err);
+    uint64_t retention_ms = worker->settings->audit_retention_ms;
+    uint64_t first_connection_ms = 0;
+    if (r >= 0)
+        r = db_prune_connections(worker->db, now_ms - MIN(retention_ms, now_ms), &first_connection_ms, err);
     if (r < 0)
         return r;
+    if (first_connection_ms)
+        janitor_expect(janitor, first_connection_ms + retention_ms);
     if (oldest_ms)
         janitor_expect(janitor, oldest_ms + history_ms);
     if (expiry_ms)

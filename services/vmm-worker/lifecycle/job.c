@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/metrics.h"
 #include "lib/names.h"
 #include "lib/service.h"
 #include "services/vmm-worker/audit/audit.h"
@@ -16,11 +17,18 @@
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/snapshot/store.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #include <string.h>
 
 #define PUBLISH_WAIT_MS 2000
 #define COMMIT_RETRY_MS 1000
+
+static struct metric operations = { "berth_operation_seconds",
+                                    METRIC_HISTOGRAM,
+                                    "Lifecycle operations, from their acceptance to their end.",
+                                    { "action", "outcome" } };
 
 static struct job job_of(struct sandbox *sandbox, const char *operation_id)
 {
@@ -108,7 +116,7 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
             record.accel = sandbox->worker->accel;
         }
         if (!job->facts.is_saved)
-            record.compatibility = job->facts.has_vm ? sandbox->worker->compatibility : "";
+            record.compatibility = job->facts.has_vm && sandbox->machine ? machine_compatibility(sandbox->machine) : "";
         if (state == BUS__SANDBOX__STATE__RUNNING && sandbox->facts.owes_recovery)
             record.recovery = next_recovery(sandbox, &recovery);
         change.record = &record;
@@ -174,6 +182,7 @@ static void conclude(struct job *job, Bus__Sandbox__State state, struct db_chang
     if (state == BUS__SANDBOX__STATE__DELETED)
         registry_remove(worker->registry, sandbox);
     commit_result(job, state, change);
+    standing_settle(worker, sandbox->tenant.text, sandbox->id.text);
     polls_notify(worker->polls, sandbox->id);
 
     /* First, so that a client whose command woke the sandbox, or was refused, then reads the state that explains it. */
@@ -181,6 +190,7 @@ static void conclude(struct job *job, Bus__Sandbox__State state, struct db_chang
 
     answer_calls(job, state);
     tidy(job, state);
+    bookkeeper_kick(worker->bookkeeper);
 }
 
 int job_mend(struct sandbox *sandbox, struct error *err)
@@ -357,6 +367,14 @@ int job_run_operation(struct sandbox *sandbox, struct operation *operation, stru
     conclude(&job, state, (struct db_change){ .operation = &record, .event = event });
     janitor_expect(sandbox->worker->janitor, record.completed_at_ms + sandbox->worker->settings->history_ms);
 
+    /* A refusal is the client's affair, and an alert should not count it. */
+    bool is_fault =
+        r < 0 && (err->kind == ERROR_INTERNAL || err->kind == ERROR_TIMEOUT || err->kind == ERROR_UNAVAILABLE);
+    metric_observe(&operations, action,
+                   r >= 0     ? "succeeded"
+                   : is_fault ? "failed"
+                              : "refused",
+                   (double)(int64_t)(record.completed_at_ms - record.created_at_ms) / 1000);
     if (r < 0)
         log_warn("%s: %s failed: %s", sandbox->id.text, action, err->message);
     else

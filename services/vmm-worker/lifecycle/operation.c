@@ -38,6 +38,7 @@ static int admit(struct sandbox *sandbox, const struct operation *draft, struct 
         return error_no_memory(err);
     *operation = *draft;
     operation->created_at_ms = clock_unix_ms();
+    text_copy(operation->request_id, sizeof(operation->request_id), log_get_request());
 
     Bus__Operation record = operation_to_record(sandbox, operation);
     change.operation = &record;

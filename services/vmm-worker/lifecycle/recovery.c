@@ -1,7 +1,9 @@
 #include "services/vmm-worker/lifecycle/recovery.h"
 
 #include "lib/cleanup.h"
+#include "lib/log.h"
 #include "services/vmm-worker/db/history.h"
+#include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/db/sessions.h"
 #include "services/vmm-worker/db/snapshots.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
@@ -98,6 +100,9 @@ static void adopt_vm(struct sandbox *sandbox, struct machines *machines)
         return;
 
     sandbox->slot = -1;
+    struct error err = { 0 };
+    if (db_stop_meter(sandbox->worker->db, sandbox->id.text, &err) < 0)
+        log_warn("%s: cannot stop its meter: %s", sandbox->id.text, err.message);
     const char *reason = error_get_detail(&cause, "reason");
     sandbox_note_loss(sandbox, reason ? reason : "vmm_exited", cause.message);
     if (!sandbox->facts.owes_recovery)

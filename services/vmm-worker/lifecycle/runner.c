@@ -85,7 +85,11 @@ static void run_operation(struct sandbox *sandbox, struct operation *operation)
 
     keeper_note_operation(sandbox);
     struct error err = { 0 };
+    log_set_request(operation->request_id);
+    sandbox->worker->operation_count++;
     int r = job_run_operation(sandbox, operation, &err);
+    sandbox->worker->operation_count--;
+    log_set_request(NULL);
     if (operation->action == BUS__OPERATION__ACTION__RECOVER)
         pace_recovery(sandbox, r, &err);
     if (r < 0) {

@@ -158,6 +158,16 @@ void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *
         log_error("%s: cannot record its failure: %s", sandbox->id.text, err.message);
 }
 
+Bus__Amounts sandbox_amounts(const Bus__Resources *size, size_t count)
+{
+    Bus__Amounts amounts = BUS__AMOUNTS__INIT;
+    amounts.sandboxes = count;
+    amounts.vcpu = count * size->vcpu;
+    amounts.memory_mib = count * size->memory_mib;
+    amounts.storage_mib = count * size->disk_mib;
+    return amounts;
+}
+
 int sandbox_reserve(struct sandbox *sandbox, struct share share, struct error *err)
 {
     struct worker *worker = sandbox->worker;

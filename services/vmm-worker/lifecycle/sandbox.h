@@ -2,6 +2,7 @@
  * Its locks are taken in the order in which they are declared. */
 #pragma once
 
+#include "proto/tenant.pb-c.h"
 #include "services/vmm-worker/db/sandboxes.h"
 #include "services/vmm-worker/lifecycle/alarm.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
@@ -13,7 +14,8 @@ struct sandbox {
     struct sandbox_id parent_id; /* Empty unless it was forked. */
     struct tenant_id tenant;
     atomic_uint_fast64_t generation;
-    atomic_bool is_away; /* See move/fence.h. */
+    atomic_bool is_away;                 /* See move/fence.h. */
+    atomic_uint_fast64_t awake_since_ms; /* When checkpoints became due to it. 0 while none are. */
     struct worker *worker;
     struct channel *channel;
     struct alarm alarm; /* Kicks the runner. */
@@ -103,6 +105,9 @@ struct machine *sandbox_swap_machine(struct sandbox *sandbox, struct machine *ma
 /* For the runner: the VM has ended unasked, or would not boot again. Unless that has become a loop, a recovery is owed.
  * This counts as recorded, since a new worker would find the same. */
 void sandbox_note_loss(struct sandbox *sandbox, const char *reason, const char *cause);
+
+/* What `count` sandboxes of that size take of a quota, while they have VMs. */
+Bus__Amounts sandbox_amounts(const Bus__Resources *size, size_t count);
 
 /* Takes the sandbox's share of the host, unless it has it. */
 int sandbox_reserve(struct sandbox *sandbox, struct share share, struct error *err);

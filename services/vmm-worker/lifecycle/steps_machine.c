@@ -6,6 +6,7 @@
 #include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/snapshot/archive.h"
 #include "services/vmm-worker/snapshot/store.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 #include <string.h>
 
@@ -93,6 +94,7 @@ const struct step step_set_vm_aside = { "set_vm_aside", set_vm_aside };
 static int retire_vm(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline, (void)err;
+    bookkeeper_read_tap(job->sandbox, job->replaced, true);
     machine_retire(TAKE(job->replaced));
     job->sandbox->audited_packet_count = 0;
     job->break_cause = "its guest is now that of a snapshot";
@@ -215,7 +217,9 @@ static int destroy_vm(struct job *job, struct deadline deadline, struct error *e
     struct sandbox *sandbox = job->sandbox;
     if (sandbox->facts.has_vm)
         return 0;
-    machine_destroy(sandbox_swap_machine(sandbox, NULL));
+    struct machine *machine = sandbox_swap_machine(sandbox, NULL);
+    bookkeeper_read_tap(sandbox, machine, true);
+    machine_destroy(machine);
     sandbox->slot = -1;
     sandbox->needs_mending = false;
     /* Or a create could take its place first. */

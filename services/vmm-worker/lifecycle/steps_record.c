@@ -5,6 +5,7 @@
 #include "services/vmm-worker/db/history.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/lifecycle/steps.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #include <string.h>
 
@@ -135,13 +136,18 @@ const struct step step_disable_rolling = { "disable_rolling", disable_rolling };
 static int reserve(struct job *job, struct deadline deadline, struct error *err)
 {
     (void)deadline;
+    struct sandbox *sandbox = job->sandbox;
     struct machine_size *size = &job->facts.place.size;
+    struct quota_claim claim = { sandbox->tenant.text, sandbox->id.text, sandbox->id.text };
     {
-        LOCK_SCOPE(&job->sandbox->record_lock);
-        const Bus__Resources *resources = job->sandbox->record->resources;
+        LOCK_SCOPE(&sandbox->record_lock);
+        const Bus__Resources *resources = sandbox->record->resources;
         *size = (struct machine_size){ resources->vcpu, resources->memory_mib, resources->disk_mib };
+        claim.amounts = sandbox_amounts(resources, 1);
     }
-    return sandbox_reserve(job->sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
+    /* What has its place on the host has its place in the quota. */
+    int r = sandbox->reserved.memory_mib ? 0 : standing_claim(sandbox->worker, &claim, err);
+    return r < 0 ? r : sandbox_reserve(sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }
 const struct step step_reserve = { "reserve", reserve };
 

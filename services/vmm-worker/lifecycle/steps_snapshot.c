@@ -7,6 +7,7 @@
 #include "services/vmm-worker/snapshot/archive.h"
 #include "services/vmm-worker/snapshot/store.h"
 #include "services/vmm-worker/storage/file.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -142,6 +143,12 @@ static int keep_snapshot(struct job *job, struct deadline deadline, struct error
         r = measure_disk(job, last, stored, err);
     if (r == 0 && job->order.is_full)
         r = measure_image(job, stored->record, err);
+    /* Only now is its size known. */
+    struct quota_claim claim = { job->sandbox->tenant.text, job->sandbox->id.text, job->order.id.text,
+                                 BUS__AMOUNTS__INIT };
+    claim.amounts.storage_mib = howmany(stored->record->size_bytes, 1 << 20);
+    if (r == 0)
+        r = standing_claim(worker, &claim, err);
     if (r == 0)
         r = archive_put(worker, stored, last, err);
     if (r == 0 && stored->record->is_sealed && job->facts.has_vm)

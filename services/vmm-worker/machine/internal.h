@@ -3,6 +3,7 @@
 
 #include "lib/workqueue.h"
 #include "services/vmm-worker/driver/choose.h"
+#include "services/vmm-worker/driver/elders.h"
 #include "services/vmm-worker/host/watcher.h"
 #include "services/vmm-worker/machine/machine.h"
 #include "services/vmm-worker/storage/holdings.h"
@@ -12,6 +13,7 @@ struct machines {
     struct machine_hooks hooks;
     struct host_cpu cpu;
     struct driver *driver;
+    struct elders elders;
     char driver_reason[DRIVER_REASON_SIZE];
 
     struct storage *storage;
@@ -31,6 +33,7 @@ struct machines {
 struct machine {
     struct machines *machines;
     const struct driver *driver;
+    char compatibility[COMPATIBILITY_SIZE]; /* Of the memory that it saves. */
     struct machine_place place;
     struct channel *channel;
     struct slot slot;
@@ -44,6 +47,13 @@ struct machine {
     struct watch watch;
     struct authority authority;
 };
+
+/* machines.c */
+
+void machines_compatibility(const struct machines *machines, const struct driver *driver, char out[COMPATIBILITY_SIZE]);
+
+/* The driver that loads memory of that compatibility, or NULL. */
+const struct driver *machines_driver_for(const struct machines *machines, const char *compatibility);
 
 /* machine.c */
 

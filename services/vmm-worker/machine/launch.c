@@ -60,13 +60,28 @@ static int take_slot(struct machine *machine, enum launch_purpose purpose, struc
     return r;
 }
 
+/* Takes the VMM that the manifest in the directory names, if the host has that. */
+static void match_driver(struct machine *machine, const char *directory)
+{
+    struct manifest made;
+    if (manifest_read(directory, &made, &(struct error){ 0 }) < 0)
+        return;
+    manifest_compatibility(&made, machine->compatibility);
+    const struct driver *driver = machines_driver_for(machine->machines, machine->compatibility);
+    if (driver)
+        machine->driver = driver;
+}
+
 int machine_launch(struct machine *machine, enum launch_purpose purpose, struct deadline deadline, struct error *err)
 {
-    const struct driver *driver = machine->driver;
-    struct manifest host = manifest_of_host(driver, &machine->machines->cpu, machine->place.size);
     bool has_image = machine->place.image.text[0];
     char image[PATH_MAX];
     volume_path(machine->machines->storage, machine->place.image, NULL, image);
+    if (has_image && machine->machines->elders.count > 0)
+        match_driver(machine, image);
+    const struct driver *driver = machine->driver;
+    struct manifest host = manifest_of_host(driver, &machine->machines->cpu, machine->place.size);
+    manifest_compatibility(&host, machine->compatibility);
 
     int r = has_image ? check_image(image, &host, err) : 0;
     if (r == 0)
@@ -194,6 +209,7 @@ int machine_boot(struct machines *machines, const struct machine_place *place, s
 
 static int take_over_vm(struct machine *machine, struct deadline deadline, struct error *err)
 {
+    match_driver(machine, machine->slot.dir);
     const struct driver *driver = machine->driver;
     struct manifest made;
     if (manifest_read(machine->slot.dir, &made, err) == 0 && strcmp(made.driver, driver->name) != 0)

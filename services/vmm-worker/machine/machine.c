@@ -45,6 +45,21 @@ const struct machine_place *machine_place(const struct machine *machine)
     return &machine->place;
 }
 
+const char *machine_compatibility(const struct machine *machine)
+{
+    return machine->compatibility;
+}
+
+int machine_count_sent(const struct machine *machine, char name[MACHINE_NAME_SIZE], uint64_t *sent_bytes,
+                       struct error *err)
+{
+    struct traffic traffic = { 0 };
+    int r = netns_read_traffic(machine->slot.netns, &traffic, err);
+    text_format(name, MACHINE_NAME_SIZE, "%u/%d", machine->slot.index, machine->vm->process.pid);
+    *sent_bytes = traffic.sent_bytes;
+    return r;
+}
+
 static void tell_caller(void *context)
 {
     const struct machine *machine = context;

@@ -34,6 +34,8 @@ struct machine_hooks {
     void (*ended)(void *context, unsigned slot);
     /* What machines_describe() reports has changed. It must not block or call back in. */
     void (*changed)(void *context);
+    /* Whether any sandbox or snapshot has memory of that compatibility. It is asked only at the start. */
+    bool (*has_memory)(void *context, const char *compatibility);
 };
 
 struct machines;
@@ -51,10 +53,13 @@ int machines_start(struct machines *machines, struct error *err);
 /* Empties the warm pool for good, and waits until all that machine_destroy() left to the background is gone. */
 void machines_drain(struct machines *machines);
 
-/* Fills the report's driver, accel, driver_reason, compatibility and templates, and passes it on. Those last only
+/* Fills the report's driver, accel, driver_reason, compatibilities and templates, and passes it on. Those last only
  * for the call. */
 void machines_describe(struct machines *machines, Bus__Host *report, void (*use)(void *context, const Bus__Host *),
                        void *context);
+
+/* With its own VMM, or one that it has kept. */
+bool machines_can_load(const struct machines *machines, const char *compatibility);
 
 /* Every slot that exists, the pool's too, in an array from malloc. */
 int machines_list_slots(struct machines *machines, uint32_t **out, size_t *count);
@@ -111,6 +116,14 @@ int machine_adopt(struct machines *machines, const struct machine_place *place, 
                   struct deadline deadline, struct machine **out, struct error *err);
 
 const struct machine_place *machine_place(const struct machine *machine);
+
+/* Of the memory that it saves. Its VMM may be older than the host's. */
+const char *machine_compatibility(const struct machine *machine);
+
+/* What the guest has put on its network interface. `name` tells this machine from its sandbox's others. */
+#define MACHINE_NAME_SIZE 32
+int machine_count_sent(const struct machine *machine, char name[MACHINE_NAME_SIZE], uint64_t *sent_bytes,
+                       struct error *err);
 
 /* The new authority that the guest of machine_create() trusts. The caller stores it: other machines have none. */
 const struct authority *machine_authority(const struct machine *machine);

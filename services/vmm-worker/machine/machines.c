@@ -23,6 +23,37 @@ static void report_change(void *context)
     machines->hooks.changed(machines->hooks.context);
 }
 
+void machines_compatibility(const struct machines *machines, const struct driver *driver, char out[COMPATIBILITY_SIZE])
+{
+    struct manifest manifest = manifest_of_host(driver, &machines->cpu, (struct machine_size){ 0 });
+    manifest_compatibility(&manifest, out);
+}
+
+const struct driver *machines_driver_for(const struct machines *machines, const char *compatibility)
+{
+    for (size_t i = 0; i <= machines->elders.count; i++) {
+        const struct driver *driver = i == 0 ? machines->driver : machines->elders.drivers[i - 1];
+        char own[COMPATIBILITY_SIZE];
+        machines_compatibility(machines, driver, own);
+        if (strcmp(own, compatibility) == 0)
+            return driver;
+    }
+    return NULL;
+}
+
+bool machines_can_load(const struct machines *machines, const char *compatibility)
+{
+    return machines_driver_for(machines, compatibility) != NULL;
+}
+
+static bool elder_is_needed(void *context, const struct driver *driver)
+{
+    const struct machines *machines = context;
+    char compatibility[COMPATIBILITY_SIZE];
+    machines_compatibility(machines, driver, compatibility);
+    return machines->hooks.has_memory(machines->hooks.context, compatibility);
+}
+
 static int open_host(struct machines *machines, const char *run_dir, struct error *err)
 {
     const struct worker_settings *settings = machines->settings;
@@ -103,6 +134,7 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         r = open_templates(machines, err);
     if (r < 0)
         return r;
+    elders_open(settings, machines->driver, elder_is_needed, machines, &machines->elders);
     *out = TAKE(machines);
     return 0;
 }

@@ -79,9 +79,15 @@ void machines_describe(struct machines *machines, Bus__Host *report, void (*use)
     for (size_t i = 0; i < report->n_templates; i++)
         add_template(&view, machines, i);
 
-    char compatibility[COMPATIBILITY_SIZE];
-    struct manifest host = manifest_of_host(machines->driver, &machines->cpu, (struct machine_size){ 0 });
-    manifest_compatibility(&host, compatibility);
+    char compatibility[COMPATIBILITY_SIZE], older[ELDERS_MAX][COMPATIBILITY_SIZE];
+    const char *older_list[ELDERS_MAX];
+    machines_compatibility(machines, machines->driver, compatibility);
+    for (size_t i = 0; i < machines->elders.count; i++) {
+        machines_compatibility(machines, machines->elders.drivers[i], older[i]);
+        older_list[i] = older[i];
+    }
+    report->older_compatibilities = older_list;
+    report->n_older_compatibilities = machines->elders.count;
     report->compatibility = compatibility;
     report->templates = view.template_list;
     report->driver = machines->driver->name;

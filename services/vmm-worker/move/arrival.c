@@ -2,6 +2,7 @@
  * whatever can refuse a sandbox does so while another host can still have it. */
 #include "services/vmm-worker/move/arrival.h"
 #include "services/vmm-worker/snapshot/custody.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
@@ -79,7 +80,7 @@ static int check_fit(struct arrival *arrival, struct error *err)
 {
     struct worker *worker = arrival->job.sandbox->worker;
     const char *needed = arrival->newest->upload->compatibility;
-    if (arrival->job.facts.is_saved && strcmp(needed, worker->compatibility) != 0)
+    if (arrival->job.facts.is_saved && !machines_can_load(worker->machines, needed))
         return error_refuse(err, ERROR_PRECONDITION, "its memory was saved on \"%s\", and the host %s has \"%s\"",
                             needed, worker->host_name, worker->compatibility);
     const Bus__Resources *size = arrival->newest->resources;
@@ -149,7 +150,7 @@ static int commit(struct arrival *arrival, struct error *err)
     upload.is_released = false;
     record.upload = &upload;
     record.state = arrival->plan.state;
-    record.compatibility = arrival->job.facts.place.image.text[0] ? worker->compatibility : "";
+    record.compatibility = arrival->job.facts.place.image.text[0] ? upload.compatibility : "";
     record.updated_at_ms = clock_unix_ms();
     if (arrival->plan.is_rewound)
         record.recovery = describe_recovery(arrival, &recovery);
@@ -180,7 +181,7 @@ static int admit(struct arrival *arrival, struct error *err)
     sandbox->facts = arrival->job.facts;
     r = recovery_load_one(sandbox, err);
     if (r < 0)
-        db_forget_sandbox(worker->db, sandbox->id.text, &(struct error){ 0 });
+        db_forget_sandbox(worker->db, sandbox->id.text, clock_unix_ms(), &(struct error){ 0 });
     return r;
 }
 
@@ -214,6 +215,7 @@ static void set_going(struct arrival *arrival)
         log_warn("%s: cannot finish its deletion: %s", sandbox->id.text, err.message);
     /* The rows that came with it may be due before any that were here. */
     janitor_expect(worker->janitor, clock_unix_ms());
+    bookkeeper_kick(worker->bookkeeper);
     outbox_flush(worker->outbox, deadline_in(PUBLISH_WAIT_MS));
 }
 

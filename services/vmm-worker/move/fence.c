@@ -6,6 +6,7 @@
 #include "proto/scheduler.pb-c.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/blob/blob.h"
+#include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/lifecycle/operation.h"
 #include "services/vmm-worker/lifecycle/registry.h"
@@ -14,6 +15,7 @@
 #include "services/vmm-worker/move/sweep.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/snapshot/custody.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 /* A scheduler says when to look. This is for one that has died first. */
 #define LOOK_AGAIN_MS 5000
@@ -80,9 +82,14 @@ int fence_discard(struct sandbox *sandbox, struct error *err)
     destroy_vm(sandbox);
     sandbox_release(sandbox);
     audit_drain(worker->audit);
-    int r = snapshots_disown(worker, sandbox->id.text, err);
+    /* A copy that was not given up has been replaced at some time, and is not charged for that time too. */
+    bool was_released = sandbox->record->upload && sandbox->record->upload->is_released;
+    uint64_t until_ms = was_released ? clock_unix_ms() : METER_UNKNOWN_TIME;
+    int r = was_released ? 0 : db_stop_meter(worker->db, sandbox->id.text, err);
     if (r >= 0)
-        r = db_forget_sandbox(worker->db, sandbox->id.text, err);
+        r = snapshots_disown(worker, sandbox->id.text, err);
+    if (r >= 0)
+        r = db_forget_sandbox(worker->db, sandbox->id.text, until_ms, err);
     if (r >= 0)
         r = db_sync(worker->db, err);
     if (r < 0)
@@ -100,6 +107,7 @@ int fence_discard(struct sandbox *sandbox, struct error *err)
     }
     registry_remove(worker->registry, sandbox);
     sweep_kick(worker->sweep);
+    bookkeeper_kick(worker->bookkeeper);
     log_info("%s: another host has it now", sandbox->id.text);
     return 0;
 }

@@ -79,6 +79,8 @@ static int tend_awake(struct sandbox *sandbox, struct error *err)
     struct custody *custody = &sandbox->custody;
     if (!blob_store_is_shared(sandbox->worker->blobs) || custody->has_paused_upload)
         return 0;
+    if (!sandbox->awake_since_ms)
+        sandbox->awake_since_ms = clock_unix_ms();
     if (!custody->next_checkpoint.at_ms)
         custody->next_checkpoint = deadline_in(sandbox->worker->settings->checkpoint_interval_ms);
     if (deadline_passed(custody->next_checkpoint))
@@ -92,6 +94,7 @@ static int tend_asleep(struct sandbox *sandbox, struct error *err)
     struct custody *custody = &sandbox->custody;
     struct facts *facts = &sandbox->facts;
     custody->next_checkpoint.at_ms = 0;
+    sandbox->awake_since_ms = 0;
     CLEANUP(data_key_clear) struct data_key key = { 0 };
     int r = custody->is_key_known_absent ? 0 : sandbox_fetch_key(sandbox, &key, err);
     if (r < 0)

@@ -6,6 +6,7 @@
 #include "proto/broker.pb-c.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #define COUNTERS_TIMEOUT_MS 2000
 #define RESYNC_TIMEOUT_MS 30000
@@ -93,8 +94,12 @@ bool peers_count(struct sandbox *sandbox, Bus__Counters *out)
     return true;
 }
 
-Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored)
+int peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct buffer *ranges,
+                  Bus__Binding *out, struct error *err)
 {
+    int r = standing_ranges(sandbox->worker, sandbox->tenant.text, ranges, err);
+    if (r < 0)
+        return r;
     Bus__Binding binding = BUS__BINDING__INIT;
     binding.slot = (uint32_t)sandbox->slot;
     binding.tenant = sandbox->tenant.text;
@@ -104,7 +109,9 @@ Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwo
     binding.policy = stored->network->policy;
     binding.ca_certificate = stored->ca_certificate;
     binding.ca_key = stored->ca_key;
-    return binding;
+    binding.allow_private = (const char *)ranges->data;
+    *out = binding;
+    return 0;
 }
 
 int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,
@@ -131,8 +138,11 @@ int peers_enforce(struct sandbox *sandbox, const Bus__StoredNetwork *stored, str
 {
     if (sandbox->slot < 0)
         return 0;
-    Bus__Binding binding = peers_binding(sandbox, stored);
-    int r = bus_call(sandbox->worker->bus, subject_of_gateway(sandbox->worker->host_name, "enforce").text,
+    CLEANUP(buffer_clear) struct buffer ranges = { 0 };
+    Bus__Binding binding;
+    int r = peers_binding(sandbox, stored, &ranges, &binding, err);
+    if (r == 0)
+        r = bus_call(sandbox->worker->bus, subject_of_gateway(sandbox->worker->host_name, "enforce").text,
                      &binding.base, &bus__empty__descriptor, NULL, deadline, err);
     return r < 0 ? error_wrap(err, r, "cannot enforce the policy") : 0;
 }

@@ -2,6 +2,7 @@
  * `slots` and `audit_add` before it answers, so none of these may be called with a lock held. */
 #pragma once
 
+#include "lib/buffer.h"
 #include "proto/gateway.pb-c.h"
 #include "services/vmm-worker/lifecycle/sandbox.h"
 
@@ -15,8 +16,9 @@ void peers_resync(struct worker *worker);
 /* Once the gateway has handed over its audit events. False without a VM or an answer. */
 bool peers_count(struct sandbox *sandbox, Bus__Counters *out);
 
-/* The result points into both arguments. */
-Bus__Binding peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored);
+/* The result points into the sandbox, the network and `ranges`, which starts empty. */
+int peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct buffer *ranges,
+                  Bus__Binding *out, struct error *err);
 
 /* Does nothing for a sandbox that never had a grant. */
 int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,

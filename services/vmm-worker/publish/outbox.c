@@ -2,9 +2,9 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/thread.h"
 #include "services/vmm-worker/db/copies.h"
 #include "services/vmm-worker/publish/claim.h"
-#include "services/vmm-worker/thread.h"
 
 #include <sys/queue.h>
 
@@ -51,8 +51,14 @@ static int publish(struct outbox *outbox, struct error *err)
     int r = db_read_outbox(outbox->db, &copies, err);
     if (r >= 0)
         r = db_sync(outbox->db, err);
-    for (size_t i = 0; r >= 0 && i < copies.count; i++)
+    for (size_t i = 0; r >= 0 && i < copies.count; i++) {
         r = publish_copy(outbox, &copies.items[i], err);
+        /* The registry says that the record has become another host's. */
+        if (r < 0 && err->kind == ERROR_FORBIDDEN) {
+            log_info("%s", err->message);
+            r = 0;
+        }
+    }
     return r < 0 ? r : db_clear_outbox(outbox->db, &copies, err);
 }
 

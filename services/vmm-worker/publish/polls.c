@@ -1,9 +1,9 @@
 #include "services/vmm-worker/publish/polls.h"
 
 #include "lib/cleanup.h"
+#include "lib/thread.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/publish/outbox.h"
-#include "services/vmm-worker/thread.h"
 
 #include <string.h>
 #include <sys/param.h>

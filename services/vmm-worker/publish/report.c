@@ -2,11 +2,12 @@
 
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
+#include "lib/egress/reach.h"
 #include "lib/labels.h"
 #include "lib/log.h"
+#include "lib/thread.h"
 #include "services/vmm-worker/lifecycle/capacity.h"
 #include "services/vmm-worker/machine/machine.h"
-#include "services/vmm-worker/thread.h"
 
 /* Long enough to stay out of the way of the create that caused the change. */
 #define COALESCE_MS 25
@@ -37,6 +38,9 @@ static int write_report(struct worker *worker, struct error *err)
     host.largest = &(Bus__Resources)BUS__RESOURCES__INIT;
     host.defaults = &(Bus__Resources)BUS__RESOURCES__INIT;
     capacity_describe(worker->capacity, &host);
+    in_addr_t addresses[HOST_ADDRESSES_MAX];
+    host.addresses = addresses;
+    host.n_addresses = own_addresses_list(addresses);
 
     struct labels labels;
     const char *label_texts[LABELS_MAX];

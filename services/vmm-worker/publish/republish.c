@@ -13,6 +13,8 @@
 
 #include <string.h>
 
+#define RETRY_MS 2000
+
 /* What routes requests comes first. */
 static const struct mirrored {
     enum bucket_name bucket;
@@ -66,19 +68,34 @@ static int republish_bucket(struct worker *worker, const struct mirrored *mirror
     }
 }
 
-/* If the bus fails under this, the reconnection starts it again. */
+int republish_now(struct worker *worker, struct error *err)
+{
+    if (fence_all(worker, err) < 0 && worker->is_started)
+        log_warn("cannot tell whether its sandboxes are still this host's: %s", err->message);
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(buckets); i++)
+        r = republish_bucket(worker, &buckets[i], err);
+    return r;
+}
+
+static void ring(void *worker, const char *key)
+{
+    (void)key;
+    republish_start(worker);
+}
+
+/* If the bus fails under this, the reconnection starts it again. Nothing tells when a registry is back. */
 static void republish(void *context)
 {
+    static struct alarm retry = { ring };
     struct worker *worker = context;
     struct error err = { 0 };
-    if (fence_all(worker, &err) < 0 && worker->is_started)
-        log_warn("cannot tell whether its sandboxes are still this host's: %s", err.message);
-    for (size_t i = 0; i < ARRAY_SIZE(buckets); i++) {
-        if (republish_bucket(worker, &buckets[i], &err) < 0) {
-            log_warn("cannot compare KV with the database: %s", err.message);
-            return;
-        }
-    }
+    if (republish_now(worker, &err) >= 0)
+        return;
+    log_warn("cannot compare KV with the database: %s", err.message);
+    retry.context = worker;
+    if (bus_is_connected(worker->bus))
+        alarms_set(worker->alarms, &retry, deadline_in(RETRY_MS));
 }
 
 void republish_start(struct worker *worker)

@@ -1,9 +1,13 @@
 /* The methods that concern the whole host. */
 #include "lib/cleanup.h"
+#include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/publish/outbox.h"
+#include "services/vmm-worker/publish/report.h"
+#include "services/vmm-worker/publish/republish.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 struct slot_list {
     uint32_t *slots;
@@ -52,4 +56,15 @@ int rpc_evacuate(void *context, const struct bus_caller *caller, const void *req
     struct worker *worker = context;
     int r = runner_evacuate(worker, err);
     return r < 0 ? r : outbox_reply(worker->outbox, caller, request, err);
+}
+
+int rpc_rebuild(void *context, const struct bus_caller *caller, const void *request, struct error *err)
+{
+    struct worker *worker = context;
+    int r = republish_now(worker, err);
+    if (r < 0 || (r = db_requeue_usage(worker->db, 0, err)) < 0)
+        return r;
+    report_changed(worker->report);
+    bookkeeper_start_over(worker->bookkeeper);
+    return outbox_reply(worker->outbox, caller, request, err);
 }

@@ -6,6 +6,7 @@
 #include "services/vmm-worker/publish/report.h"
 #include "services/vmm-worker/publish/republish.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 #include <limits.h>
 #include <string.h>
@@ -68,5 +69,6 @@ int rpc_rejoin(void *worker, const struct bus_caller *caller, const void *reques
 {
     (void)request;
     republish_start(worker);
+    bookkeeper_start_over(((struct worker *)worker)->bookkeeper);
     return reply_once_reported(worker, caller, err);
 }

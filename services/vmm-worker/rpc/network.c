@@ -3,6 +3,7 @@
 #include "lib/text.h"
 #include "services/vmm-worker/audit/audit.h"
 #include "services/vmm-worker/db/audit.h"
+#include "services/vmm-worker/db/connections.h"
 #include "services/vmm-worker/db/sealed.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/move/fence.h"
@@ -40,7 +41,11 @@ int rpc_binding(void *context, const struct bus_caller *caller, const void *mess
         return r;
     if (!stored || !stored->ca_key.len)
         return error_refuse(err, ERROR_NOT_FOUND, "slot %" PRIu32 " holds no sandbox", request->slot);
-    Bus__Binding binding = peers_binding(sandbox, stored);
+    CLEANUP(buffer_clear) struct buffer ranges = { 0 };
+    Bus__Binding binding;
+    r = peers_binding(sandbox, stored, &ranges, &binding, err);
+    if (r < 0)
+        return r;
     binding.slot = request->slot;
     bus_reply(caller, &binding.base);
     return 0;
@@ -55,12 +60,26 @@ int rpc_audit_add(void *context, const struct bus_caller *caller, const void *me
         return error_refuse(err, ERROR_INVALID, "malformed sandbox ID");
 
     json_auto_t *records = json_array();
-    for (size_t i = 0; i < request->n_events; i++)
-        if (json_array_append_new(records, audit_record_of_traffic(request->events[i])) < 0)
+    CLEANUP(freep) Bus__Connection **connections = calloc(request->n_events + 1, sizeof(void *));
+    size_t connection_count = 0;
+    if (!connections)
+        return error_no_memory(err);
+    for (size_t i = 0; i < request->n_events; i++) {
+        Bus__AuditEvent *event = request->events[i];
+        if (event->connection) {
+            event->connection->time_ms = event->time_ms;
+            connections[connection_count++] = event->connection;
+        } else if (json_array_append_new(records, audit_record_of_traffic(event)) < 0) {
             return error_refuse(err, ERROR_INVALID, "event %zu is not of a kind that a gateway may add", i);
+        }
+    }
     char once[ID_SIZE];
     text_format(once, sizeof(once), "%" PRIx64, request->batch);
-    int r = audit_append(worker->audit, id, records, once, err);
+    int r = connection_count == 0 ? 0
+                                  : db_add_connections(worker->db, id.text, connections, connection_count,
+                                                       worker->settings->connection_records, err);
+    if (r == 0 && json_array_size(records) > 0)
+        r = audit_append(worker->audit, id, records, once, err);
     return r < 0 ? r : outbox_reply(worker->outbox, caller, &((Bus__Empty)BUS__EMPTY__INIT).base, err);
 }
 

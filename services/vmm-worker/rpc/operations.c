@@ -13,6 +13,7 @@
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/rpc/rpc.h"
 #include "services/vmm-worker/snapshot/inheritance.h"
+#include "services/vmm-worker/tenancy/standing.h"
 
 #include <string.h>
 
@@ -129,13 +130,26 @@ static int accept_create(struct sandbox *sandbox, const struct ids *ids, const B
     return r;
 }
 
+/* A size that is never allowed claims nothing: it fails the operation. Nor does a repeat. */
+static int quota_claim_create(struct worker *worker, const struct ids *ids, const Bus__CreateRequest *request,
+                              struct error *err)
+{
+    Bus__Resources size = capacity_fill_size(worker->capacity, request->resources);
+    if (capacity_check_size(worker->capacity, &size, err) < 0 || is_known(worker, ids, err) != 0)
+        return 0;
+    struct quota_claim claim = { ids->tenant.text, ids->sandbox.text, ids->sandbox.text, sandbox_amounts(&size, 1) };
+    return standing_claim(worker, &claim, err);
+}
+
 static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus__CreateRequest *request,
                          struct error *err)
 {
-    /* This may ask the blob store, so it comes before the lock. A repeat succeeds without it. */
+    /* These may ask the blob store and the registry, so they come before the lock. A repeat succeeds without them. */
     CLEANUP(message_freep) Bus__CreateRequest *filled = NULL;
     struct error refusal = { 0 };
-    int inherited = request->snapshot_id[0] ? inheritance_fill_request(worker, request, &filled, &refusal) : 0;
+    int vetted = request->snapshot_id[0] ? inheritance_fill_request(worker, request, &filled, &refusal) : 0;
+    if (vetted >= 0)
+        vetted = quota_claim_create(worker, ids, filled ? filled : request, &refusal);
 
     LOCK_SCOPE(&worker->admission_lock);
     CLEANUP(sandbox_unrefp) struct sandbox *sandbox = registry_find(worker->registry, ids->sandbox.text);
@@ -148,13 +162,13 @@ static int admit_sandbox(struct worker *worker, const struct ids *ids, const Bus
     if (sandbox)
         return error_refuse(err, ERROR_CONFLICT, "a sandbox with this ID exists");
 
-    if (inherited < 0) {
+    if (vetted < 0) {
         /* After these two kinds a scheduler cannot know that nothing was kept, and leaves the owner. */
         bool is_in_doubt = refusal.kind == ERROR_UNAVAILABLE || refusal.kind == ERROR_TIMEOUT;
         if (is_in_doubt && db_disown(worker->db, ids->sandbox.text, err) >= 0)
             outbox_kick(worker->outbox);
         *err = refusal;
-        return inherited;
+        return vetted;
     }
     if (filled)
         request = filled;
@@ -174,8 +188,14 @@ int rpc_create(void *worker, const struct bus_caller *caller, const void *messag
     const Bus__CreateRequest *request = message;
     struct ids ids;
     int r = parse_ids(request->target, request->operation_id, &ids, err);
-    if (r >= 0)
-        r = admit_sandbox(worker, &ids, request, err);
+    if (r < 0)
+        return r;
+    r = admit_sandbox(worker, &ids, request, err);
+    /* Otherwise its job settles the claim. */
+    CLEANUP(sandbox_unrefp)
+    struct sandbox *sandbox = registry_find(((struct worker *)worker)->registry, ids.sandbox.text);
+    if (!sandbox)
+        standing_settle(worker, ids.tenant.text, ids.sandbox.text);
     return r < 0 ? r : reply_when_ended(worker, caller, &ids, request->wait_ms, err);
 }
 

@@ -43,6 +43,11 @@ static const struct bus_method methods[] = {
     { "fence", &bus__target__descriptor, rpc_fence },
     { "cordon", &bus__cordon_request__descriptor, rpc_cordon },
     { "rejoin", &bus__empty__descriptor, rpc_rejoin },
+    { "rebuild", &bus__empty__descriptor, rpc_rebuild },
+    { "tenant_review", &bus__tenant_request__descriptor, rpc_tenant_review },
+    { "tenant_erase", &bus__tenant_request__descriptor, rpc_tenant_erase },
+    { "audit_logs", &bus__tenant_request__descriptor, rpc_audit_logs },
+    { "trace", &bus__trace_request__descriptor, rpc_trace },
 };
 
 int rpc_serve(struct worker *worker, struct error *err)

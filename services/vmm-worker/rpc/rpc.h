@@ -14,7 +14,8 @@ rpc_handler rpc_session_create, rpc_session_get, rpc_session_attach, rpc_session
     rpc_session_list;
 rpc_handler rpc_policy_get, rpc_binding, rpc_audit, rpc_audit_add;
 rpc_handler rpc_snapshot_delete;
-rpc_handler rpc_slots, rpc_evacuate;
+rpc_handler rpc_slots, rpc_evacuate, rpc_rebuild;
+rpc_handler rpc_tenant_review, rpc_tenant_erase, rpc_audit_logs, rpc_trace;
 rpc_handler rpc_cordon, rpc_rejoin;
 
 /* A cordon outlasts a restart. */

@@ -3,6 +3,7 @@
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
+#include "services/vmm-worker/db/meters.h"
 
 int db_insert_snapshot(struct db *db, const Bus__StoredSnapshot *stored, struct error *err)
 {
@@ -12,6 +13,8 @@ int db_insert_snapshot(struct db *db, const Bus__StoredSnapshot *stored, struct 
                              SQL_TEXT(record->label), SQL_TEXT(record->tier), SQL_TEXT(record->name),
                              SQL_MESSAGE(record), SQL_MESSAGE(stored)),
                     err);
+    if (r >= 0)
+        r = db_meter_snapshot(db, record, err);
     if (r < 0 || !record->bundle[0])
         return r;
     return sql_run(db->sql, "REPLACE INTO bundles VALUES (?, ?, 'used')",
@@ -39,13 +42,15 @@ int db_adopt_snapshot(struct db *db, Bus__Snapshot *record, bool is_announced, s
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
-int db_run_on_snapshot(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err)
+int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = sql_begin(db->sql, &transaction, err);
     if (r >= 0)
         r = db_run_each(db, texts, count, id, err);
+    if (r >= 0)
+        r = db_remove_meter(db, id, clock_unix_ms(), err);
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
@@ -53,7 +58,7 @@ int db_disown_snapshot(struct db *db, const char *id, struct error *err)
 {
     static const char *const texts[] = { "DELETE FROM snapshots WHERE id = ?",
                                          "DELETE FROM bundles WHERE sandbox_id = ? AND state = 'used'" };
-    return db_run_on_snapshot(db, texts, ARRAY_SIZE(texts), id, err);
+    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, err);
 }
 
 int db_query_snapshot_id(struct db *db, const char *text, const struct sql_value *args, struct snapshot_id *out,

@@ -19,5 +19,5 @@ int db_find_archived_snapshot(struct db *db, const char *sandbox_id, struct snap
 int db_query_snapshot_id(struct db *db, const char *text, const struct sql_value *args, struct snapshot_id *out,
                          struct error *err);
 
-/* Runs the statements, which take the ID, as one transaction. */
-int db_run_on_snapshot(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err);
+/* Runs the statements, which take the ID, and removes its meter, as one transaction. */
+int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err);

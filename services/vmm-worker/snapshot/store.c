@@ -12,6 +12,7 @@
 #include "services/vmm-worker/snapshot/archive.h"
 #include "services/vmm-worker/snapshot/visitors.h"
 #include "services/vmm-worker/storage/file.h"
+#include "services/vmm-worker/tenancy/bookkeeper.h"
 
 #include <string.h>
 
@@ -141,6 +142,7 @@ void snapshots_sweep(struct worker *worker)
         if (r < 0)
             break;
         sweep_kick(worker->sweep);
+        bookkeeper_kick(worker->bookkeeper);
     }
     if (r < 0)
         log_warn("cannot sweep the deleted snapshots: %s", err.message);

@@ -98,7 +98,7 @@ int manifest_read(const char *directory, struct manifest *out, struct error *err
     return r < 0 ? r : manifest_parse(text, size, out, err);
 }
 
-static size_t series_length(const char *version)
+size_t version_series_length(const char *version)
 {
     size_t major = strcspn(version, ".");
     return version[major] ? major + 1 + strcspn(version + major + 1, ".") : major;
@@ -106,13 +106,14 @@ static size_t series_length(const char *version)
 
 static bool is_same_series(const char *a, const char *b)
 {
-    return series_length(a) == series_length(b) && strncmp(a, b, series_length(a)) == 0;
+    return version_series_length(a) == version_series_length(b) && strncmp(a, b, version_series_length(a)) == 0;
 }
 
 void manifest_compatibility(const struct manifest *manifest, char out[COMPATIBILITY_SIZE])
 {
-    text_format(out, COMPATIBILITY_SIZE, "%s %.*s, %s, %s", manifest->driver, (int)series_length(manifest->vmm_version),
-                manifest->vmm_version, manifest->accel, manifest->cpu_model);
+    text_format(out, COMPATIBILITY_SIZE, "%s %.*s, %s, %s", manifest->driver,
+                (int)version_series_length(manifest->vmm_version), manifest->vmm_version, manifest->accel,
+                manifest->cpu_model);
 }
 
 static int refuse_foreign(const char *what, const char *theirs, const char *ours, struct error *err)

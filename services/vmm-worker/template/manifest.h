@@ -30,6 +30,9 @@ bool machine_size_equals(struct machine_size a, struct machine_size b);
 /* Of a VM that this host would start now. */
 struct manifest manifest_of_host(const struct driver *driver, const struct host_cpu *cpu, struct machine_size size);
 
+/* Of the MAJOR.MINOR at its start. */
+size_t version_series_length(const char *version);
+
 /* Two manifests give the same text just when manifest_check_host() accepts one for the other. */
 #define COMPATIBILITY_SIZE 256
 void manifest_compatibility(const struct manifest *manifest, char out[COMPATIBILITY_SIZE]);

@@ -69,9 +69,9 @@ static void a_wrong_password_is_named(void **state)
     (void)state;
     struct bus *other = NULL;
     struct error err = { 0 };
-    assert_true(bus_connect(URL, "guess", deadline_in(PATIENCE_MS), &other, &err) < 0);
+    assert_true(bus_connect(&(struct bus_access){ URL, "guess" }, deadline_in(PATIENCE_MS), &other, &err) < 0);
     assert_int_equal(err.kind, ERROR_UNAUTHORIZED);
-    assert_int_equal(bus_connect(URL, "secret", deadline_in(PATIENCE_MS), &other, &err), 0);
+    assert_int_equal(bus_connect(&(struct bus_access){ URL, "secret" }, deadline_in(PATIENCE_MS), &other, &err), 0);
     bus_freep(&other);
 }
 
@@ -120,7 +120,9 @@ static void on_a_cluster_a_silent_scheduler_is_asked_again(void **state)
     struct error err = { 0 };
     CLEANUP(bus_freep) struct bus *other = NULL;
     assert_int_equal(bus_serve(bus, SUBJECT_SCHEDULER, &forgetful, 1, 1, &count, &err), 0);
-    assert_int_equal(bus_connect(URL ", nats://127.0.0.1:4223", "secret", deadline_in(PATIENCE_MS), &other, &err), 0);
+    assert_int_equal(bus_connect(&(struct bus_access){ URL ", nats://127.0.0.1:4223", "secret" },
+                                 deadline_in(PATIENCE_MS), &other, &err),
+                     0);
     assert_int_equal(bus_call(other, SUBJECT_SCHEDULER ".echo", NULL, NULL, NULL, deadline_in(PATIENCE_MS), &err), 0);
 }
 

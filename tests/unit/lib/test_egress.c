@@ -25,13 +25,24 @@ static void only_the_operator_opens_an_inner_address(void **state)
     assert_int_equal(ranges_parse("2001:db8::/32, 10.1.0.0/16", &some, &err), 0);
 
     for (size_t i = 0; i < ARRAY_SIZE(inner); i++) {
-        assert_non_null(reach_refusal(inet_addr(inner[i]), &none, &own));
-        assert_non_null(reach_refusal(inet_addr(inner[i]), &some, &own));
-        assert_null(reach_refusal(inet_addr(inner[i]), &all, &own));
+        assert_non_null(reach_refusal(inet_addr(inner[i]), &(struct reach){ &none, &none, &none, &own }));
+        assert_non_null(reach_refusal(inet_addr(inner[i]), &(struct reach){ &some, &some, &none, &own }));
+        assert_null(reach_refusal(inet_addr(inner[i]), &(struct reach){ &all, &none, &none, &own }));
     }
     for (size_t i = 0; i < ARRAY_SIZE(outer); i++)
-        assert_null(reach_refusal(inet_addr(outer[i]), &none, &own));
-    assert_null(reach_refusal(inet_addr("10.1.255.255"), &some, &own));
+        assert_null(reach_refusal(inet_addr(outer[i]), &(struct reach){ &none, &none, &none, &own }));
+    assert_null(reach_refusal(inet_addr("10.1.255.255"), &(struct reach){ &some, &none, &none, &own }));
+    assert_null(reach_refusal(inet_addr("10.1.255.255"), &(struct reach){ &none, &some, &none, &own }));
+
+    /* A tenant's range opens only what is private, and nothing opens the pool's addresses. */
+    static const char *const never[] = { "127.0.0.1", "169.254.169.254", "100.100.100.200", "168.63.129.16",
+                                         "0.0.0.0" };
+    for (size_t i = 0; i < ARRAY_SIZE(never); i++)
+        assert_non_null(reach_refusal(inet_addr(never[i]), &(struct reach){ &none, &all, &none, &own }));
+    in_addr_t hosts = ((const struct sockaddr_in *)own.ifa_addr)->sin_addr.s_addr;
+    assert_non_null(reach_refusal(hosts, &(struct reach){ &none, &all, &none, &own }));
+    assert_non_null(reach_refusal(inet_addr("10.1.0.1"), &(struct reach){ &all, &all, &some, &own }));
+    assert_null(reach_refusal(inet_addr("10.2.0.1"), &(struct reach){ &all, &all, &some, &own }));
 }
 
 static void a_name_is_never_an_address(void **state)

@@ -3,6 +3,7 @@
 #include "services/api/e2b/control/control.h"
 #include "services/api/e2b/query.h"
 #include "services/api/http/json_text.h"
+#include "services/api/http/time_text.h"
 #include "services/api/json/field.h"
 #include "services/api/json/value.h"
 
@@ -36,7 +37,7 @@ static int add_lines(const Bus__AuditPage *page, uint64_t start_ms, uint64_t lim
     for (size_t i = 0; i < page->n_records && json_array_size(lines) < limit; i++) {
         CLEANUP(json_decrefp) json_t *record = json_loads(page->records[i], 0, NULL);
         int64_t time_ms = 0;
-        if (e2b_time_parse(text_of(record, "time"), &time_ms) == 0 && time_ms >= (int64_t)start_ms &&
+        if (time_text_parse(text_of(record, "time"), &time_ms) == 0 && time_ms >= (int64_t)start_ms &&
             json_array_append_new(lines, line_of(record)) < 0)
             return error_no_memory(err);
     }

@@ -9,6 +9,7 @@
 #include "services/api/e2b/control/snapshots.h"
 #include "services/api/e2b/query.h"
 #include "services/api/http/list.h"
+#include "services/api/http/time_text.h"
 #include "services/api/json/field.h"
 #include "services/api/spec/sandbox_spec.h"
 
@@ -75,7 +76,7 @@ static int parse_listing(const struct e2b_request *request, struct listing *out,
     if (out->states == 0)
         out->states = 1U << E2B_RUNNING | 1U << E2B_PAUSED;
     const char *time = http_query(request->http, "startedAfter");
-    if (time && e2b_time_parse(time, &out->started_after_ms) < 0)
+    if (time && time_text_parse(time, &out->started_after_ms) < 0)
         return field_refuse(err, "startedAfter", "must be a time such as 2030-01-31T12:00:00Z");
     const char *template = http_query(request->http, "template");
     return template && *template ? e2b_name_parse(template, "template", &out->template, err) : 0;

@@ -5,6 +5,7 @@
 #include "lib/text.h"
 #include "services/api/core/access.h"
 #include "services/api/core/directory.h"
+#include "services/api/core/tenant.h"
 #include "services/api/e2b/envd/connect.h"
 #include "services/api/json/field.h"
 #include "services/api/spec/command_spec.h"
@@ -152,7 +153,7 @@ int envd_user_parse(const char *header, struct arena *arena, const char **out, s
 int envd_admit(struct e2b_request *request, struct error *err)
 {
     int r = check_credential(request, err);
-    if (r < 0)
+    if (r < 0 || (r = tenant_admit(request->core, request->guest.sandbox.tenant, true, err)) < 0)
         return r;
     const char *header = http_header(request->http, "Authorization");
     if (!connect_is_call(request->http))

@@ -46,10 +46,10 @@ int e2b_upload_link(struct e2b_request *request, struct error *err)
     if (r < 0 && err->kind != ERROR_NOT_FOUND)
         return r;
 
-    const char *host = http_header(request->http, "Host"), *scheme = http_header(request->http, "X-Forwarded-Proto");
+    const char *host = http_header(request->http, "Host");
     json_t *url = json_sprintf("%s://%s/templates/%s/files/%s?tenant=%s&expires=%" PRIu64 "&signature=%s",
-                               scheme && strcmp(scheme, "https") == 0 ? scheme : "http", host ? host : "",
-                               template.name, key, request->tenant.text, expires_ms, signature.text);
+                               http_is_secure(request->http) ? "https" : "http", host ? host : "", template.name, key,
+                               request->tenant.text, expires_ms, signature.text);
     return e2b_reply(request, 201, json_pack("{sb so}", "present", r == 0, "url", url), err);
 }
 

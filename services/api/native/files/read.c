@@ -43,7 +43,7 @@ int files_reply_download(struct request *request, const struct guest_ref *guest,
 
     struct error refusal = { 0 };
     field_refuse(&refusal, "Range", "lies outside the file's %" PRIu64 " bytes", download_size_bytes(download));
-    r = request_reply(request, 416, failure_to_control_json(&refusal, request->id), err);
+    r = request_reply(request, 416, failure_to_control_json(&refusal, http_request_id(request->http)), err);
     return r < 0 ? r : content_add_size(request->http, download, err);
 }
 

@@ -11,15 +11,6 @@
 
 #include <string.h>
 
-static const char *host_state(const Bus__Host *host)
-{
-    if (host->is_lost)
-        return "lost";
-    if (host->is_cordoned)
-        return "cordoned";
-    return host->accepting ? "ready" : "unready";
-}
-
 static json_t *host_to_json(const Bus__Host *host)
 {
     const struct member members[] = {
@@ -98,6 +89,12 @@ int handle_host_cordon(struct request *request, struct error *err)
 int handle_host_uncordon(struct request *request, struct error *err)
 {
     return cordon_set(request, false, err);
+}
+
+int handle_host_rebuild(struct request *request, struct error *err)
+{
+    int r = fleet_rebuild(request->core, request_param(request, "host"), err);
+    return r < 0 ? r : http_reply(request->http, 204, NULL, "", 0, err);
 }
 
 static json_t *departure_to_json(const struct departure *departure)

@@ -9,3 +9,4 @@ int handle_host_cordon(struct request *request, struct error *err);
 int handle_host_uncordon(struct request *request, struct error *err);
 int handle_host_drain(struct request *request, struct error *err);
 int handle_host_forget(struct request *request, struct error *err);
+int handle_host_rebuild(struct request *request, struct error *err);

@@ -79,6 +79,9 @@ int handle_audit_log(struct request *request, struct error *err)
 {
     static const char *const kinds[] = { "lifecycle", "exec", "dns", "egress", "credential", NULL };
     static const char *const verdicts[] = { "allow", "deny", NULL };
+    int r = request_take_tenant(request, err);
+    if (r < 0)
+        return r;
     struct audit_reader *reader = arena_alloc(&request->arena, 1, sizeof(*reader));
     if (!reader)
         return error_no_memory(err);
@@ -100,7 +103,7 @@ int handle_audit_log(struct request *request, struct error *err)
     reader->query.after = last_event_id == SSE_NO_ID ? page.after.number : (uint64_t)last_event_id;
     reader->query.limit = page.limit;
 
-    int r = audit_fetch(&reader->sandbox, &reader->query, &reader->page, err);
+    r = audit_fetch(&reader->sandbox, &reader->query, &reader->page, err);
     if (r < 0)
         return r;
     return streams ? sse_reply(request->http, 200, stream_records, reader, err)

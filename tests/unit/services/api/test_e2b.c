@@ -4,6 +4,7 @@
 #include "services/api/e2b/address.h"
 #include "services/api/e2b/control/network_spec.h"
 #include "services/api/e2b/query.h"
+#include "services/api/http/time_text.h"
 #include "tests/unit/unit.h"
 
 #define DIGITS "0192f3a4b5c67d8e9f00112233445566"
@@ -33,12 +34,12 @@ static void a_time_has_a_fraction_and_a_zone(void **state)
 {
     (void)state;
     int64_t ms = 0;
-    assert_int_equal(e2b_time_parse("1970-01-02T01:30:00.2509+01:30", &ms), 0);
+    assert_int_equal(time_text_parse("1970-01-02T01:30:00.2509+01:30", &ms), 0);
     assert_int_equal(ms, 86400250);
-    assert_int_equal(e2b_time_parse("1970-01-01T00:00:01Z", &ms), 0);
+    assert_int_equal(time_text_parse("1970-01-01T00:00:01Z", &ms), 0);
     assert_int_equal(ms, 1000);
-    assert_int_equal(e2b_time_parse("1970-01-01T00:00:01", &ms), -EINVAL);
-    assert_int_equal(e2b_time_parse("1970-01-01T00:00:01Zx", &ms), -EINVAL);
+    assert_int_equal(time_text_parse("1970-01-01T00:00:01", &ms), -EINVAL);
+    assert_int_equal(time_text_parse("1970-01-01T00:00:01Zx", &ms), -EINVAL);
 }
 
 static void sandboxes_that_share_a_key_share_no_token(void **state)

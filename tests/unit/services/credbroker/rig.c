@@ -24,7 +24,7 @@ int rig_start(void **state)
         char directory[64];
         text_format(directory, sizeof(directory), "%s/%zu", rig_directory, i);
         broker->store.bus = nats_server_connect();
-        broker->keyring = (struct keyring){ &broker->store, .master_key = master_key };
+        broker->keyring = (struct keyring){ &broker->store, .masters = { 1, { master_key } } };
         assert_int_equal(replica_open(directory, &broker->store.replica, UNREAD), 0);
         assert_int_equal(sql_run(broker->store.replica, "PRAGMA synchronous = OFF", NULL, UNREAD), 0);
         assert_int_equal(store_follow(&broker->store, UNREAD), 0);

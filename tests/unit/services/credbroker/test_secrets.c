@@ -117,7 +117,7 @@ static bool opens_under_master_key(const char *tenant, const char *context)
 {
     CLEANUP(entry_clear) struct entry found = { 0 };
     assert_int_equal(secret_find(&brokers[0].store, tenant, "git", &found, &err), 0);
-    return seal_opens(&brokers[0].keyring.master_key, context, span_of_field(found.record->secret->sealed));
+    return seal_opens(brokers[0].keyring.masters.keys, context, span_of_field(found.record->secret->sealed));
 }
 
 static void a_tenants_key_takes_over_from_the_master_key(void **state)

@@ -1,6 +1,7 @@
 #include "lib/cleanup.h"
 #include "lib/digest.h"
 #include "lib/text.h"
+#include "services/credbroker/copies.h"
 #include "services/credbroker/keys.h"
 #include "services/credbroker/lineage.h"
 #include "services/credbroker/secret_store.h"
@@ -49,13 +50,13 @@ static void a_key_has_one_tenant_for_good(void **state)
 static int name_append(const struct entry *entry, void *suffix, struct error *err)
 {
     char name[128];
-    bool is_there = entry->record->body_case == BUS__RECORD__BODY_ACCOUNT;
-    text_format(name, sizeof(name), "%s%s", is_there ? entry->record->account->name : "", (const char *)suffix);
+    bool is_there = entry->record->body_case == BUS__RECORD__BODY_NAMING;
+    text_format(name, sizeof(name), "%s%s", is_there ? entry->record->naming->name : "", (const char *)suffix);
     Bus__Tenant tenant = BUS__TENANT__INIT;
     tenant.name = name;
     Bus__Record next = BUS__RECORD__INIT;
-    next.body_case = BUS__RECORD__BODY_ACCOUNT;
-    next.account = &tenant;
+    next.body_case = BUS__RECORD__BODY_NAMING;
+    next.naming = &tenant;
     return entry_write(entry, suffix, &next, err);
 }
 
@@ -69,8 +70,8 @@ static void assert_named(struct broker *broker, const char *id, const char *name
 {
     CLEANUP(entry_clear) struct entry entry = { 0 };
     assert_int_equal(store_read(&broker->store, record_key_of("tenant", id), &entry, UNREAD), 0);
-    assert_int_equal(entry.record->body_case, BUS__RECORD__BODY_ACCOUNT);
-    assert_string_equal(entry.record->account->name, name);
+    assert_int_equal(entry.record->body_case, BUS__RECORD__BODY_NAMING);
+    assert_string_equal(entry.record->naming->name, name);
 }
 
 /* The other broker writes between this one's read and its write. Its repeats change nothing. */
@@ -108,7 +109,7 @@ static void the_newest_copy_wins_when_the_bus_has_lost_its_store(void **state)
     assert_named(&brokers[1], "lost", "a");
     assert_int_equal(store_heal(&brokers[0].store, "", UNREAD), 0);
     assert_named(&brokers[1], "lost", "ab");
-    assert_int_equal(keys_publish(&brokers[1].store, UNREAD), 0);
+    assert_int_equal(copies_publish(&brokers[1].store, UNREAD), 0);
     assert_int_equal(look_up("cc"), 1);
 }
 
@@ -141,7 +142,7 @@ static void a_database_of_format_2_is_carried_over(void **state)
     static const uint8_t content[] = "\x0a\x07hunter2";
     CLEANUP(buffer_clear) struct buffer sealed = { 0 };
     struct span plain = { content, sizeof(content) - 1 };
-    assert_int_equal(seal(&brokers[0].keyring.master_key, "t1/s1", plain, &sealed, UNREAD), 0);
+    assert_int_equal(seal(&brokers[0].keyring.masters.keys[0], "t1/s1", plain, &sealed, UNREAD), 0);
     Bus__Grant grant = BUS__GRANT__INIT;
     grant.secret = "git";
     grant.secret_id = "s1";

@@ -194,7 +194,7 @@ static void a_move_takes_every_row_and_the_chain_goes_on_under_the_new_key(void 
     assert_int_equal(number(&there, "SELECT last_event FROM sandboxes"), 1);
 
     MUST(sql_run(here.ledger.db->sql, "DELETE FROM outbox", NULL, &err));
-    MUST(db_forget_sandbox(here.ledger.db, SANDBOX, &err));
+    MUST(db_forget_sandbox(here.ledger.db, SANDBOX, 0, &err));
     MUST(db_scrub(here.ledger.db, &err));
     assert_false(has_marker(&here));
     assert_int_equal(number(&here, "SELECT count(*) FROM (SELECT 1 FROM outbox UNION ALL SELECT 1 FROM operations)"),

@@ -1,4 +1,4 @@
-#include "services/vmm-worker/thread.h"
+#include "lib/thread.h"
 
 #include <pthread.h>
 

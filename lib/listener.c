@@ -1,4 +1,4 @@
-#include "services/api/http/listener.h"
+#include "lib/listener.h"
 
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -44,13 +44,13 @@ static int parse_address(const char *text, struct addrinfo **out, struct error *
     return 0;
 }
 
-int http_address_check(const char *text, struct error *err)
+int listener_check(const char *text, struct error *err)
 {
     CLEANUP(addrinfo_freep) struct addrinfo *info = NULL;
     return parse_address(text, &info, err);
 }
 
-int http_listen(const char *address, struct error *err)
+int listener_open(const char *address, struct error *err)
 {
     CLEANUP(addrinfo_freep) struct addrinfo *info = NULL;
     int r = parse_address(address, &info, err);

@@ -1,0 +1,15 @@
+#include "lib/api_key.h"
+
+#include "lib/random.h"
+#include "lib/text.h"
+
+#include <string.h>
+
+struct api_key api_key_new(void)
+{
+    uint8_t bytes[API_KEY_DIGITS / 2];
+    random_fill(bytes, sizeof(bytes));
+    struct api_key key = { API_KEY_PREFIX };
+    text_hex(bytes, sizeof(bytes), key.text + strlen(API_KEY_PREFIX));
+    return key;
+}

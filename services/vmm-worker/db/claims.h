@@ -1,0 +1,20 @@
+/* What jobs that are under way have been granted of a quota. A claim counts as far as it exceeds the meter with the
+ * same ID, so a thing is counted once while its record takes over from its claim. No claim outlives the worker. */
+#pragma once
+
+#include "proto/tenant.pb-c.h"
+#include "services/vmm-worker/db/db.h"
+
+struct quota_claim {
+    const char *tenant;
+    const char *job; /* The sandbox whose job makes it. */
+    const char *id;
+    Bus__Amounts amounts;
+};
+
+/* Gives all that the tenant holds here. It first adds the claim, unless that has no ID, and sets `more` to its share.
+ */
+int db_claim(struct db *db, const struct quota_claim *claim, Bus__Amounts *held, Bus__Amounts *more, struct error *err);
+
+/* Those with that ID or of that job; with NULL, all. */
+int db_drop_claims(struct db *db, const char *id, struct error *err);
