@@ -1,5 +1,5 @@
 #!/bin/bash
-# packages.sh [--tests | --bench | --lint]: installs those of the distribution's packages that are missing.
+# packages.sh [--tests | --bench | --lint | --deb | --containers]: installs those of the distribution's packages that are missing.
 set -euo pipefail
 # shellcheck source=deploy/common.sh
 . "$(dirname "$0")/common.sh"
@@ -12,7 +12,10 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
     nettle-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs nats-server qemu-system-x86)
-TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps python3-venv)
+TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps prometheus
+    python3-venv)
+TO_PACK=(dpkg-dev)
+FOR_CONTAINERS=(git 'kubernetes-client|kubectl' podman runc)
 TO_BENCH=(nginx runsc socat wrk)
 TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
 
@@ -25,7 +28,7 @@ is_installed() {
 disable_services() {
     local package
     for package; do
-        if [[ $package != @(docker-registry|nats-server|nginx) ]] || ! is_installed "$package"; then
+        if [[ $package != @(docker-registry|nats-server|nginx|prometheus) ]] || ! is_installed "$package"; then
             continue
         elif [[ -d /run/systemd/system ]]; then
             systemctl --quiet disable --now "$package.service"
@@ -68,6 +71,12 @@ case ${1:-} in
     install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_RUN[@]}" "${TO_TEST[@]}"
     # For the outer VM. It is part of QEMU up to 7.2, and a package of its own since.
     [[ -x /usr/lib/qemu/virtiofsd ]] || install_missing virtiofsd
+    ;;
+--deb)
+    install_missing "${TO_BUILD[@]}" "${FOR_IMAGES[@]}" "${TO_PACK[@]}"
+    ;;
+--containers)
+    install_missing "${FOR_CONTAINERS[@]}"
     ;;
 --bench)
     install_missing "${TO_BENCH[@]}"

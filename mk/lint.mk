@@ -6,7 +6,7 @@ LINT_SOURCES = $(sort $(patsubst ./%,%,$(shell find $(FILES) \( -name .git -o -p
 LINT_C = $(filter %.c %.h,$(LINT_SOURCES))
 LINT_PYTHON = $(filter %.py,$(LINT_SOURCES))
 LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
-LINT_SHELL = $(filter %.sh .ci/run,$(LINT_SOURCES))
+LINT_SHELL = $(filter %.sh %/postinst %/prerm .ci/run,$(LINT_SOURCES))
 
 # Other releases lay some lines out differently, and have other checks.
 release_14_of = $(if $(shell command -v $(1)-14),$(1)-14,$(1))
