@@ -3,6 +3,7 @@
 import contextlib
 import os
 import random
+import secrets
 import select
 import subprocess
 import time
@@ -19,6 +20,14 @@ LARGE = 1000, 100_000
 CONNECTIONS = 16
 CREATES_PER_SAMPLE = 1000
 
+# One process plays every worker, so no host's credentials would do for it.
+PLAIN_BUS = """
+listen: "{listen}"
+max_payload: 8MB
+authorization {{ user: berth, password: "{password}", timeout: 30 }}
+jetstream {{ store_dir: "." }}
+"""
+
 
 class SimulatedFleet:
     """Several that run at once each have a `number`."""
@@ -26,10 +35,11 @@ class SimulatedFleet:
     def __init__(self, rig, cleanup, number, hosts, sandboxes):
         bin_dir, scratch = rig.stack.bin_dir, rig.stack.scratch / f"scale-{number}"
         keeper = cleanup.enter_context(contextlib.closing(Keeper()))
-        nats = NatsNode(keeper, scratch / "nats", "127.0.0.1", number)
+        bus, password = f"127.0.0.1:{4222 + number}", secrets.token_hex(16)
+        nats = NatsNode(keeper, scratch / "nats", PLAIN_BUS.format(listen=bus, password=password), number)
         listen = f"127.0.0.1:{7070 + number}"
         settings = {
-            "bus": {"url": nats.url, "password": nats.PASSWORD},
+            "bus": {"url": f"nats://{bus}", "password": password},
             "api": {"listen": listen},
             "broker": {"state_dir": scratch / "credbroker"},
         }
@@ -38,7 +48,7 @@ class SimulatedFleet:
         for daemon in self.daemons:
             daemon.start()
         self.url = f"http://{listen}"
-        env = os.environ | {"BERTH_BUS_URL": nats.url, "BERTH_BUS_PASSWORD": nats.PASSWORD}
+        env = os.environ | {"BERTH_BUS_URL": f"nats://{bus}", "BERTH_BUS_PASSWORD": password}
         self.key = run_berth(rig.stack.berth, ["api-key", "bench"], env, check=True).stdout.strip()
 
         self.workers = subprocess.Popen(

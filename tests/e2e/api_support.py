@@ -1,7 +1,5 @@
 """What the tests of the HTTP API share."""
 
-import hashlib
-import json
 import secrets
 import socket
 import uuid
@@ -47,15 +45,16 @@ def service_settings(stack):
     return dict(entry.split("=", 1) for entry in entries if entry)
 
 
-def add_tenant(stack):
-    """A client with a new tenant's key. No route makes one, so this asks the stack's broker as `berth up` does."""
-    settings = service_settings(stack)
-    key = "e2b_" + secrets.token_hex(20)
-    name = secrets.token_hex(4).encode()
-    key_add_request = b"\x0a\x08" + name + b"\x12\x20" + hashlib.sha256(key.encode()).digest()
-    login = json.dumps({"user": "berth", "pass": settings["BERTH_BUS_PASSWORD"], "verbose": False}).encode()
-    with connect(settings["BERTH_BUS_URL"]) as bus, bus.makefile("rb") as lines:
-        bus.sendall(b"CONNECT %s\r\nSUB answer 1\r\n" % login)
-        bus.sendall(b"PUB broker.key_add answer %d\r\n%s\r\n" % (len(key_add_request), key_add_request))
-        assert any(line.startswith(b"MSG answer") for line in lines)
-    return Api(stack.url, key)
+def add_key(api, role="member", **fields):
+    """A client with another key of the same tenant, or with an operator's key, of `tenant`."""
+    whose = {"tenant": fields.pop("tenant")} if "tenant" in fields else None
+    made = api.post("/v1/keys", {"role": role, **fields}, params=whose, expect=201).json
+    client = Api(api.url, made["key"])
+    client.key_id, client.tenant_id = made["id"], made["tenant_id"]
+    return client
+
+
+def add_tenant(stack, **terms):
+    """A client with the key of a new tenant's admin. The terms are quota and allow_private."""
+    tenant = stack.api.post("/v1/tenants", {"name": secrets.token_hex(4), **terms}, expect=201).json
+    return add_key(stack.api, "admin", tenant=tenant["id"])

@@ -14,8 +14,8 @@ ROOT = Path(__file__).resolve().parents[2]
 TEST_TIMEOUT_S = 600
 LOG_LINES_SHOWN = 25
 
-# `make test-fleet` names that directory.
-collect_ignore = ["fleet"]
+# Each has a make target that names it.
+collect_ignore = ["fleet", "packages"]
 
 open_stacks = []
 was_interrupted = False

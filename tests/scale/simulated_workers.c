@@ -182,7 +182,8 @@ static int simulate(uint64_t hosts, uint64_t sandboxes, struct error *err)
 {
     const char *url = getenv("BERTH_BUS_URL");
     const char *password = getenv("BERTH_BUS_PASSWORD");
-    int r = bus_connect(url ? url : "", password ? password : "", deadline_in(TIMEOUT_MS), &bus, err);
+    int r = bus_connect(&(struct bus_access){ url ? url : "", password ? password : "" }, deadline_in(TIMEOUT_MS), &bus,
+                        err);
     if (r == 0)
         r = buckets_open(bus, deadline_in(TIMEOUT_MS), err);
     if (r < 0)

@@ -72,6 +72,7 @@ def test_each_broker_knows_what_the_other_acknowledged_while_it_was_dead(fleet, 
 def test_a_broker_with_another_master_key_does_not_start(fleet, tmp_path):
     (tmp_path / "master.key").write_text(os.urandom(32).hex())
     own = {"BERTH_BROKER_MASTER_KEY_FILE": str(tmp_path / "master.key"), "BERTH_BROKER_STATE_DIR": str(tmp_path)}
+    own["BERTH_METRICS_BROKER"] = "127.0.0.1:9699"
     command = [fleet.bin_dir / "berth-credbroker", "--config", fleet.brokers[0].config]
     done = subprocess.run(command, env=os.environ | own, capture_output=True, text=True, timeout=scaled(120))
     assert done.returncode != 0

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import secrets
 import signal
 import socket
 import subprocess
@@ -130,27 +129,12 @@ class Service(Daemon):
 
 
 class NatsNode(Daemon):
-    """Node `index` of `count`, all on one address."""
+    """Number `index` on this machine. `settings` is the text of its configuration."""
 
-    PASSWORD = secrets.token_hex(16)
-
-    def __init__(self, keeper, directory, address, index=0, count=1):
+    def __init__(self, keeper, directory, settings, index=0):
         super().__init__(keeper, directory, ["nats-server", "--config", directory / "nats.conf"])
-        self.url = f"nats://{address}:{4222 + index}"
         self._monitor = f"127.0.0.1:{8222 + index}"
-        routes = ", ".join(f'"nats://127.0.0.1:{6222 + other}"' for other in range(count) if other != index)
-        cluster = f'cluster {{ name: berth, listen: "127.0.0.1:{6222 + index}", routes: [{routes}] }}'
-        (directory / "nats.conf").write_text(f"""
-            server_name: {self.name}
-            listen: "{address}:{4222 + index}"
-            http: "{self._monitor}"
-            max_payload: 8MB
-            ping_interval: "3s"
-            ping_max: 3
-            authorization {{ user: berth, password: "{self.PASSWORD}", timeout: 30 }}
-            jetstream {{ store_dir: "{directory}" }}
-            {cluster if count > 1 else ""}
-        """)
+        (directory / "nats.conf").write_text(f'http: "{self._monitor}"\n{settings}\n')
 
     def monitor(self, path):
         with urllib.request.urlopen(f"http://{self._monitor}{path}", timeout=scaled(30)) as reply:

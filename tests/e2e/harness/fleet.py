@@ -1,4 +1,4 @@
-"""A pool of hosts on one machine, started from INI files as an operator would.
+"""A pool of hosts on one machine, with a locked bus. Each part joins by invitation, into a directory of its own.
 
 The run's own network namespace holds NATS, S3 and the APIs, schedulers and brokers. Each host is a namespace with two
 links: one to the bridge on which those listen, and one that is routed to the run's internet.
@@ -24,8 +24,16 @@ from .stack import run_berth
 from .waiting import wait_until
 
 BRIDGE_ADDRESS = "203.0.113.1"
+BUS_NODES = [f"{BRIDGE_ADDRESS}:{4222 + n}" for n in range(3)]
 UPLINKS = "192.0.2"
 HOST_NAMES = ("a", "b", "c")
+PROGRAMS = {
+    "api": "berth-api",
+    "scheduler": "berth-scheduler",
+    "broker": "berth-credbroker",
+    "worker": "berth-vmm-worker",
+    "gateway": "berth-gateway",
+}
 POOL_BYTES = 32 << 30
 SITES_MAX = 4000
 
@@ -40,7 +48,7 @@ def merge(*layers):
 
 
 def read_settings(paths):
-    parser = configparser.ConfigParser(interpolation=None)
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read(paths)
     return {section: dict(parser[section]) for section in parser.sections()}
 
@@ -72,7 +80,7 @@ class Host:
         self._connect(fleet.keeper, number)
 
         own = {
-            "host": {"name": name, "run_dir": run_dir},
+            "host": {"run_dir": run_dir},
             "worker": {
                 "state_dir": self.state_dir,
                 "pool_dir": self.pool,
@@ -82,8 +90,10 @@ class Host:
             },
             "gateway": {"uid_base": self.uid_base + UIDS_FOR_SERVICES + UIDS_FOR_VMS},
         }
-        self.worker = fleet.service(f"worker-{name}", "vmm-worker", own, wrapper=self.enter)
-        self.gateway = fleet.service(f"gateway-{name}", "gateway", own, wrapper=self.enter, user=self.uid_base + 1)
+        own = merge(fleet.join(name), own)
+        here = {"wrapper": self.enter, "address": self.address}
+        self.worker = fleet.service(f"worker-{name}", "worker", own, **here)
+        self.gateway = fleet.service(f"gateway-{name}", "gateway", own, **here, user=self.uid_base + 1)
 
     def _mount_pool(self):
         image = self.dir / "state/pool.img"
@@ -159,7 +169,8 @@ class Fleet:
         self.internet, self.settings = internet, settings
         self.scratch = Path(tempfile.mkdtemp(prefix="berth-fleet-", dir=os.environ.get("TMPDIR", "/var/tmp"))).resolve()
         self.scratch.chmod(0o755)
-        self.daemons, self.hosts, self.apis = [], {}, []
+        self.pool_dir = self.scratch / "pool"
+        self.daemons, self.nats, self.hosts, self.apis = [], [], {}, []
         self.keeper = Keeper()
         self._janitor = Janitor(self.berth, self.scratch, self.scratch)
         self._keys = []
@@ -168,11 +179,38 @@ class Fleet:
         self.daemons.append(daemon)
         return daemon
 
-    def service(self, name, program, settings=None, **options):
-        program = self.bin_dir / f"berth-{program}"
-        return self._add(
-            Service(self.keeper, self.scratch / name, program, merge(self.settings, settings or {}), **options)
-        )
+    def manage(self, *args, **options):
+        """Runs a verb that takes the pool's directory."""
+        return self.cli(*args, "--pool", self.pool_dir, **{"check": True} | options)
+
+    def join(self, machine, *options):
+        """Returns the settings that the machine was given. The options are those of `berth pool invite`."""
+        invitation = self.manage("pool", "invite", machine, *options).stdout
+        self.cli("host", "join", "--root", self.scratch / machine, input=invitation, check=True)
+        return read_settings([self.etc(machine) / "berth.ini"])
+
+    @property
+    def services(self):
+        return [daemon for daemon in self.daemons if isinstance(daemon, Service)]
+
+    def etc(self, machine):
+        return self.scratch / machine / "etc/berth"
+
+    def service(self, name, kind, settings, address=BRIDGE_ADDRESS, **options):
+        """Its metrics are at its `probe_address`."""
+        probe_address = f"{address}:{9700 + len(self.daemons)}"
+        settings = merge(self.settings, {"metrics": {kind: probe_address}}, settings)
+        service = Service(self.keeper, self.scratch / name, self.bin_dir / PROGRAMS[kind], settings, **options)
+        service.kind, service.probe_address = kind, probe_address
+        return self._add(service)
+
+    def _control(self, role, number, settings=None):
+        name = f"{role}-{number}"
+        joined = self.join(name, "--role", role)
+        return self.service(name, role, merge(joined, settings or {}), user=self.hosts["a"].uid_base + 2)
+
+    def join_bus(self, number):
+        self.join(f"nats-{number}", "--role", "bus", "--bus", BUS_NODES[number])
 
     def _lay_network(self):
         run("ip link add fleet up type bridge")
@@ -180,40 +218,36 @@ class Fleet:
         Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
         self.internet.run_inside(f"ip route add {UPLINKS}.0/24 via {HOST_ADDRESS}")
 
-    def _broker(self, number, user):
+    def _broker(self, number):
+        user = self.hosts["a"].uid_base + 2
         state_dir = self.scratch / f"broker-{number}/state"
         state_dir.mkdir(parents=True)
         os.chown(state_dir, user, user)
-        return self.service(f"broker-{number}", "credbroker", {"broker": {"state_dir": state_dir}}, user=user)
+        return self._control("broker", number, {"broker": {"state_dir": state_dir}})
 
     def up(self):
         self._lay_network()
-        self.nats = [
-            self._add(NatsNode(self.keeper, self.scratch / f"nats-{n}", BRIDGE_ADDRESS, n, 3)) for n in range(3)
-        ]
+        self.manage("pool", "init", *(f"--bus={node}" for node in BUS_NODES))
+        for n in range(len(BUS_NODES)):
+            self.join_bus(n)
+            joined = 'include "etc/berth/nats.conf"'
+            self.nats.append(self._add(NatsNode(self.keeper, self.scratch / f"nats-{n}", joined, n)))
         self.s3 = self._add(S3(self.keeper, self.scratch / "s3", BRIDGE_ADDRESS))
         for daemon in self.daemons:
             daemon.spawn()
 
-        master_key = self.scratch / "master.key"
-        master_key.touch(0o600)
-        master_key.write_text(secrets.token_hex(32))
         shared = {
-            "bus": {"url": ", ".join(node.url for node in self.nats), "password": NatsNode.PASSWORD},
+            "log": {"format": "json"},
             "store": {"url": self.s3.url, "access_key": self.s3.access_key, "secret_key": self.s3.secret_key},
             "gateway": {"resolver": DNS_ADDRESS, "upstream_ca": self.internet.ca},
-            "broker": {"master_key_file": master_key},
         }
         self.settings = merge(shared, self.settings)
         for number, name in enumerate(HOST_NAMES):
             self.hosts[name] = Host(self, name, number)
-        user = self.hosts["a"].uid_base + 2
         listeners = [f"127.0.0.1:{7070 + n}" for n in range(2)]
-        self.brokers = [self._broker(n, user) for n in range(2)]
-        self.schedulers = [self.service(f"scheduler-{n}", "scheduler", user=user) for n in range(2)]
-        self.api_servers = [
-            self.service(f"api-{n}", "api", {"api": {"listen": listeners[n]}}, user=user) for n in range(2)
-        ]
+        self.brokers = [self._broker(n) for n in range(2)]
+        self.schedulers = [self._control("scheduler", n) for n in range(2)]
+        self.api_servers = [self._control("api", n, {"api": {"listen": listeners[n]}}) for n in range(2)]
 
         start_all(self.nats)
         start_all(self.daemons)
@@ -230,7 +264,7 @@ class Fleet:
         return vault
 
     def _new_key(self, tenant, *options):
-        key = self.cli("api-key", tenant, "--config", self.brokers[0].config, *options, check=True).stdout.strip()
+        key = self.manage("api-key", tenant, *options).stdout.strip()
         self._keys.append(key)
         return key
 

@@ -1,0 +1,207 @@
+"""The locked bus, through NATS's own client; and keys and certificates that change while all goes on."""
+
+import asyncio
+import base64
+import http.client
+import json
+import os
+import re
+import signal
+import ssl
+import subprocess
+
+import nats
+import pytest
+from harness import scaled, wait_until
+from harness.fleet import BUS_NODES
+from secret_support import HOST, SecretUser
+from websockets.sync.client import connect
+
+
+def fields(*values):
+    """A protobuf message, whose fields are numbered from 1. Each is short text, a small number, or None."""
+
+    def encode(number, value):
+        if isinstance(value, int):
+            return bytes([number << 3, value])
+        return bytes([number << 3 | 2, len(value)]) + value.encode()
+
+    return b"".join(encode(number, value) for number, value in enumerate(values, 1) if value is not None)
+
+
+def on_bus(fleet, machine, work, *, user="host"):
+    """Runs work(client, errors) with that machine's credentials."""
+
+    async def connected():
+        errors = asyncio.Queue()
+        etc = fleet.etc(machine)
+        client = await nats.connect(
+            f"tls://{BUS_NODES[0]}",
+            tls=ssl.create_default_context(cafile=etc / "ca.pem"),
+            user_credentials=str(etc / f"{user}.creds") if user else None,
+            inbox_prefix=f"_INBOX.host.{machine}.test",
+            error_cb=errors.put,
+            allow_reconnect=False,
+            connect_timeout=scaled(30),
+        )
+        try:
+            return await asyncio.wait_for(work(client, errors), scaled(60))
+        finally:
+            await client.close()
+
+    return asyncio.run(connected())
+
+
+async def nothing(*_):
+    pass
+
+
+def test_a_host_can_neither_command_nor_overhear_another(fleet):
+    async def trespass(client, errors):
+        for subject in (
+            "worker.b.act",
+            "worker.b.guest",
+            "gateway.b.attach",
+            "depot.b.build",
+            "scheduler.place",
+            "failover.drain",
+            "broker.lease",
+            "broker.key_add",
+            "broker.from.b.lease",
+            "registry.from.b.write",
+            "$KV.owners.any",
+            "$JS.API.STREAM.MSG.GET.KV_broker",
+        ):
+            await client.publish(subject, b"")
+            assert f'permissions violation for publish to "{subject.lower()}"' in str(await errors.get())
+        for subject in ("worker.b.>", "_INBOX.host.b.>", "_INBOX.api.>", "broker.>", "$KV.>", ">"):
+            await client.subscribe(subject)
+            assert f'permissions violation for subscription to "{subject.lower()}"' in str(await errors.get())
+
+    on_bus(fleet, "a", trespass)
+    with pytest.raises(nats.errors.Error, match="Authorization"):
+        on_bus(fleet, "a", nothing, user=None)
+
+
+def test_a_host_cannot_lease_anothers_secret(fleet, tmp_path):
+    user = SecretUser(fleet, on="b")
+    assert user.uses_it()
+    tenant = user.tenant.get("/v1/tenant").json["id"]
+    # No route shows a grant's ID.
+    fleet.manage("pool", "backup", tmp_path / "backup")
+    records = map(json.loads, (tmp_path / "backup").read_text().splitlines())
+    stored = b"".join(
+        base64.b64decode(record["value"]) for record in records if user.sandbox.id in record.get("key", "")
+    )
+    grant_id = re.search(rb"[0-9a-f]{32}-0", stored)[0].decode()
+
+    def lease(asker, owner):
+        request = fields(tenant, user.sandbox.id, grant_id, HOST, 80, "GET", "/", None, owner, 1)
+        return on_bus(fleet, asker, lambda client, _: client.request(f"broker.from.{asker}.lease", request, 60)).data
+
+    assert b"the value" in lease("b", "b")
+    assert b"only in its own name" in lease("a", "b")
+    assert b"the value" not in lease("a", "a")
+
+
+@pytest.mark.slow
+def test_a_revoked_host_is_shut_out_for_good_and_can_join_again(fleet):
+    host = fleet.hosts["c"]
+    fleet.manage("pool", "revoke", "c")
+    wait_until(lambda: not host.worker.is_running and not host.gateway.is_running, "its services to give up")
+    assert "no longer accepts" in host.worker.log
+    fleet.nats[0].restart()
+    with pytest.raises(nats.errors.Error, match="Authorization"):
+        on_bus(fleet, "c", nothing)
+
+    fleet.join("c")
+    fleet.restore()
+    assert fleet.create(host_labels={"host": "c"}).sh("echo back") == "back\n"
+
+
+def rejoin(fleet, daemon):
+    """As `berth host join` does where there is systemd."""
+    if daemon in fleet.nats:
+        reloads = daemon.log.count("Reloaded server configuration")
+        fleet.join_bus(fleet.nats.index(daemon))
+        os.kill(daemon.pid, signal.SIGHUP)
+        wait_until(lambda: daemon.log.count("Reloaded server configuration") > reloads, "the node to reload")
+        return
+    # A host's gateway comes after its worker, and shares that invitation.
+    if daemon.kind == "worker":
+        fleet.join(daemon.name[-1])
+    elif daemon.kind != "gateway":
+        fleet.join(daemon.name, "--role", daemon.kind)
+    daemon.kill(signal.SIGTERM)
+    daemon.start()
+
+
+@pytest.mark.slow
+def test_the_buss_root_is_replaced_while_a_sandbox_works(fleet):
+    user = SecretUser(fleet, on="a")
+    user.sandbox.sh("echo kept > /dev/shm/note")
+    old_root = (fleet.etc("a") / "ca.pem").read_text()
+    everyone = [*fleet.nats, *fleet.services]
+    for step, daemons in (("add", everyone), ("use", fleet.nats), ("drop", everyone)):
+        fleet.manage("pool", "root", step)
+        for daemon in daemons:
+            rejoin(fleet, daemon)
+            assert user.uses_it(), f"after {daemon.name} in the step {step}"
+    assert old_root not in (fleet.etc("a") / "ca.pem").read_text()
+    fleet.manage("pool", "revoke", "--older", "a")
+    assert user.sandbox.sh("cat /dev/shm/note") == "kept\n"
+    assert user.sandbox.get()["host"] == "a"
+
+
+def test_the_master_key_is_replaced_while_a_secret_is_in_use(fleet):
+    user = SecretUser(fleet)
+    key_file, new_key = fleet.pool_dir / "master.key", os.urandom(32).hex()
+
+    def hand_out(text):
+        key_file.write_text(text)
+        for broker in fleet.brokers:
+            rejoin(fleet, broker)
+            assert user.uses_it()
+
+    hand_out(f"{key_file.read_text()}{new_key}\r\n")
+    assert "Sealed 0 " not in fleet.manage("pool", "rotate-master").stdout
+    assert user.uses_it()
+    hand_out(new_key)
+
+
+def test_the_api_speaks_tls_and_takes_a_new_certificate_with_no_restart(fleet):
+    pem = fleet.scratch / "api.pem"
+
+    def renew():
+        draft = pem.with_suffix(".new")
+        draft.write_bytes(fleet.internet.certificate("localhost").read_bytes())
+        draft.chmod(0o644)
+        draft.rename(pem)
+
+    def dial():
+        connection = http.client.HTTPSConnection("localhost:7071", context=trust, timeout=scaled(60))
+        connection.connect()
+        return connection
+
+    renew()
+    trust = ssl.create_default_context(cafile=fleet.internet.ca)
+    fleet.api_servers[1].restart({"BERTH_API_TLS_CERTIFICATE": str(pem), "BERTH_API_TLS_KEY": str(pem)})
+    access = {"BERTH_URL": "https://localhost:7071", "SSL_CERT_FILE": str(fleet.internet.ca)}
+    sandbox, text = fleet.create(), "x" * 3_000_000
+    assert fleet.cli("exec", "-i", sandbox.id, "--", "cat", env=access, input=text, check=True).stdout == text
+    assert "certificate" in fleet.cli("ls", env=access | {"SSL_CERT_FILE": None}).stderr
+    assert subprocess.run(["curl", "-sf", "http://localhost:7071/health"]).returncode != 0
+
+    attach = fleet.api.post(f"{sandbox.path}/terminal-sessions", {}, expect=201).json["attach"]
+    bearer = {"Authorization": f"Bearer {attach['token']}"}
+    with connect(f"wss://localhost:7071{attach['url']}", ssl=trust, additional_headers=bearer) as terminal:
+        before = dial()
+        serial = before.sock.getpeercert()["serialNumber"]
+        renew()
+        wait_until(lambda: dial().sock.getpeercert()["serialNumber"] != serial, "the new certificate")
+        before.request("GET", "/health")
+        assert before.getresponse().status == 200
+        assert terminal.ping().wait(scaled(60))
+
+    pem.write_text("half a file")
+    wait_until(lambda: dial() and str(pem) in fleet.api_servers[1].log.splitlines()[-1], "a complaint")
