@@ -5,6 +5,7 @@
 #include "lib/text.h"
 
 #define WAIT_MS 20000
+#define TAIL_MS 2000
 /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
 #define MARKER_LIFE_NS (INT64_C(600) * 1000 * 1000 * 1000)
 
@@ -31,18 +32,29 @@ static int entries_visit(struct bus *bus, enum bucket_name bucket, bool has_valu
     kvWatcher *watcher = NULL;
     natsStatus status = kvStore_WatchAll(&watcher, bus->buckets[bucket], &options);
     int r = 1;
-    /* Entries come oldest first, and none marks the end. */
-    while (status == NATS_OK && r > 0) {
+    /* Entries come oldest first. The watcher's own end is a count, which a key that is rewritten meanwhile can miss. */
+    uint64_t seen = 0, end = 0;
+    while (status == NATS_OK && r > 0 && (end == 0 || seen < end)) {
         kvEntry *entry = NULL;
-        status = kvWatcher_Next(&entry, watcher, WAIT_MS);
-        r = entry ? visit(context, entry, err) : 0;
+        status = kvWatcher_Next(&entry, watcher, end ? TAIL_MS : WAIT_MS);
+        if (entry) {
+            seen = kvEntry_Revision(entry);
+            r = visit(context, entry, err);
+        } else if (end && status == NATS_TIMEOUT) {
+            /* The last entry may have expired. */
+            status = NATS_OK;
+            r = 0;
+        } else if (status == NATS_OK) {
+            r = has_values ? bucket_last_sequence(bus, bucket, &end, err) : 0;
+            r = r < 0 ? r : end > 0;
+        }
         kvEntry_Destroy(entry);
     }
     kvWatcher_Destroy(watcher);
     if (status != NATS_OK)
         return error_refuse(err, ERROR_UNAVAILABLE, "cannot read the %s bucket: %s", bucket_name_of(bucket),
                             natsStatus_GetText(status));
-    return r;
+    return r < 0 ? r : 0;
 }
 
 struct visitor {

@@ -25,6 +25,7 @@ int message_pack(const ProtobufCMessage *message, ProtobufCBinaryData *out)
 void packed_clear(ProtobufCBinaryData *packed)
 {
     free(TAKE(packed->data));
+    packed->len = 0;
 }
 
 void *message_copy(const ProtobufCMessage *message)

@@ -140,18 +140,24 @@ json_t *authority_urls(const struct authority *pool)
     return json_stringn((const char *)urls.data, urls.size);
 }
 
+bool authority_enrol(struct authority *pool, const char *role, const char *machine, const char *invitation,
+                     const char *key)
+{
+    char now[32];
+    (void)strftime(now, sizeof now, "%FT%TZ", gmtime(&(time_t){ time(NULL) }));
+    return json_array_append_new(pool->users,
+                                 json_pack("{ss ss ss ss ss sb}", "machine", machine, "role", role, "key", key,
+                                           "invitation", invitation, "invited_at", now, "revoked", false)) == 0;
+}
+
 json_t *authority_admit(struct authority *pool, const char *role, const char *machine, const char *invitation)
 {
     struct nkey user = nkey_new(NKEY_USER);
-    char name[2 * NAME_SIZE], now[32];
+    char name[2 * NAME_SIZE];
     text_format(name, sizeof name, "%s%s%s", role, machine ? "@" : "", machine ? machine : "");
-    (void)strftime(now, sizeof now, "%FT%TZ", gmtime(&(time_t){ time(NULL) }));
     const struct nkey *account = strcmp(role, POOL_SYSTEM_USER) == 0 ? &pool->system : &pool->account;
     json_auto_t *token = nkey_vouch(account, &user, name, permissions_of(role, machine));
-    if (!token ||
-        (machine && json_array_append_new(pool->users, json_pack("{ss ss ss ss ss sb}", "machine", machine, "role",
-                                                                 role, "key", nkey_public(&user).text, "invitation",
-                                                                 invitation, "invited_at", now, "revoked", false)) < 0))
+    if (!token || (machine && !authority_enrol(pool, role, machine, invitation, nkey_public(&user).text)))
         return NULL;
     return json_sprintf("-----BEGIN NATS USER JWT-----\n%s\n------END NATS USER JWT------\n\n"
                         "-----BEGIN USER NKEY SEED-----\n%s\n------END USER NKEY SEED------\n",

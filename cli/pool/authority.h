@@ -47,3 +47,7 @@ json_t *authority_account_token(const struct authority *pool, const struct nkey 
 
 /* Gives the running servers the account as it now is. They then drop every revoked user. */
 int authority_announce(const struct authority *pool, struct error *err);
+
+/* Only notes the machine among the users. A node of the bus has an empty key. False without memory. */
+bool authority_enrol(struct authority *pool, const char *role, const char *machine, const char *invitation,
+                     const char *key);

@@ -132,6 +132,8 @@ int invitation_make(struct authority *pool, const char *machine, unsigned roles,
             continue;
         if (json_array_append_new(names, json_string(name)) < 0)
             return error_no_memory(err);
+        if (role == MACHINE_BUS && !authority_enrol(pool, name, machine, id, ""))
+            return error_no_memory(err);
         r = role == MACHINE_BUS ? bus_add(pool, machine, server, files, err)
                                 : file_put(files, file, authority_admit(pool, name, machine, id), err);
     }

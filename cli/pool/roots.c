@@ -10,7 +10,7 @@
 #include <openssl/pem.h>
 
 #define ROOT_LIFE_DAYS (20 * 365)
-#define SERVER_LIFE_DAYS (2 * 365)
+#define SERVER_LIFE_DAYS (10 * 365)
 #define TRUSTED "ca.pem"
 #define ISSUER "issuer.pem"
 #define NEXT_ISSUER "next-issuer.pem"

@@ -5,17 +5,20 @@
 #include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
+#include "lib/fs.h"
 #include "lib/text.h"
 #include "proto/broker.pb-c.h"
 #include "proto/records.pb-c.h"
 #include "proto/scheduler.pb-c.h"
 #include "proto/template.pb-c.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define BUCKETS_MS 60000
 #define ROTATION_MS 600000
+#define KEY_FILE_MAX_BYTES 4096
 
 static const struct command_option option_lost_host = { "lost-host", 0, OPTION_TEXT, "HOST",
                                                         "Also restore what a host had that will not come back" };
@@ -158,6 +161,25 @@ static int run_restore(const struct arguments *args, struct error *err)
     return r;
 }
 
+/* The operator is about to drop every key but the last of the pool's file, so the brokers must be using that one. */
+static int key_compare(const struct arguments *args, const char *used_digest, struct error *err)
+{
+    struct path path;
+    text_format(path.text, sizeof path.text, "%s/master.key", pool_dir_of(args));
+    CLEANUP(freep) char *text = NULL;
+    if (arguments_has(args, &option_config) || fs_read(path.text, KEY_FILE_MAX_BYTES, &text, NULL) < 0)
+        return 0;
+    size_t end = strlen(text), start;
+    while (end > 0 && !isxdigit((unsigned char)text[end - 1]))
+        end--;
+    for (start = end; start > 0 && isxdigit((unsigned char)text[start - 1]); start--)
+        text[start - 1] = (char)tolower(text[start - 1]);
+    if (strcmp(digest_of(text + start, end - start).hex, used_digest) == 0)
+        return 0;
+    return error_refuse(err, ERROR_PRECONDITION,
+                        "a broker lacks the last key of %s: keep every line, and join the brokers again", path.text);
+}
+
 static int run_rotate_master(const struct arguments *args, struct error *err)
 {
     CLEANUP(bus_freep) struct bus *bus = NULL;
@@ -169,14 +191,14 @@ static int run_rotate_master(const struct arguments *args, struct error *err)
         progress_show("Sealing anew");
         r = bus_call(bus, SUBJECT_BROKER ".master_rotate", NULL, &bus__master_rotation__descriptor, &done,
                      deadline_in(ROTATION_MS), err);
-        if (r < 0 || (done->resealed_count == 0 && round > 0))
+        if (r < 0 || (r = key_compare(args, done->key_digest, err)) < 0 || (done->resealed_count == 0 && round > 0))
             break;
         total += done->resealed_count;
     }
     progress_clear();
     if (r == 0)
-        printf("Sealed %" PRIu64
-               " records anew. The older keys can leave the file; backups from before still need them.\n",
+        printf("Sealed %" PRIu64 " records anew, under the last key in the file. The lines before it can go; older "
+                                 "backups still need them.\n",
                total);
     return r;
 }

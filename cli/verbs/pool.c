@@ -183,13 +183,16 @@ static int run_revoke(const struct arguments *args, struct error *err)
     if (r < 0)
         return r;
     const char *newest = NULL;
+    bool keeps_certificate = false;
     for (size_t i = json_array_size(pool.users); i-- > 0;) {
         json_t *user = json_array_get(pool.users, i);
         if (!field_is(user, "machine", args->operands[0]))
             continue;
         newest = newest ? newest : field_text(user, "invitation");
         bool is_spared = arguments_has(args, &option_older) && field_is(user, "invitation", newest);
-        if (!is_spared && json_object_set_new(user, "revoked", json_true()) < 0)
+        bool is_node = !*field_text(user, "key");
+        keeps_certificate |= is_node && !arguments_has(args, &option_older);
+        if (!is_spared && !is_node && json_object_set_new(user, "revoked", json_true()) < 0)
             return error_no_memory(err);
     }
     if (!newest)
@@ -198,6 +201,10 @@ static int run_revoke(const struct arguments *args, struct error *err)
     r = authority_save(&pool, err);
     if (r == 0 && (r = authority_announce(&pool, err)) < 0)
         return error_wrap(err, r, "it is not yet in force, so run this again");
+    if (r == 0 && keeps_certificate)
+        return error_refuse(err, ERROR_PRECONDITION,
+                            "its services are shut out, but it can still be a node of the bus until the root is "
+                            "replaced: see `berth pool root`");
     if (r == 0)
         puts(args->operands[0]);
     return r;

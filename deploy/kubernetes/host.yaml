@@ -19,16 +19,7 @@ spec:
       containers:
         - name: worker
           image: berth
-          command:
-            - sh
-            - -ec
-            - |
-              # Under cgroup v1 a runtime ends all that it finds in these, and a VM would inherit them.
-              for tasks in /sys/fs/cgroup/devices/tasks /sys/fs/cgroup/freezer/tasks; do
-                if [ -e "$tasks" ]; then echo 0 >"$tasks"; fi
-              done
-              berth-prepare-pool
-              exec berth-vmm-worker --config /etc/berth/berth.ini
+          command: [sh, -c, "berth-prepare-pool && exec berth-vmm-worker --config /etc/berth/berth.ini"]
           env:
             - {name: BERTH_METRICS_WORKER, value: "0.0.0.0:9704"}
             - {name: BERTH_LOG_FORMAT, value: json}

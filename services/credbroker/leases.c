@@ -7,8 +7,27 @@
 #include "services/credbroker/oauth.h"
 #include "services/credbroker/ownership.h"
 #include "services/credbroker/secret_store.h"
+#include "services/credbroker/vouchers.h"
 
 #include <string.h>
+
+/* A fork begins on its parent's host, while the parent exists. */
+static int parent_check(struct store *store, const struct bus_caller *caller, const Bus__GrantsRequest *request,
+                        struct error *err)
+{
+    if (!*caller->host || !*request->parent_id || request->is_deleted)
+        return 0;
+    CLEANUP(entry_clear) struct entry entry = { 0 };
+    int r = store_read(store, record_key_of("holder", request->sandbox_id), &entry, err);
+    if (r < 0 || entry.record->body_case == BUS__RECORD__BODY_HOLDER)
+        return r;
+    r = store_read(store, record_key_of("holder", request->parent_id), &entry, err);
+    if (r < 0 || entry.record->body_case != BUS__RECORD__BODY_HOLDER)
+        return r;
+    if (entry.record->holder->is_deleted)
+        return error_refuse(err, ERROR_FORBIDDEN, "its parent has been deleted");
+    return ownership_check_caller(caller, request->parent_id, err);
+}
 
 int handle_grants_set(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
@@ -17,6 +36,8 @@ int handle_grants_set(void *context, const struct bus_caller *caller, const void
     int r = ownership_check_latest(broker->store.bus, request->sandbox_id, request->generation, err);
     if (r == 0)
         r = ownership_check_caller(caller, request->sandbox_id, err);
+    if (r == 0)
+        r = parent_check(&broker->store, caller, request, err);
     if (r == 0)
         r = lineage_set_grants(&broker->store, request, err);
     if (r < 0)
@@ -92,6 +113,8 @@ int handle_lease(void *context, const struct bus_caller *caller, const void *mes
     CLEANUP(entry_clear) struct entry secret = { 0 };
     CLEANUP(secret_content_freep) Bus__SecretContent *content = NULL;
     int r = admission_check(&broker->store, request, &admission, err);
+    if (r == 0 && admission.grants[0]->secret[0] && *caller->host)
+        r = voucher_check(&broker->store, request->tenant, &admission, err);
     if (r == 0 && admission.grants[0]->secret[0])
         r = secret_reveal(&broker->keyring, request->tenant, admission.grants[0], &secret, &content, err);
     /* Last, so that a request that is refused counts against nobody's rate. */

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* Until then no late message can bring a deleted sandbox back, and every broker has heard of its last child. */
-#define GRACE_MS ((uint64_t)3600 * 1000)
-
 /* NULL if there is none, or it is another tenant's. */
 static const Bus__Holder *holder_of(const Bus__Record *record, const char *tenant)
 {
@@ -65,7 +62,7 @@ static int holder_write(const struct entry *entry, const char *tenant, Bus__Hold
 {
     Bus__Record next = BUS__RECORD__INIT;
     next.tenant = tenant;
-    next.expires_at_ms = holder->is_deleted ? clock_unix_ms() + GRACE_MS : 0;
+    next.expires_at_ms = holder->is_deleted ? clock_unix_ms() + LINEAGE_GRACE_MS : 0;
     next.body_case = BUS__RECORD__BODY_HOLDER;
     next.holder = holder;
     return entry_write(entry, "", &next, err);
@@ -128,6 +125,7 @@ static int join(const struct entry *entry, const Bus__GrantsRequest *request, st
 {
     Bus__Holder empty = BUS__HOLDER__INIT;
     empty.parent_id = request->parent_id;
+    empty.joined_at_ms = clock_unix_ms();
     if (*request->parent_id) {
         CLEANUP(entry_clear) struct entry above = { 0 };
         int r = store_read(entry->store, record_key_of("holder", request->parent_id), &above, err);

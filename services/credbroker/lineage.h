@@ -8,6 +8,9 @@
 
 #define LINEAGE_DEPTH_MAX 256
 
+/* Until then no late message can bring a deleted sandbox back, and every broker has heard of its last child. */
+#define LINEAGE_GRACE_MS ((uint64_t)3600 * 1000)
+
 /* A sandbox that loses more secrets than this revokes all of its secrets in the lines that branched off before. */
 #define LOSSES_MAX 4096
 

@@ -38,6 +38,7 @@ static const struct bus_method methods[] = {
     { "secret_get", &bus__secret_request__descriptor, handle_secret_get },
     { "secret_delete", &bus__secret_request__descriptor, handle_secret_delete },
     { "secret_list", &bus__secret_list_request__descriptor, handle_secret_list },
+    { "vouch", &bus__grants_request__descriptor, handle_vouch },
     { "grants_set", &bus__grants_request__descriptor, handle_grants_set, .is_for_hosts = true },
     { "grants_get", &bus__revocations_request__descriptor, handle_grants_get, .is_for_hosts = true },
     { "revocations", &bus__revocations_request__descriptor, handle_revocations },

@@ -135,6 +135,8 @@ static int start(struct worker *worker, const char *run_dir, struct error *err)
 /* An operation that is cut short is undone and run again at the next start, so this only spares its client that. */
 static void finish(struct worker *worker, struct deadline deadline)
 {
+    worker->is_stopping = true;
+    report_changed(worker->report);
     while (worker->operation_count > 0 && !deadline_passed(deadline))
         deadline_sleep(deadline_in(STOP_POLL_MS));
     audit_drain(worker->audit);

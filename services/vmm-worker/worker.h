@@ -41,6 +41,7 @@ struct worker {
     /* Requests are accepted before this is set, but nothing runs: the sweep at start would take what it made. */
     atomic_bool is_started;
     atomic_bool is_evacuating;
+    atomic_bool is_stopping;
     atomic_bool is_cordoned;
     atomic_uint rolling_count;      /* Sandboxes that are taking a rolling snapshot. */
     atomic_uint operation_count;    /* That are running. */

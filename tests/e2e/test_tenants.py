@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -116,6 +117,22 @@ def test_disks_and_snapshots_fill_the_storage_quota(stack):
         assert "storage_mib" in tenant.post(f"{sandbox.path}/snapshots", {}, expect=429).text
 
 
+@pytest.mark.long
+def test_a_snapshot_is_charged_for_what_it_shared_with_a_deleted_one(stack):
+    tenant = add_tenant(stack, quota={"storage_mib": 20000})
+    with tenant.create() as sandbox:
+        sandbox.sh("head -c 20M /dev/urandom > bulk")
+        first, second = (sandbox.snapshot(snapshot_type="disk") for _ in range(2))
+    assert second["size_bytes"] < 10 << 20
+    tenant.delete(f"/v1/snapshots/{first['id']}", expect=204)
+    both_mib = sum(math.ceil(snapshot["size_bytes"] / (1 << 20)) for snapshot in (first, second))
+    # A change of terms makes every host report at once.
+    stack.api.patch(f"/v1/tenants/{tenant.tenant_id}", {"quota": {"vcpu": 9}}, expect=200)
+    assert held(tenant)["storage_mib"] == both_mib >= 20
+    tenant.delete(f"/v1/snapshots/{second['id']}", expect=204)
+    wait_until(lambda: not any(held(tenant).values()), "the quota to be free")
+
+
 class Account:
     """The test's own: when each step began and ended. Berth's instant lies between the two."""
 
@@ -203,9 +220,13 @@ def test_a_tenant_is_traced_billed_suspended_and_erased(net_stack, upstream, tmp
     berth("audit", "verify", "--file", tmp_path / f"{sandbox.id}.jsonl")
     sandbox.snapshot(snapshot_type="disk")
 
+    acme.post(f"{sandbox.path}/ports/8000/open", {"visibility": "public"}, expect=200)
+    token = acme.post(f"{sandbox.path}/port-sessions", {"port": 8000, "protocol": "http"}, expect=201).json["attach"]
     operator.delete("/v1/tenants/acme", expect=412)
     operator.post("/v1/tenants/acme:suspend", expect=200)
     assert_refused(acme.get("/v1/sandboxes"), 403, "forbidden", reason="tenant_suspended")
+    for path, key in ((f"{sandbox.path}/ports/8000/proxy/", None), (token["url"], token["token"])):
+        assert "tenant_suspended" in acme.get(path, key=key, expect=403).text
     wait_until(lambda: not net_stack.footprint.vms(), "its VM to end")
     operator.post("/v1/tenants/acme:resume", expect=200)
     wait_until(lambda: sandbox.state == "suspended", "it to be listed as suspended")

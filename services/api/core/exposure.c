@@ -4,6 +4,7 @@
 #include "lib/cleanup.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/keyring.h"
+#include "services/api/core/tenant.h"
 #include "services/api/core/worker.h"
 
 const Bus__Exposure *exposure_find(const Bus__Sandbox *sandbox, uint32_t port)
@@ -34,8 +35,10 @@ int exposure_admit(struct core *core, struct sandbox_id id, uint32_t port, const
     bool is_open = exposure && exposure->is_open;
 
     struct tenant_id tenant;
-    if (is_open && exposure->is_public && tenant_id_parse(record->tenant, &tenant) == 0)
-        return directory_locate(core, tenant, id, out, err);
+    if (is_open && exposure->is_public && tenant_id_parse(record->tenant, &tenant) == 0) {
+        r = tenant_admit(core, tenant, false, err);
+        return r < 0 ? r : directory_locate(core, tenant, id, out, err);
+    }
 
     r = keyring_identify(core, key, &tenant, err);
     if (r >= 0)

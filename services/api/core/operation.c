@@ -6,6 +6,7 @@
 #include "lib/text.h"
 #include "services/api/core/directory.h"
 #include "services/api/core/relocation.h"
+#include "services/api/core/secret.h"
 #include "services/api/core/template/resolve.h"
 #include "services/api/core/wakeup.h"
 #include "services/api/core/worker.h"
@@ -102,9 +103,11 @@ int operation_create(const struct operation_caller *caller, const Bus__CreateReq
     Bus__Target target = sandbox_ref_target(&unplaced);
     Bus__CreateRequest create = *request;
     struct snapshot_id snapshot;
+    CLEANUP(message_freep) Bus__NetworkPolicy *vouched = NULL;
     r = template_resolve(caller, &create, &snapshot, err);
-    if (r < 0)
+    if (r < 0 || (r = grants_vouch(caller->core, caller->tenant, unplaced.id, create.network, &vouched, err)) < 0)
         return r;
+    create.network = vouched ? vouched : create.network;
     create.target = &target;
     create.operation_id = operation_id.text;
     create.wait_ms = caller->waits ? WAIT_MS : 0;
@@ -136,6 +139,12 @@ int operation_act(const struct operation_caller *caller, struct sandbox_id id, c
 
     struct operation_id operation_id = claim_operation_id(caller->claim);
     Bus__ActRequest act = *request;
+    Bus__Update update = act.update ? *act.update : (Bus__Update)BUS__UPDATE__INIT;
+    CLEANUP(message_freep) Bus__NetworkPolicy *vouched = NULL;
+    if ((r = grants_vouch(caller->core, caller->tenant, id, update.network, &vouched, err)) < 0)
+        return r;
+    update.network = vouched;
+    act.update = vouched ? &update : act.update;
     act.operation_id = operation_id.text;
     act.wait_ms = caller->waits ? WAIT_MS : 0;
     r = worker_call(&sandbox, "act", &act.base, &bus__operation__descriptor, out, deadline_in(WAIT_MS + CORE_CALL_MS),

@@ -71,3 +71,38 @@ int grants_bind(struct core *core, struct tenant_id tenant, Bus__Policy *policy,
     }
     return 0;
 }
+
+static bool needs_voucher(const Bus__Grant *grant)
+{
+    return grant->secret_id[0] && !grant->voucher[0];
+}
+
+int grants_vouch(struct core *core, struct tenant_id tenant, struct sandbox_id sandbox,
+                 const Bus__NetworkPolicy *network, Bus__NetworkPolicy **out, struct error *err)
+{
+    const Bus__Policy *policy = network ? network->policy : NULL;
+    bool is_needed = false;
+    for (size_t i = 0; policy && i < policy->n_grants; i++)
+        is_needed |= needs_voucher(policy->grants[i]);
+    if (!is_needed)
+        return 0;
+
+    Bus__GrantsRequest request = BUS__GRANTS_REQUEST__INIT;
+    request.tenant = tenant.text;
+    request.sandbox_id = sandbox.text;
+    request.grants = policy->grants;
+    request.n_grants = policy->n_grants;
+    CLEANUP(message_freep) Bus__Vouchers *reply = NULL;
+    int r = bus_call(core->bus, SUBJECT_BROKER ".vouch", &request.base, &bus__vouchers__descriptor, &reply,
+                     deadline_in(CORE_CALL_MS), err);
+    if (r < 0)
+        return r;
+    CLEANUP(message_freep) Bus__NetworkPolicy *copy = message_copy(&network->base);
+    if (!copy)
+        return error_no_memory(err);
+    for (size_t i = 0; i < policy->n_grants && i < reply->n_vouchers; i++)
+        if (needs_voucher(policy->grants[i]))
+            copy->policy->grants[i]->voucher = TAKE(reply->vouchers[i]);
+    *out = TAKE(copy);
+    return 0;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/broker.pb-c.h"
+#include "proto/worker.pb-c.h"
 #include "services/api/core/core.h"
 
 /* `method` is "secret_create", "secret_rotate", "secret_get" or "secret_delete". `out` may be NULL. */
@@ -22,3 +23,8 @@ struct grant_names {
  * `names` has an element for each grant. A secret that the tenant lacks is ERROR_NOT_FOUND. */
 int grants_bind(struct core *core, struct tenant_id tenant, Bus__Policy *policy, struct grant_names *names,
                 struct error *err);
+
+/* Gives a copy, for message_free(), in which each grant that has no voucher has got one for that sandbox. `out` stays
+ * NULL if none needs one. `network` may be NULL. */
+int grants_vouch(struct core *core, struct tenant_id tenant, struct sandbox_id sandbox,
+                 const Bus__NetworkPolicy *network, Bus__NetworkPolicy **out, struct error *err);

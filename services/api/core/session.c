@@ -8,6 +8,7 @@
 #include "services/api/core/directory.h"
 #include "services/api/core/keyring.h"
 #include "services/api/core/relocation.h"
+#include "services/api/core/tenant.h"
 #include "services/api/core/worker.h"
 
 #include <string.h>
@@ -88,7 +89,7 @@ int attachment_open(struct core *core, struct session_id id, const char *credent
         return r;
     struct attachment attachment = { .guest = { .session = id, .client_fd = -1 } };
     r = locate_session(core, id, is_token ? NULL : &caller, &attachment.guest.sandbox, err);
-    if (r < 0)
+    if (r < 0 || (is_token && (r = tenant_admit(core, attachment.guest.sandbox.tenant, false, err)) < 0))
         return r;
 
     struct digest hash = digest_of(credential, strlen(credential));

@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "services/api/core/access.h"
+#include "services/api/core/tenant.h"
 #include "services/api/e2b/failure.h"
 #include "services/api/http/handshake.h"
 #include "services/api/http/list.h"
@@ -21,7 +22,7 @@ static int admit(const struct e2b_request *request, struct error *err)
     const Bus__Sandbox *record = request->record;
     if ((record->ingress && record->ingress->is_public) ||
         access_text_matches(http_header(request->http, TOKEN_HEADER), access_token_of(record, ACCESS_TRAFFIC).text))
-        return 0;
+        return tenant_admit(request->core, request->guest.sandbox.tenant, false, err);
     return error_refuse(err, ERROR_FORBIDDEN, "the sandbox's ports are not public: send its token in " TOKEN_HEADER);
 }
 

@@ -5,6 +5,7 @@
 #include "lib/egress/reach.h"
 #include "lib/snapshot_deletion.h"
 #include "proto/registry.pb-c.h"
+#include "proto/template.pb-c.h"
 
 #include <string.h>
 
@@ -39,7 +40,7 @@ static int handle_addresses(void *context, const struct bus_caller *caller, cons
     return 0;
 }
 
-/* Any host may come to keep a tenant's templates, and their layers lie wherever they were built. */
+/* For the host that keeps a tenant's templates. Their layers lie wherever they were built. */
 static int handle_layer_delete(void *context, const struct bus_caller *caller, const void *message, struct error *err)
 {
     struct registry *registry = context;
@@ -49,6 +50,11 @@ static int handle_layer_delete(void *context, const struct bus_caller *caller, c
                        NULL, err);
     if (r == 0 && !snapshot->is_template)
         r = error_refuse(err, ERROR_FORBIDDEN, "%s is not a layer of a template", snapshot->id);
+    CLEANUP(message_freep) Bus__Catalogue *catalogue = NULL;
+    if (r == 0 && (bucket_get(registry->bus, BUCKET_DEPOTS, snapshot->tenant, &bus__catalogue__descriptor, &catalogue,
+                              NULL, err) < 0 ||
+                   strcmp(catalogue->host, caller->host) != 0))
+        r = error_refuse(err, ERROR_UNAVAILABLE, "this host is not known to keep that tenant's templates");
     if (r == 0)
         r = snapshot_ask_deletion(registry->bus, snapshot, caller->host, deadline_in(DELETE_MS), err);
     if (r == 0)

@@ -42,10 +42,22 @@ static int judge_lease(const struct petition *petition, const void *present, con
     return next != NULL;
 }
 
+/* A move makes a scheduler call other hosts, so only a scheduler may write one. */
+static bool move_is_kept(const Bus__Owner *old, const Bus__Owner *new)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData before = { 0 };
+    CLEANUP(packed_clear) ProtobufCBinaryData after = { 0 };
+    return old && old->move && message_pack(&old->move->base, &before) == 0 &&
+           message_pack(&new->move->base, &after) == 0 && before.len == after.len &&
+           memcmp(before.data, after.data, after.len) == 0;
+}
+
 /* A host may give up what it owns, or name itself for what is nobody's: a fork's child, or what the bus has lost. */
 static int judge_owner(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
     const Bus__Owner *old = present, *new = next;
+    if (new &&new->move && !move_is_kept(old, new))
+        return 0;
     if (old)
         return is_own(petition, old->host) &&
                (!new || (new->generation == old->generation && (!*new->host || is_own(petition, new->host))));
@@ -101,7 +113,7 @@ static int judge_depot(const struct petition *petition, const void *present, con
 {
     (void)err;
     const Bus__Catalogue *old = present, *new = next;
-    return new &&is_own(petition, new->host) && (!old || *old->bundle || is_own(petition, old->host));
+    return new != NULL &&is_own(petition, new->host) && (!old || *old->bundle || is_own(petition, old->host));
 }
 
 /* A bucket with no type is closed to hosts, and one with no judge can only be read. */

@@ -2,6 +2,7 @@
 
 #include "lib/account.h"
 #include "lib/cleanup.h"
+#include "lib/text.h"
 
 #define EXCESS(column) "max(claims." column " - coalesce(meters." column ", 0), 0)"
 
@@ -45,4 +46,23 @@ int db_drop_claims(struct db *db, const char *id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     return sql_run(db->sql, "DELETE FROM claims WHERE ?1 IS NULL OR ?1 IN (id, job)", SQL_ARGS(SQL_TEXT(id)), err);
+}
+
+int db_note_allotted(struct db *db, const char *tenant, bool is_allotted, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    return sql_run(db->sql,
+                   is_allotted ? "INSERT OR IGNORE INTO allotted VALUES (?)" : "DELETE FROM allotted WHERE tenant = ?",
+                   SQL_ARGS(SQL_TEXT(tenant)), err);
+}
+
+int db_next_allotted(struct db *db, struct tenant_id *tenant, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;
+    int r = db_query_row(db, "SELECT tenant FROM allotted WHERE tenant > ? ORDER BY tenant",
+                         SQL_ARGS(SQL_TEXT(tenant->text)), &row, err);
+    if (r > 0)
+        text_copy(tenant->text, ID_SIZE, sql_column_text(row, 0));
+    return r;
 }

@@ -2,6 +2,7 @@
  * same ID, so a thing is counted once while its record takes over from its claim. No claim outlives the worker. */
 #pragma once
 
+#include "lib/id.h"
 #include "proto/tenant.pb-c.h"
 #include "services/vmm-worker/db/db.h"
 
@@ -18,3 +19,10 @@ int db_claim(struct db *db, const struct quota_claim *claim, Bus__Amounts *held,
 
 /* Those with that ID or of that job; with NULL, all. */
 int db_drop_claims(struct db *db, const char *id, struct error *err);
+
+/* Whether the bus may show this host as holding some of the tenant's quota. The next worker reports on all such
+ * tenants, even those of which it has nothing left. */
+int db_note_allotted(struct db *db, const char *tenant, bool is_allotted, struct error *err);
+
+/* Steps `tenant`, which starts empty, through them. Returns 1, 0 at the end, or an error. */
+int db_next_allotted(struct db *db, struct tenant_id *tenant, struct error *err);

@@ -82,6 +82,7 @@ static const char *const migrations[] = {
     "CREATE TABLE claims ("
     "  id TEXT PRIMARY KEY, job TEXT NOT NULL, tenant TEXT NOT NULL, sandboxes INTEGER NOT NULL,"
     "  vcpu INTEGER NOT NULL, memory_mib INTEGER NOT NULL, storage_mib INTEGER NOT NULL) WITHOUT ROWID;"
+    "CREATE TABLE allotted (tenant TEXT PRIMARY KEY) WITHOUT ROWID;"
     "CREATE TABLE connections ("
     "  time_ms INTEGER NOT NULL, source_port INTEGER NOT NULL, address INTEGER NOT NULL, port INTEGER NOT NULL,"
     "  source_address INTEGER NOT NULL, name TEXT NOT NULL, tenant TEXT NOT NULL, sandbox_id TEXT NOT NULL,"

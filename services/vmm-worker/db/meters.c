@@ -140,6 +140,30 @@ int db_remove_meter(struct db *db, const char *id, uint64_t at_ms, struct error 
     return r < 0 ? r : meter_change(db, id, meter.tenant.text, meter.levels, (struct levels){ 0 }, at_ms, err);
 }
 
+int db_bequeath_meter(struct db *db, const char *snapshot_id, uint64_t at_ms, struct error *err)
+{
+    CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;
+    int r =
+        db_query_row(db,
+                     "SELECT heir.record FROM snapshots gone JOIN snapshots heir USING (sandbox_id) WHERE gone.id = ?"
+                     " AND heir.rowid > gone.rowid AND heir.tier = '' AND NOT heir.is_deleted ORDER BY heir.rowid",
+                     SQL_ARGS(SQL_TEXT(snapshot_id)), &row, err);
+    if (r <= 0)
+        return r;
+    const uint8_t *packed = sqlite3_column_blob(row, 0);
+    CLEANUP(message_freep)
+    Bus__Snapshot *heir = bus__snapshot__unpack(NULL, (size_t)sqlite3_column_bytes(row, 0), packed);
+    sql_releasep(&row);
+    struct meter gone, own;
+    if (!heir || !heir->resources)
+        return 0;
+    if ((r = meter_read(db, snapshot_id, &gone, err)) < 0 || (r = meter_read(db, heir->id, &own, err)) < 0)
+        return r;
+    int64_t whole_mib = (int64_t)heir->resources->disk_mib + heir->resources->memory_mib;
+    struct levels next = { .storage_mib = MIN(own.levels.storage_mib + gone.levels.storage_mib, whole_mib) };
+    return meter_change(db, heir->id, heir->tenant, own.levels, next, at_ms, err);
+}
+
 int db_stop_meter(struct db *db, const char *sandbox_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));

@@ -16,6 +16,10 @@ int db_meter_sandbox(struct db *db, const Bus__Sandbox *record, uint64_t at_ms, 
 int db_meter_snapshot(struct db *db, const Bus__Snapshot *record, struct error *err);
 int db_remove_meter(struct db *db, const char *id, uint64_t at_ms, struct error *err);
 
+/* So is this, for a snapshot that is about to be deleted. The next of its sandbox that is kept for good may share all
+ * of its data, and so takes over its charge, up to its own whole size. */
+int db_bequeath_meter(struct db *db, const char *snapshot_id, uint64_t at_ms, struct error *err);
+
 /* The sandbox's VM ended at a time that nobody knows. */
 int db_stop_meter(struct db *db, const char *sandbox_id, struct error *err);
 

@@ -137,7 +137,7 @@ int db_forget_snapshot(struct db *db, const char *id, struct error *err)
         "UPDATE bundles SET state = 'spent' WHERE sandbox_id IN (SELECT id FROM snapshots WHERE id = ? AND is_deleted)",
         "DELETE FROM snapshots WHERE id = ? AND is_deleted",
     };
-    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, err);
+    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, clock_unix_ms(), err);
 }
 
 int db_list_snapshots(struct db *db, int (*visit)(void *context, const Bus__StoredSnapshot *stored, struct error *err),

@@ -1,6 +1,7 @@
 #include "services/vmm-worker/depot/depot.h"
 
 #include "lib/cleanup.h"
+#include "lib/fs.h"
 #include "lib/text.h"
 #include "services/vmm-worker/depot/internal.h"
 
@@ -28,7 +29,13 @@ int depot_erase(const char *tenant, struct error *err)
 {
     LOCK_SCOPE(sql_lock(depot.sql));
     int r = catalogue_refresh(&depot, tenant, false, err);
-    return r < 0 ? r : sql_run(depot.sql, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, err);
+    char uploads[PATH_MAX];
+    if (r < 0 || (r = text_format(uploads, sizeof(uploads), "%s/%s", depot.uploads_dir, tenant)) < 0)
+        return r;
+    r = fs_remove_tree(uploads);
+    if (r < 0 && r != -ENOENT)
+        return error_errno(err, r, "cannot remove %s", uploads);
+    return sql_run(depot.sql, "PRAGMA wal_checkpoint(TRUNCATE)", NULL, err);
 }
 
 int depot_start(const struct worker *worker, struct error *err)

@@ -12,8 +12,19 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The last two limit nothing. A VMM leaves the worker there too, or stopping the worker's unit would kill it. */
-enum role { ROLE_PIDS, ROLE_CPU, ROLE_CPUACCT, ROLE_MEMORY, ROLE_SYSTEMD, ROLE_UNIFIED, ROLE_COUNT };
+/* Those after ROLE_MEMORY limit nothing. A VMM leaves the worker there too, or it would be killed with the worker's
+ * unit or container. */
+enum role {
+    ROLE_PIDS,
+    ROLE_CPU,
+    ROLE_CPUACCT,
+    ROLE_MEMORY,
+    ROLE_SYSTEMD,
+    ROLE_DEVICES,
+    ROLE_FREEZER,
+    ROLE_UNIFIED,
+    ROLE_COUNT
+};
 
 static const char *const v1_options[] = {
     [ROLE_PIDS] = "pids",
@@ -21,6 +32,8 @@ static const char *const v1_options[] = {
     [ROLE_CPUACCT] = "cpuacct",
     [ROLE_MEMORY] = "memory",
     [ROLE_SYSTEMD] = "name=systemd",
+    [ROLE_DEVICES] = "devices",
+    [ROLE_FREEZER] = "freezer",
 };
 
 struct hierarchy {

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define CGROUP_HIERARCHIES_MAX 6
+#define CGROUP_HIERARCHIES_MAX 8
 #define CGROUP_PERIOD_US 100000 /* The kernel's default. */
 
 /* The cgroup that holds the slots' cgroups, in each hierarchy that matters. */

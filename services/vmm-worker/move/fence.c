@@ -85,7 +85,8 @@ int fence_discard(struct sandbox *sandbox, struct error *err)
     /* A copy that was not given up has been replaced at some time, and is not charged for that time too. */
     bool was_released = sandbox->record->upload && sandbox->record->upload->is_released;
     uint64_t until_ms = was_released ? clock_unix_ms() : METER_UNKNOWN_TIME;
-    int r = was_released ? 0 : db_stop_meter(worker->db, sandbox->id.text, err);
+    int r =
+        was_released ? db_accrue_usage(worker->db, until_ms, err) : db_stop_meter(worker->db, sandbox->id.text, err);
     if (r >= 0)
         r = snapshots_disown(worker, sandbox->id.text, err);
     if (r >= 0)

@@ -34,7 +34,7 @@ static int write_report(struct worker *worker, struct error *err)
     host.format = RECORD_FORMAT;
     host.name = worker->host_name;
     host.is_cordoned = worker->is_cordoned;
-    host.accepting = worker->is_started && !worker->is_evacuating && !host.is_cordoned;
+    host.accepting = worker->is_started && !worker->is_evacuating && !worker->is_stopping && !host.is_cordoned;
     host.largest = &(Bus__Resources)BUS__RESOURCES__INIT;
     host.defaults = &(Bus__Resources)BUS__RESOURCES__INIT;
     capacity_describe(worker->capacity, &host);

@@ -42,15 +42,18 @@ int db_adopt_snapshot(struct db *db, Bus__Snapshot *record, bool is_announced, s
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
-int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err)
+int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, uint64_t at_ms,
+                          struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = sql_begin(db->sql, &transaction, err);
+    if (r >= 0 && at_ms != METER_UNKNOWN_TIME)
+        r = db_bequeath_meter(db, id, at_ms, err);
     if (r >= 0)
         r = db_run_each(db, texts, count, id, err);
     if (r >= 0)
-        r = db_remove_meter(db, id, clock_unix_ms(), err);
+        r = db_remove_meter(db, id, at_ms, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
@@ -58,7 +61,7 @@ int db_disown_snapshot(struct db *db, const char *id, struct error *err)
 {
     static const char *const texts[] = { "DELETE FROM snapshots WHERE id = ?",
                                          "DELETE FROM bundles WHERE sandbox_id = ? AND state = 'used'" };
-    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, err);
+    return db_remove_snapshot_by(db, texts, ARRAY_SIZE(texts), id, METER_UNKNOWN_TIME, err);
 }
 
 int db_query_snapshot_id(struct db *db, const char *text, const struct sql_value *args, struct snapshot_id *out,

@@ -20,4 +20,5 @@ int db_query_snapshot_id(struct db *db, const char *text, const struct sql_value
                          struct error *err);
 
 /* Runs the statements, which take the ID, and removes its meter, as one transaction. */
-int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, struct error *err);
+int db_remove_snapshot_by(struct db *db, const char *const *texts, size_t count, const char *id, uint64_t at_ms,
+                          struct error *err);

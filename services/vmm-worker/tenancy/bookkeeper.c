@@ -87,6 +87,9 @@ static int accounts_review(struct worker *worker, bool takes_all, struct error *
     for (bool has_vms; (r = db_next_tenant(worker->db, &tenant, &has_vms, err)) > 0;)
         if ((takes_all || has_vms) && (r = standing_review(worker, tenant.text, err)) < 0)
             break;
+    tenant = (struct tenant_id){ "" };
+    while (takes_all && r == 0 && (r = db_next_allotted(worker->db, &tenant, err)) > 0)
+        r = standing_review(worker, tenant.text, err);
     return r;
 }
 

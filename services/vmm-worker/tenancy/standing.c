@@ -103,6 +103,8 @@ static int report(struct worker *worker, struct standing *standing, const struct
     int r = db_claim(worker->db, claim, &held, &more, err);
     if (r < 0 || (standing->is_reported && amounts_are_zero(&more) && amounts_equal(&held, &standing->reported)))
         return r;
+    if (!amounts_are_zero(&held) && (r = db_note_allotted(worker->db, claim->tenant, true, err)) < 0)
+        return r;
     Bus__AllotRequest request = BUS__ALLOT_REQUEST__INIT;
     request.tenant = claim->tenant;
     request.held = &held;
@@ -113,9 +115,10 @@ static int report(struct worker *worker, struct standing *standing, const struct
                  &bus__account__descriptor, &account, deadline_in(timeout_ms), err);
     standing->is_reported = r == 0;
     standing->reported = held;
-    if (r == 0)
-        account_keep(worker, standing, &account);
-    return r;
+    if (r < 0)
+        return r;
+    account_keep(worker, standing, &account);
+    return amounts_are_zero(&held) ? db_note_allotted(worker->db, claim->tenant, false, err) : 0;
 }
 
 int standing_claim(struct worker *worker, const struct quota_claim *claim, struct error *err)
@@ -177,7 +180,11 @@ static void suspend_if_tenants(struct sandbox *sandbox, void *tenant)
     if (state == BUS__SANDBOX__STATE__SUSPENDED || state == BUS__SANDBOX__STATE__STOPPED ||
         state == BUS__SANDBOX__STATE__FAILED || state == BUS__SANDBOX__STATE__DELETING)
         return;
-    if (operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__SUSPEND, &err) < 0)
+    /* A pause needs no room on the disk, so the guest stops even if the suspend fails. */
+    int r = state == BUS__SANDBOX__STATE__RUNNING
+                ? operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__PAUSE, &err)
+                : 0;
+    if (r < 0 || operation_accept_automatic(sandbox, BUS__OPERATION__ACTION__SUSPEND, &err) < 0)
         log_warn("%s: cannot suspend it for its tenant yet: %s", sandbox->id.text, err.message);
     runner_kick(sandbox);
 }

@@ -12,19 +12,27 @@ import subprocess
 
 import nats
 import pytest
+from api_support import unknown
 from harness import scaled, wait_until
 from harness.fleet import BUS_NODES
 from secret_support import HOST, SecretUser
 from websockets.sync.client import connect
 
+OWNERS_BUCKET = 1
+
+
+def varint(number):
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
 
 def fields(*values):
-    """A protobuf message, whose fields are numbered from 1. Each is short text, a small number, or None."""
+    """A protobuf message, whose fields are numbered from 1. Each is text, bytes, a number, or None."""
 
     def encode(number, value):
         if isinstance(value, int):
-            return bytes([number << 3, value])
-        return bytes([number << 3 | 2, len(value)]) + value.encode()
+            return varint(number << 3) + varint(value)
+        data = value.encode() if isinstance(value, str) else value
+        return varint(number << 3 | 2) + varint(len(data)) + data
 
     return b"".join(encode(number, value) for number, value in enumerate(values, 1) if value is not None)
 
@@ -95,13 +103,43 @@ def test_a_host_cannot_lease_anothers_secret(fleet, tmp_path):
     )
     grant_id = re.search(rb"[0-9a-f]{32}-0", stored)[0].decode()
 
-    def lease(asker, owner):
-        request = fields(tenant, user.sandbox.id, grant_id, HOST, 80, "GET", "/", None, owner, 1)
-        return on_bus(fleet, asker, lambda client, _: client.request(f"broker.from.{asker}.lease", request, 60)).data
+    voucher = re.search(rb"\d{13}\.[0-9a-f]{64}", stored)[0]
+    secret_id = user.tenant.get("/v1/secrets/token").json["id"]
+
+    def ask(asker, service, method, request):
+        subject = f"{service}.from.{asker}.{method}"
+        return on_bus(fleet, asker, lambda client, _: client.request(subject, request, scaled(60))).data
+
+    def lease(asker, owner, sandbox_id=user.sandbox.id):
+        return ask(asker, "broker", "lease", fields(tenant, sandbox_id, grant_id, HOST, 80, "GET", "/", None, owner, 1))
 
     assert b"the value" in lease("b", "b")
     assert b"only in its own name" in lease("a", "b")
-    assert b"the value" not in lease("a", "a")
+    assert b"does not own" in lease("a", "a")
+
+    # Even one that knows every ID, and the voucher, and makes up a sandbox of its own to grant the secret to.
+    def own(sandbox_id, move=None):
+        return ask("a", "registry", "write", fields(OWNERS_BUCKET, sandbox_id, fields(1, "a", 1, move)))
+
+    def grant(sandbox_id, parent_id=None):
+        terms = fields(
+            grant_id, "token", HOST, None, None, None, 1, "X-Key", "{secret}", *[None] * 6, secret_id, voucher
+        )
+        return ask("a", "broker", "grants_set", fields(tenant, sandbox_id, 1, terms, parent_id, None, 1))
+
+    made_up = unknown("sbx")
+    assert b"not the business" in own(user.sandbox.id)
+    assert b"not the business" in own(made_up, move=fields(1, "b"))
+    assert b"not the business" not in own(made_up)
+    assert b"does not own" in grant(user.sandbox.id)
+    assert b"does not own" in grant(made_up, parent_id=user.sandbox.id)
+    grant(made_up)
+    assert b"nothing shows that the tenant made this grant" in lease("a", "a", made_up)
+    ask("a", "registry", "write", fields(OWNERS_BUCKET, made_up, None, 1))
+
+    (child,) = user.sandbox.fork()
+    user.sandbox = child
+    assert user.uses_it()
 
 
 @pytest.mark.slow
@@ -166,6 +204,8 @@ def test_the_master_key_is_replaced_while_a_secret_is_in_use(fleet):
     hand_out(f"{key_file.read_text()}{new_key}\r\n")
     assert "Sealed 0 " not in fleet.manage("pool", "rotate-master").stdout
     assert user.uses_it()
+    key_file.write_text(f"{key_file.read_text()}{os.urandom(32).hex()}")
+    assert "keep every line" in fleet.manage("pool", "rotate-master", check=False).stderr
     hand_out(new_key)
 
 

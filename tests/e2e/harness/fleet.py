@@ -8,7 +8,6 @@ import configparser
 import contextlib
 import functools
 import os
-import secrets
 import signal
 import subprocess
 import tempfile
@@ -16,10 +15,10 @@ from pathlib import Path
 
 from .api import Api
 from .daemons import Keeper, NatsNode, Service
-from .footprint import UID_FIRST, UIDS_FOR_SERVICES, UIDS_FOR_VMS, UIDS_PER_SITE, Footprint
 from .internet import DNS_ADDRESS, HOST_ADDRESS, run
 from .janitor import Janitor
 from .servers import S3, Vault
+from .site import Site
 from .stack import run_berth
 from .waiting import wait_until
 
@@ -34,8 +33,6 @@ PROGRAMS = {
     "worker": "berth-vmm-worker",
     "gateway": "berth-gateway",
 }
-POOL_BYTES = 32 << 30
-SITES_MAX = 4000
 
 
 def merge(*layers):
@@ -53,55 +50,19 @@ def read_settings(paths):
     return {section: dict(parser[section]) for section in parser.sections()}
 
 
-def claim_run_dir(directory):
-    """As `berth up` does. The host then has user IDs and a cgroup of its own, and `berth down` can remove it."""
-    while True:
-        run_dir = Path("/run/berth", str(secrets.randbelow(SITES_MAX)))
-        with contextlib.suppress(FileExistsError):
-            run_dir.mkdir(parents=True)
-            (run_dir / "dir").symlink_to(directory)
-            return run_dir
-
-
-class Host:
+class Host(Site):
     """A `worker` and a `gateway`, with the label host=NAME. The internet sees it as `outer_address`."""
 
     def __init__(self, fleet, name, number):
+        super().__init__(fleet.berth, fleet.scratch / name)
         self.name = name
-        self.dir = fleet.scratch / name
-        self.state_dir = self.dir / "state/worker"
-        self.state_dir.mkdir(parents=True)
-        self._janitor = Janitor(fleet.berth, self.dir, self.dir)
-        run_dir = claim_run_dir(self.dir)
-        self.footprint = Footprint(self.dir, run_dir)
-        self.pool = self.footprint.pool
-        self.uid_base = UID_FIRST + int(run_dir.name) * UIDS_PER_SITE
-        self._mount_pool()
         self._connect(fleet.keeper, number)
 
-        own = {
-            "host": {"run_dir": run_dir},
-            "worker": {
-                "state_dir": self.state_dir,
-                "pool_dir": self.pool,
-                "cgroup": self.footprint.cgroup,
-                "uid_base": self.uid_base + UIDS_FOR_SERVICES,
-                "labels": f"host={name}, zone={'east' if number == 0 else 'west'}",
-            },
-            "gateway": {"uid_base": self.uid_base + UIDS_FOR_SERVICES + UIDS_FOR_VMS},
-        }
-        own = merge(fleet.join(name), own)
+        labels = f"host={name}, zone={'east' if number == 0 else 'west'}"
+        own = merge(fleet.join(name), self.settings, {"worker": {"labels": labels}})
         here = {"wrapper": self.enter, "address": self.address}
         self.worker = fleet.service(f"worker-{name}", "worker", own, **here)
         self.gateway = fleet.service(f"gateway-{name}", "gateway", own, **here, user=self.uid_base + 1)
-
-    def _mount_pool(self):
-        image = self.dir / "state/pool.img"
-        image.touch()
-        os.truncate(image, POOL_BYTES)
-        self.pool.mkdir(parents=True)
-        run("mkfs.btrfs --quiet --nodiscard --metadata=single", image)
-        run("mount -t btrfs -o loop,noatime,nosuid,discard=async", image, self.pool)
 
     def _connect(self, keeper, number):
         self._holder = subprocess.Popen(
@@ -146,7 +107,7 @@ class Host:
 
     def close(self):
         self._holder.communicate()
-        self._janitor.clean_now()
+        super().close()
 
 
 def start_all(daemons):

@@ -3,6 +3,7 @@
 #include "lib/digest.h"
 #include "lib/text.h"
 #include "services/api/core/template/parcel.h"
+#include "services/api/core/tenant.h"
 #include "services/api/e2b/templates/templates.h"
 
 #include <inttypes.h>
@@ -98,7 +99,7 @@ int e2b_upload_receive(struct e2b_request *request, struct error *err)
     receipt->request = request;
     struct template_ref template;
     int r = check_link(request, &template, err);
-    if (r == 0)
+    if (r == 0 && (r = tenant_admit(request->core, template.tenant, false, err)) == 0)
         r = parcel_open(&receipt->parcel, &template, request->params[1], err);
     if (r < 0)
         return r;
