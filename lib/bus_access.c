@@ -51,7 +51,7 @@ static int credentials_load(struct bus_access *access, struct error *err)
     int r = text_format(path, sizeof(path), "%s/%s.creds", access->credentials_dir, access->user);
     if (r == 0)
         r = fs_read(path, FILE_MAX_BYTES, &text, &size);
-    if (r < 0)
+    if (r < 0 || !text)
         return error_errno(err, r, "bus.credentials_dir: cannot read %s", path);
 
     int fd = memfd_create("credentials", MFD_CLOEXEC);

@@ -115,8 +115,8 @@ static int series_render(const struct metric *metric, const struct series *serie
             return -ENOMEM;
     }
     int r = sample_render(metric, series, "_sum", NULL, series->value, out);
-    double count = (double)series->counts[ARRAY_SIZE(bounds_s) - 1];
-    return r < 0 ? r : sample_render(metric, series, "_count", NULL, count, out);
+    size_t last = ARRAY_SIZE(bounds_s) - 1;
+    return r < 0 ? r : sample_render(metric, series, "_count", NULL, (double)series->counts[last], out);
 }
 
 int metrics_render(struct buffer *out)

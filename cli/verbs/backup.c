@@ -198,7 +198,7 @@ static int run_rotate_master(const struct arguments *args, struct error *err)
     progress_clear();
     if (r == 0)
         printf("Sealed %" PRIu64 " records anew, under the last key in the file. The lines before it can go; older "
-                                 "backups still need them.\n",
+               "backups still need them.\n",
                total);
     return r;
 }

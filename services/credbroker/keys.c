@@ -118,7 +118,7 @@ int key_revoke(struct store *store, const Bus__KeyRequest *request, struct entry
     int r = store_catch_up(store, err);
     if (r == 0 && text_after(request->id, PREFIX) && strlen(request->id) == ID_LENGTH)
         r = replica_next_of(store->replica, request->tenant, request->id, &row, err);
-    if (r == 0 || (r > 0 && row.record->body_case != BUS__RECORD__BODY_API_KEY))
+    if (r >= 0 && (!row.record || row.record->body_case != BUS__RECORD__BODY_API_KEY))
         return error_refuse(err, ERROR_NOT_FOUND, "there is no key %.64s", request->id);
     if (r > 0)
         r = store_change(store, row.key, "", key_end, (void *)request, err);

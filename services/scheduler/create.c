@@ -168,7 +168,7 @@ static int handle_create(void *context, const struct bus_caller *caller, const v
     struct demand demand = demand_of_create(request);
     int r = request->snapshot_id[0] ? create_from_snapshot(scheduler, request, &operation, err)
                                     : create_place(scheduler, &demand, request, &operation, err);
-    if (r < 0)
+    if (r < 0 || !operation)
         return r;
     bus_reply(caller, &operation->base);
     log_info("%s: placed on %s", sandbox.text, operation->host);

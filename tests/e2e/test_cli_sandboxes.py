@@ -31,7 +31,10 @@ def test_every_verb_has_help_and_json(stack):
     for verb in verbs:
         text = stack.cli(*verb.split(), "--help", check=True).stdout
         assert text.startswith(f"Usage: berth {verb} ")
-        assert "--json" in text or verb in ("up", "down", "env", "snapshot cat")
+        # These show nothing of the API's.
+        assert "--json" in text or re.fullmatch(
+            "up|down|env|snapshot cat|audit export|pool .*|host (join|rebuild)", verb
+        )
         assert max(map(len, text.splitlines())) <= 80
 
 

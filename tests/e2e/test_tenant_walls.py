@@ -181,7 +181,8 @@ def test_a_stranger_sees_and_touches_nothing(stack, victim, routes):
     for path in ("/v1/keys", "/v1/usage", "/v1/audit-logs", f"{victim.sandbox.path}/audit"):
         admin.get(path, params={"tenant": victim.admin.tenant_id}, expect=403)
     for field in ({"snapshot_id": victim.names["snapshot_id"]}, {"template": victim.names["name"]}):
-        admin.post("/v1/sandboxes", field, expect=404)
+        reply = admin.post("/v1/sandboxes?wait=true", field)
+        assert (reply.json["operation"]["terminal_error"] if reply.status == 202 else reply.json)["code"] == "not_found"
     for template in (victim.names["snapshot_id"], victim.names["name"], victim.template):
         assert send(admin, "POST", "/sandboxes", {"templateID": template}, {"X-API-Key": admin.key}).status == 404
     tags = {"target": victim.names["name"], "name": victim.names["name"], "tags": ["default"]}

@@ -65,7 +65,7 @@ static int judge_owner(const struct petition *petition, const void *present, con
     int r = bucket_get(petition->bus, BUCKET_SANDBOXES, petition->key, &bus__sandbox__descriptor, &sandbox, NULL, err);
     if (r < 0 && r != -ENOENT)
         return r;
-    return is_own(petition, new->host) && (!sandbox || is_own(petition, sandbox->host));
+    return new != NULL &&is_own(petition, new->host) && (!sandbox || is_own(petition, sandbox->host));
 }
 
 static int judge_sandbox(const struct petition *petition, const void *present, const void *next, struct error *err)

@@ -27,8 +27,9 @@ static int program_keep(const char *program, const char *directory, const char *
     int r = text_format(target, sizeof target, "%s/%s", directory, name);
     if (r == 0 && (r = fs_find_program(program, source, sizeof source)) == 0)
         r = fs_read(source, PROGRAM_MAX_BYTES, &bytes, &size);
-    if (r < 0 || (fs_read(target, PROGRAM_MAX_BYTES, &kept, &kept_size) == 0 && kept_size == size &&
-                  memcmp(kept, bytes, size) == 0))
+    if (r < 0 || !bytes ||
+        (fs_read(target, PROGRAM_MAX_BYTES, &kept, &kept_size) == 0 && kept_size == size &&
+         memcmp(kept, bytes, size) == 0))
         return r;
     return fs_replace(target, bytes, size, 0755);
 }

@@ -46,7 +46,8 @@ static struct sandbox *child_new(struct sandbox *parent, struct sandbox_id id, c
     record.n_exposures = 0;
     record.recovery = NULL;
     record.upload = NULL;
-    record.compatibility = machine_compatibility(parent->machine);
+    if (parent->machine)
+        record.compatibility = machine_compatibility(parent->machine);
     record.created_at_ms = record.updated_at_ms = clock_unix_ms();
     record.expires_at_ms = record.created_at_ms + record.idle->timeout_ms;
     if (request->lifetime)

@@ -55,7 +55,8 @@ static struct standing *standing_of(struct standings *all, const char *tenant)
         return NULL;
     *standing = (struct standing){ all->first, .lock = PTHREAD_MUTEX_INITIALIZER };
     text_copy(standing->tenant.text, ID_SIZE, tenant);
-    return all->first = standing;
+    all->first = standing;
+    return standing;
 }
 
 /* Takes the account, unless it has a later one. */

@@ -46,7 +46,7 @@ def container(*args):
         subprocess.run([*PODMAN.split(), "logs", "--tail=30", name])
         raise
     finally:
-        podman("rm", "--force", "--time=30", name)
+        podman("rm", "--force", "--volumes", "--time=30", name)
 
 
 def remove_cgroups(name):
@@ -74,6 +74,8 @@ def test_the_packages_run_a_command_through_their_units_and_survive_an_upgrade(c
             return podman("exec", machine, "bash", "-o", "pipefail", "-c", f"({script}) || {{ {journal}; exit 1; }}")
 
         wait_until(lambda: sh("systemctl is-active multi-user.target"), "systemd to boot")
+        # systemd does this on a real machine, and not in a container.
+        sh("mount --make-rshared /")
         sh("berth pool init")
         sh(f"printf %b {json.dumps(EMULATION.format(cgroup=cgroup))} > /etc/berth/pool/hosts.ini")
         assert "has joined" in sh("berth pool invite one --role all | berth host join")
@@ -93,7 +95,7 @@ def test_the_packages_run_a_command_through_their_units_and_survive_an_upgrade(c
         assert not set(before) & set(sh(f"systemctl show --value -p MainPID {' '.join(UNITS)}").split())
         assert wait_until(lambda: sandbox.sh("cat /dev/shm/note"), "the services to meet again") == "kept\n"
         # The gateway refuses it, and says why.
-        assert "policy" in sandbox.sh("curl -s http://198.51.100.9/")
+        assert "denied by the default action" in sandbox.sh("curl -s http://198.51.100.9/")
         sandbox.delete()
 
         sh(f"dpkg --remove {' '.join(UNITS)}")
@@ -173,7 +175,7 @@ def test_the_manifests_containers_run_a_sandbox_that_outlives_the_workers(pytest
             sandbox.sh("echo kept > /dev/shm/note")
         with run("worker"), sandbox:
             assert wait_until(lambda: sandbox.sh("cat /dev/shm/note"), "the new worker") == "kept\n"
-            assert "policy" in sandbox.sh("curl -s http://198.51.100.9/")
+            assert "denied by the default action" in sandbox.sh("curl -s http://198.51.100.9/")
 
 
 def test_make_install_works_once_the_clone_is_gone(make_stack, tmp_path):

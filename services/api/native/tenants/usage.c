@@ -98,7 +98,7 @@ int handle_usage(struct request *request, struct error *err)
     static const char *const formats[] = { "json", "csv", NULL };
     const char *format_text = http_query(request->http, "format");
     unsigned is_csv = header_list_has(http_header(request->http, "Accept"), "text/csv");
-    struct span_of_hours span = { 0 };
+    struct span_of_hours span = { .step = 1 };
     int r = span_parse(request, &span, err);
     if (r == 0 && format_text)
         r = field_choose(format_text, "format", formats, &is_csv, err);
