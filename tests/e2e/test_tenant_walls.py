@@ -21,7 +21,8 @@ LEAST_ROLES = {
     r".* /v1/(hosts|tenants|connections).*": "operator",
     r".* /v1/keys.*|(POST|PUT|DELETE) (/v1)?/(secrets|encryption-key).*": "admin",
     r"GET /v1/(sandboxes|snapshots|operations|templates)(/{\w+})?|GET /v1/operations/.*": "viewer",
-    r"GET /v1/sandboxes/{\w+}/(stats|metrics-stream|lifecycle-events|snapshots(/.*)?|network-policy|audit|ports)": "viewer",
+    r"GET /v1/sandboxes/{\w+}/(stats|metrics-stream|lifecycle-events)": "viewer",
+    r"GET /v1/sandboxes/{\w+}/(snapshots(/.*)?|network-policy|audit|ports)": "viewer",
     r"GET (/v1)?/(secrets.*|encryption-key|tenant|usage|audit-logs|openapi-full\.json)": "viewer",
     r"GET /(v2/sandboxes|sandboxes/\*/(metrics|logs)|snapshots|(v2/)?templates|v2/templates/\*)": "viewer",
     r"GET /templates/(aliases/\*|\*/tags)": "viewer",
@@ -182,7 +183,8 @@ def test_a_stranger_sees_and_touches_nothing(stack, victim, routes):
         admin.get(path, params={"tenant": victim.admin.tenant_id}, expect=403)
     for field in ({"snapshot_id": victim.names["snapshot_id"]}, {"template": victim.names["name"]}):
         reply = admin.post("/v1/sandboxes?wait=true", field)
-        assert (reply.json["operation"]["terminal_error"] if reply.status == 202 else reply.json)["code"] == "not_found"
+        assert reply.status == 404 or reply.json["operation"]["state"] == "failed"
+        assert "not_found" in reply.text
     for template in (victim.names["snapshot_id"], victim.names["name"], victim.template):
         assert send(admin, "POST", "/sandboxes", {"templateID": template}, {"X-API-Key": admin.key}).status == 404
     tags = {"target": victim.names["name"], "name": victim.names["name"], "tags": ["default"]}

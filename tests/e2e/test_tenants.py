@@ -200,19 +200,28 @@ def test_a_tenant_is_traced_billed_suspended_and_erased(net_stack, upstream, tmp
     assert described["id"] in [tenant["id"] for tenant in operator.pages("/v1/tenants")]
     acme.post("/v1/secrets", {"name": "token", "value": "acme's own"}, expect=201)
 
-    peers = []
+    # Other tests share the stack.
+    def is_as_before(listed, before):
+        return lambda: set(listed()) <= before
+
+    footprint, peers = net_stack.footprint, []
+    has_no_vm = is_as_before(footprint.namespaces, set(footprint.namespaces()))
+    has_no_data = is_as_before(footprint.subvolumes, set(footprint.subvolumes()))
     upstream.routes["/who"] = lambda handler: (peers.append(handler.connection.getpeername()), handler.reply())
     sandbox = acme.create(network_policy=OPEN)
     sandbox.sh(f"curl -sS http://{HOST}/who")
     ((address, port),) = peers
 
     def traced():
-        return json.loads(berth("trace", "--source-address", address, "--source-port", port, "--json"))
+        source = ("--source-address", address, "--source-port", port)
+        return json.loads(berth("trace", "--address", upstream.address, *source, "--json"))
 
     (connection,) = wait_until(traced, "the connection to be recorded")
     assert (connection["tenant_id"], connection["sandbox_id"]) == (described["id"], sandbox.id)
     assert (connection["address"], connection["port"], connection["name"]) == (upstream.address, 80, HOST)
-    assert operator.get("/v1/connections", params={"port": 81}, expect=200).json["data"] == []
+    assert (
+        operator.get("/v1/connections", params={"address": upstream.address, "port": 81}, expect=200).json["data"] == []
+    )
 
     assert acme.pages("/v1/audit-logs") == [{"sandbox_id": sandbox.id}]
     berth("audit", "export", "--tenant", "acme", tmp_path)
@@ -227,7 +236,7 @@ def test_a_tenant_is_traced_billed_suspended_and_erased(net_stack, upstream, tmp
     assert_refused(acme.get("/v1/sandboxes"), 403, "forbidden", reason="tenant_suspended")
     for path, key in ((f"{sandbox.path}/ports/8000/proxy/", None), (token["url"], token["token"])):
         assert "tenant_suspended" in acme.get(path, key=key, expect=403).text
-    wait_until(lambda: not net_stack.footprint.vms(), "its VM to end")
+    wait_until(has_no_vm, "its VM to end")
     operator.post("/v1/tenants/acme:resume", expect=200)
     wait_until(lambda: sandbox.state == "suspended", "it to be listed as suspended")
 
@@ -236,7 +245,7 @@ def test_a_tenant_is_traced_billed_suspended_and_erased(net_stack, upstream, tmp
     acme.get("/v1/sandboxes", expect=401)
     assert operator.get(f"/v1/tenants/{described['id']}", expect=200).json["state"] == "erased"
     assert operator.pages("/v1/audit-logs", tenant=described["id"]) == []
-    net_stack.assert_no_leaks()
+    wait_until(has_no_data, "its disks and snapshots to go")
 
     operator.post("/v1/hosts/local:rebuild", expect=204)
     wait_until(lambda: usage(operator, tenant=described["id"])["sent_bytes"], "its last usage")

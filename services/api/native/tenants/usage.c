@@ -35,7 +35,7 @@ static int span_parse(const struct request *request, struct span_of_hours *out, 
     if (r < 0 || request_query_time(request, "from", &from_ms, err) < 0 ||
         (step_text && field_choose(step_text, "step", steps, &step, err) < 0))
         return -EINVAL;
-    *out = (struct span_of_hours){ from_ms / HOUR_MS, howmany(to_ms, HOUR_MS) };
+    *out = (struct span_of_hours){ from_ms / HOUR_MS, howmany(to_ms, HOUR_MS), 1 };
     if (from_ms >= to_ms || out->end - out->first > (uint64_t)24 * SPAN_MAX_DAYS)
         return field_refuse(err, "from", "must be before to, by at most %d days", SPAN_MAX_DAYS);
     out->step = step == 0 ? out->end : step == 1 ? 24 : 1;
@@ -98,7 +98,7 @@ int handle_usage(struct request *request, struct error *err)
     static const char *const formats[] = { "json", "csv", NULL };
     const char *format_text = http_query(request->http, "format");
     unsigned is_csv = header_list_has(http_header(request->http, "Accept"), "text/csv");
-    struct span_of_hours span = { .step = 1 };
+    struct span_of_hours span = { 0 };
     int r = span_parse(request, &span, err);
     if (r == 0 && format_text)
         r = field_choose(format_text, "format", formats, &is_csv, err);
