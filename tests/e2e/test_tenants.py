@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import math
+import os
+import signal
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -131,6 +133,21 @@ def test_a_snapshot_is_charged_for_what_it_shared_with_a_deleted_one(stack):
     assert held(tenant)["storage_mib"] == both_mib >= 20
     tenant.delete(f"/v1/snapshots/{second['id']}", expect=204)
     wait_until(lambda: not any(held(tenant).values()), "the quota to be free")
+
+
+@pytest.mark.slow
+def test_a_deletion_that_a_killed_worker_never_reported_frees_its_quota(stack):
+    tenant = add_tenant(stack, quota={"sandboxes": 1})
+    sandbox = tenant.create()
+    os.kill(stack.pid("berth-scheduler"), signal.SIGSTOP)
+    try:
+        sandbox.delete()
+        stack.kill("berth-vmm-worker")
+        assert held(tenant)["sandboxes"] == 1
+    finally:
+        stack.kill("berth-scheduler")
+        stack.wait_ready()
+    wait_until(lambda: held(tenant)["sandboxes"] == 0, "the quota to be free")
 
 
 class Account:

@@ -107,6 +107,15 @@ def test_a_stopping_api_finishes_what_it_has_begun(fleet):
 
 
 @pytest.mark.slow
+def test_a_stopping_worker_finishes_its_operation_and_says_that_it_takes_no_more(fleet):
+    sandbox, worker = fleet.create(on="b"), fleet.hosts["b"].worker
+    accepted = fleet.api.post(f"{sandbox.path}:stop", expect=202).json
+    worker.kill(signal.SIGTERM)
+    assert fleet.api.get(f"/v1/operations/{accepted['operation_id']}", expect=200).json["state"] == "succeeded"
+    wait_until(lambda: fleet.api.get("/v1/hosts/b").json["state"] == "unready", "its last report", timeout=4)
+
+
+@pytest.mark.slow
 def test_the_checkpoint_age_grows_while_the_store_is_away_whatever_else_changes(fleet):
     worker = fleet.hosts["b"].worker
     worker.restart({"BERTH_WORKER_CHECKPOINT_INTERVAL": "3s"})
