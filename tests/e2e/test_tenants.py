@@ -267,6 +267,10 @@ def test_a_tenant_is_traced_billed_suspended_and_erased(net_stack, upstream, tmp
     operator.post("/v1/hosts/local:rebuild", expect=204)
     wait_until(lambda: usage(operator, tenant=described["id"])["sent_bytes"], "its last usage")
     (bill,) = csv.DictReader(io.StringIO(berth("usage", "--tenant", described["id"], "--from", yesterday(), "--csv")))
+    as_csv = {"tenant": described["id"], "from": yesterday(), "format": "csv"}
+    (served,) = csv.DictReader(io.StringIO(operator.get("/v1/usage", params=as_csv, expect=200).text))
+    assert list(served) == list(bill)
+    assert (served["tenant_id"], served["sent_bytes"]) == (bill["tenant_id"], bill["sent_bytes"])
     assert bill["tenant_id"] == described["id"]
     assert float(bill["vcpu_seconds"]) > 0
     assert int(bill["sent_bytes"]) > 0
