@@ -31,6 +31,7 @@ struct command_option {
 #define COMMAND_OPTIONS(...) ((const struct command_option *const[]){ __VA_ARGS__, NULL })
 #define COMMAND_OPTIONS_MAX 32
 #define OPERANDS_UNLIMITED SIZE_MAX
+#define ONE_OPERAND(text) .operands = (text), .operands_min = 1, .operands_max = 1
 
 struct arguments;
 

@@ -233,7 +233,7 @@ static int file_apply(struct config *config, const char *origin, const char *byt
     static char comment_marks[] = ";#";
     ini_inline_comment_prefixes = comment_marks;
     ini_max_line = LINE_MAX_BYTES;
-    const char *after_mark = text_after((char *)text.data, "\xef\xbb\xbf");
+    const char *after_mark = text_after((char *)text.data, BYTE_ORDER_MARK);
     struct parse parse = { .config = config, .rest = after_mark ? after_mark : (char *)text.data, .err = err };
     int bad_line = ini_parse_stream(line_next, &parse, on_pair, &parse);
     if (bad_line != 0)

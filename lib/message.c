@@ -2,6 +2,8 @@
 
 #include "lib/cleanup.h"
 
+#include <string.h>
+
 void message_free(void *message)
 {
     if (message)
@@ -60,4 +62,12 @@ int failure_to_error(const Bus__Failure *failure, struct error *err)
     for (size_t i = 0; i < failure->n_details; i++)
         error_add_detail(err, failure->details[i]->key, failure->details[i]->value);
     return r;
+}
+
+bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData left = { 0 };
+    CLEANUP(packed_clear) ProtobufCBinaryData right = { 0 };
+    return message_pack(a, &left) == 0 && message_pack(b, &right) == 0 && left.len == right.len &&
+           memcmp(left.data, right.data, left.len) == 0;
 }

@@ -5,6 +5,7 @@
 #include "proto/envelope.pb-c.h"
 
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 /* For any unpacked message: `CLEANUP(message_freep) Bus__Sandbox *sandbox = NULL;`. */
 void message_freep(void *pointer);
@@ -18,6 +19,9 @@ void packed_clear(ProtobufCBinaryData *packed);
 
 /* A deep copy for message_free(), or NULL. */
 void *message_copy(const ProtobufCMessage *message);
+
+/* By their packed forms. False without memory. */
+bool message_equal(const ProtobufCMessage *a, const ProtobufCMessage *b);
 
 /* An error in its wire form. It points into itself and into the error: do not move it. */
 struct failure_view {

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Some editors put it before UTF-8. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Always terminates `out`. Returns -ENAMETOOLONG if the text was cut. */
 int text_format(char *out, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 int text_copy(char *out, size_t size, const char *text);

@@ -8,7 +8,6 @@
 #include "lib/text.h"
 
 #define DOCUMENT_MAX_BYTES ((size_t)1024 * 1024)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HTTPS_PORT 443
 
 const struct command_option option_allow = { "allow", 0, OPTION_TEXT, "HOST[:PORT]",

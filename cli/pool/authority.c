@@ -16,7 +16,6 @@
 
 #define RECORD "pool.json"
 #define FILE_MAX_BYTES ((size_t)256 * 1024)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define ANNOUNCE_MS 10000
 
 struct path authority_path(const struct authority *pool, const char *name)

@@ -154,7 +154,7 @@ static bool files_are_known(json_t *files)
 int invitation_parse(const char *text, size_t size, struct invitation *out, struct error *err)
 {
     /* An editor may have put a byte order mark before it. */
-    size_t skipped = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t skipped = size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     json_auto_t *document = json_loadb(text + skipped, size - skipped, JSON_REJECT_DUPLICATES, NULL);
     if (field_number(document, "format") > INVITATION_FORMAT)
         return error_refuse(err, ERROR_INVALID, "the invitation is from a newer release: upgrade this machine first");

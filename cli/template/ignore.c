@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/context_path.h"
+#include "lib/text.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ int ignore_parse(struct span text, struct ignore *out, struct error *err)
     CLEANUP(freep) char *copy = strndup(text.size ? (const char *)text.data : "", text.size);
     if (!copy)
         return error_no_memory(err);
-    char *rest = strncmp(copy, "\xef\xbb\xbf", 3) == 0 ? copy + 3 : copy;
+    char *rest = strncmp(copy, BYTE_ORDER_MARK, 3) == 0 ? copy + 3 : copy;
     for (char *line; (line = strsep(&rest, "\n"));)
         if (*line != '#' && add_rule(out, line) < 0)
             return error_no_memory(err);

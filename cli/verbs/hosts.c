@@ -164,8 +164,6 @@ static int run_drain(const struct arguments *args, struct error *err)
     return left + unlisted > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-#define ONE_HOST .operands = "HOST", .operands_min = 1, .operands_max = 1
-
 const struct command command_host_ls = {
     .name = "host ls",
     .alias = "host list",
@@ -177,7 +175,7 @@ const struct command command_host_ls = {
 
 const struct command command_host_cordon = {
     .name = "host cordon",
-    ONE_HOST,
+    ONE_OPERAND("HOST"),
     .summary = "Place no more sandboxes on a host",
     .description = "Those that run there go on. Suspended ones wake on another host, if one has room.",
     .options = COMMAND_OPTIONS(&option_json),
@@ -186,7 +184,7 @@ const struct command command_host_cordon = {
 
 const struct command command_host_uncordon = {
     .name = "host uncordon",
-    ONE_HOST,
+    ONE_OPERAND("HOST"),
     .summary = "Place sandboxes on a host again",
     .options = COMMAND_OPTIONS(&option_json),
     .run = run_uncordon,
@@ -194,7 +192,7 @@ const struct command command_host_uncordon = {
 
 const struct command command_host_drain = {
     .name = "host drain",
-    ONE_HOST,
+    ONE_OPERAND("HOST"),
     .summary = "Cordon a host and move its sandboxes to others",
     .description = "Their processes go on where they were. It exits with 1 if any sandbox cannot move, and says why. "
                    "If it is interrupted, the moves that have begun are finished; run it again for the rest.",
@@ -204,7 +202,7 @@ const struct command command_host_drain = {
 
 const struct command command_host_rm = {
     .name = "host rm",
-    ONE_HOST,
+    ONE_OPERAND("HOST"),
     .summary = "Take a lost host off the list",
     .options = COMMAND_OPTIONS(&option_force, &option_json),
     .run = run_rm,
@@ -212,7 +210,7 @@ const struct command command_host_rm = {
 
 const struct command command_host_rebuild = {
     .name = "host rebuild",
-    ONE_HOST,
+    ONE_OPERAND("HOST"),
     .summary = "Have a host put its records back into the directory",
     .description = "It does so by itself when it starts or reconnects, but then sends only its last hours of usage.",
     .run = run_rebuild,

@@ -233,8 +233,6 @@ static int run_root(const struct arguments *args, struct error *err)
     return error_refuse(err, ERROR_INVALID, "\"%s\" is not add, use or drop", args->operands[0]);
 }
 
-#define ONE_OPERAND(text) .operands = (text), .operands_min = 1, .operands_max = 1
-
 const struct command command_pool_init = {
     .name = "pool init",
     .summary = "Make the keys of a new pool, with a locked bus",

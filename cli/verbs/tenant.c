@@ -195,13 +195,12 @@ static int run_erase(const struct arguments *args, struct error *err)
     }
 }
 
-#define ONE_TENANT .operands = "TENANT", .operands_min = 1, .operands_max = 1
 #define TERMS                                                                                                          \
     &limits[0].option, &limits[1].option, &limits[2].option, &limits[3].option, &limits[4].option, &option_allow_private
 
 const struct command command_tenant_create = {
     .name = "tenant create",
-    ONE_TENANT,
+    ONE_OPERAND("TENANT"),
     .summary = "Make a tenant",
     .description = "Give it a key with `berth key create --tenant`. These commands need an operator's key.",
     .options = COMMAND_OPTIONS(TERMS, &option_json),
@@ -210,7 +209,7 @@ const struct command command_tenant_create = {
 
 const struct command command_tenant_set = {
     .name = "tenant set",
-    ONE_TENANT,
+    ONE_OPERAND("TENANT"),
     .summary = "Change a tenant's quota or private ranges",
     .description = "A lower quota ends nothing that runs. The ranges that are given replace all from before.",
     .options = COMMAND_OPTIONS(TERMS, &option_unlimited, &option_json),
@@ -236,7 +235,7 @@ const struct command command_tenant_show = {
 
 const struct command command_tenant_suspend = {
     .name = "tenant suspend",
-    ONE_TENANT,
+    ONE_OPERAND("TENANT"),
     .summary = "Refuse a tenant's requests, and suspend its sandboxes",
     .options = COMMAND_OPTIONS(&option_json),
     .run = run_plain,
@@ -245,7 +244,7 @@ const struct command command_tenant_suspend = {
 
 const struct command command_tenant_resume = {
     .name = "tenant resume",
-    ONE_TENANT,
+    ONE_OPERAND("TENANT"),
     .summary = "End a tenant's suspension",
     .options = COMMAND_OPTIONS(&option_json),
     .run = run_plain,
@@ -254,7 +253,7 @@ const struct command command_tenant_resume = {
 
 const struct command command_tenant_erase = {
     .name = "tenant erase",
-    ONE_TENANT,
+    ONE_OPERAND("TENANT"),
     .summary = "Erase a suspended tenant, for good",
     .description = "Only its usage and the log of its connections stay, under its ID.",
     .options = COMMAND_OPTIONS(&option_json),

@@ -26,6 +26,8 @@ broker_method_fn handle_secret_create, handle_secret_rotate, handle_secret_get, 
 
 /* leases.c */
 broker_method_fn handle_grants_set, handle_grants_get, handle_revocations, handle_lease;
+
+/* vouchers.c */
 broker_method_fn handle_vouch;
 
 /* encryption.c */

@@ -141,14 +141,6 @@ static int join(const struct entry *entry, const Bus__GrantsRequest *request, st
     return grants_replace(entry, &empty, request, err);
 }
 
-static bool grants_are_same(const Bus__Grant *a, const Bus__Grant *b)
-{
-    CLEANUP(packed_clear) ProtobufCBinaryData left = { 0 };
-    CLEANUP(packed_clear) ProtobufCBinaryData right = { 0 };
-    return message_pack(&a->base, &left) == 0 && message_pack(&b->base, &right) == 0 && left.len == right.len &&
-           memcmp(left.data, right.data, left.len) == 0;
-}
-
 /* A deleted sandbox adds no limit if it has the very grants of a parent that is deleted too, and so can never change
  * them, and has revoked nothing in the line that branched off at `revision`. */
 static bool adds_no_limit(const Bus__Holder *holder, const Bus__Holder *parent, uint64_t revision)
@@ -158,7 +150,7 @@ static bool adds_no_limit(const Bus__Holder *holder, const Bus__Holder *parent, 
     for (size_t i = 0; i < parent->n_grants; i++) {
         bool is_kept = false;
         for (size_t j = 0; j < holder->n_grants && !is_kept; j++)
-            is_kept = grants_are_same(parent->grants[i], holder->grants[j]);
+            is_kept = message_equal(&parent->grants[i]->base, &holder->grants[j]->base);
         if (!is_kept)
             return false;
     }

@@ -13,7 +13,6 @@
 
 #define CHECK_KEY "master_check"
 #define SPACES " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int master_keys_parse(const char *text, struct master_keys *out)
 {

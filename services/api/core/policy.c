@@ -6,8 +6,6 @@
 #include "services/api/core/directory.h"
 #include "services/api/core/worker.h"
 
-#include <string.h>
-
 static int drop_revoked(struct sandbox_ref *sandbox, Bus__NetworkPolicy *network, struct error *err)
 {
     CLEANUP(message_freep) Bus__Sandbox *record = NULL;
@@ -31,12 +29,6 @@ int policy_read(struct sandbox_ref *sandbox, Bus__NetworkPolicy **out, struct er
     CLEANUP(message_freep) Bus__NetworkPolicy *network = NULL;
     int r = worker_call(sandbox, "policy_get", NULL, &bus__network_policy__descriptor, &network,
                         deadline_in(CORE_CALL_MS), err);
-    /* It may be set again, and the API must not then vouch for what a host has said. */
-    for (size_t i = 0; r == 0 && network->policy && i < network->policy->n_grants; i++) {
-        Bus__Grant *grant = network->policy->grants[i];
-        if (!grant->voucher[0] && !(grant->voucher = strdup("none")))
-            return error_no_memory(err);
-    }
     if (r == 0 && network->policy && network->policy->n_grants > 0)
         r = drop_revoked(sandbox, network, err);
     if (r == 0)

@@ -158,3 +158,9 @@ int field_base64(const json_t *object, const char *name, size_t max_bytes, struc
         return field_refuse(err, name, "holds more than %zu bytes", max_bytes);
     return 0;
 }
+
+const char *field_text_or_empty(const json_t *object, const char *name)
+{
+    const char *text = json_string_value(json_object_get(object, name));
+    return text ? text : "";
+}

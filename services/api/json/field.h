@@ -35,3 +35,6 @@ int field_refuse(struct error *err, const char *name, const char *format, ...) _
 
 /* The 422 "NAME must be SHAPE". */
 int field_wrong_shape(struct error *err, const char *name, const char *shape);
+
+/* For JSON of our own, which needs no checks. `name` is a plain key. */
+const char *field_text_or_empty(const json_t *object, const char *name);

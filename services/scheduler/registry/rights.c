@@ -42,37 +42,28 @@ static int judge_lease(const struct petition *petition, const void *present, con
     return next != NULL;
 }
 
-/* A move makes a scheduler call other hosts, so only a scheduler may write one. */
-static bool move_is_kept(const Bus__Owner *old, const Bus__Owner *new)
-{
-    CLEANUP(packed_clear) ProtobufCBinaryData before = { 0 };
-    CLEANUP(packed_clear) ProtobufCBinaryData after = { 0 };
-    return old && old->move && message_pack(&old->move->base, &before) == 0 &&
-           message_pack(&new->move->base, &after) == 0 && before.len == after.len &&
-           memcmp(before.data, after.data, after.len) == 0;
-}
-
 /* A host may give up what it owns, or name itself for what is nobody's: a fork's child, or what the bus has lost. */
 static int judge_owner(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
-    const Bus__Owner *old = present, *new = next;
-    if (new &&new->move && !move_is_kept(old, new))
+    const Bus__Owner *old = present, *wanted = next;
+    /* A move makes a scheduler call other hosts, so only a scheduler may write one. */
+    if (wanted && wanted->move && !(old && old->move && message_equal(&old->move->base, &wanted->move->base)))
         return 0;
     if (old)
-        return is_own(petition, old->host) &&
-               (!new || (new->generation == old->generation && (!*new->host || is_own(petition, new->host))));
+        return is_own(petition, old->host) && (!wanted || (wanted->generation == old->generation &&
+                                                           (!*wanted->host || is_own(petition, wanted->host))));
     CLEANUP(message_freep) Bus__Sandbox *sandbox = NULL;
     int r = bucket_get(petition->bus, BUCKET_SANDBOXES, petition->key, &bus__sandbox__descriptor, &sandbox, NULL, err);
     if (r < 0 && r != -ENOENT)
         return r;
-    return new != NULL &&is_own(petition, new->host) && (!sandbox || is_own(petition, sandbox->host));
+    return wanted && is_own(petition, wanted->host) && (!sandbox || is_own(petition, sandbox->host));
 }
 
 static int judge_sandbox(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
-    const Bus__Sandbox *old = present, *new = next;
-    if (new && (!is_own(petition, new->host) || strcmp(new->id, petition->key) != 0 ||
-                (old && strcmp(old->tenant, new->tenant) != 0)))
+    const Bus__Sandbox *old = present, *wanted = next;
+    if (wanted && (!is_own(petition, wanted->host) || strcmp(wanted->id, petition->key) != 0 ||
+                   (old && strcmp(old->tenant, wanted->tenant) != 0)))
         return 0;
     int tenure = tenure_of(petition, petition->key, err);
     return tenure == TENURE_NOBODYS ? !old || is_own(petition, old->host) : tenure;
@@ -89,22 +80,22 @@ static int judge_belonging(const struct petition *petition, const char *old_id, 
 
 static int judge_operation(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
-    const Bus__Operation *old = present, *new = next;
-    return judge_belonging(petition, old ? old->sandbox_id : NULL, new ? new->sandbox_id : NULL, err);
+    const Bus__Operation *old = present, *wanted = next;
+    return judge_belonging(petition, old ? old->sandbox_id : NULL, wanted ? wanted->sandbox_id : NULL, err);
 }
 
 static int judge_session(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
-    const Bus__SessionLocator *old = present, *new = next;
-    return judge_belonging(petition, old ? old->sandbox_id : NULL, new ? new->sandbox_id : NULL, err);
+    const Bus__SessionLocator *old = present, *wanted = next;
+    return judge_belonging(petition, old ? old->sandbox_id : NULL, wanted ? wanted->sandbox_id : NULL, err);
 }
 
 /* Any host may take over what lies in the blob store, which all hosts share. */
 static int judge_snapshot(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
     (void)err;
-    const Bus__Snapshot *old = present, *new = next;
-    if (new && (!is_own(petition, new->host) || (old && strcmp(old->tenant, new->tenant) != 0)))
+    const Bus__Snapshot *old = present, *wanted = next;
+    if (wanted && (!is_own(petition, wanted->host) || (old && strcmp(old->tenant, wanted->tenant) != 0)))
         return 0;
     return !old || *old->bundle || is_own(petition, old->host);
 }
@@ -112,8 +103,8 @@ static int judge_snapshot(const struct petition *petition, const void *present, 
 static int judge_depot(const struct petition *petition, const void *present, const void *next, struct error *err)
 {
     (void)err;
-    const Bus__Catalogue *old = present, *new = next;
-    return new != NULL &&is_own(petition, new->host) && (!old || *old->bundle || is_own(petition, old->host));
+    const Bus__Catalogue *old = present, *wanted = next;
+    return wanted && is_own(petition, wanted->host) && (!old || *old->bundle || is_own(petition, old->host));
 }
 
 /* A bucket with no type is closed to hosts, and one with no judge can only be read. */
@@ -188,9 +179,9 @@ int rights_check_write(const struct petition *petition, const ProtobufCBinaryDat
     CLEANUP(message_freep)
     void *old = present ? protobuf_c_message_unpack(right->type, NULL, present->len, present->data) : NULL;
     CLEANUP(message_freep)
-    void *new = next ? protobuf_c_message_unpack(right->type, NULL, next->len, next->data) : NULL;
-    if ((present && !old) || (next && !new))
+    void *wanted = next ? protobuf_c_message_unpack(right->type, NULL, next->len, next->data) : NULL;
+    if ((present && !old) || (next && !wanted))
         return refuse(petition, err);
-    int r = old || new ? right->judge(petition, old, new, err) : 1;
+    int r = old || wanted ? right->judge(petition, old, wanted, err) : 1;
     return r > 0 ? 0 : r < 0 ? r : refuse(petition, err);
 }

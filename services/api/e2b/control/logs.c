@@ -11,25 +11,20 @@
 
 #define LINES_MAX 1000
 
-static const char *text_of(const json_t *record, const char *name)
-{
-    const char *text = json_string_value(json_object_get(record, name));
-    return text ? text : "";
-}
-
 /* Takes the record's own proofs out of it, and puts in what E2B's tools look for. */
 static json_t *line_of(json_t *record)
 {
     static const char *const proofs[] = { "hash", "prev_hash", "sandbox_id" };
     for (size_t i = 0; i < ARRAY_SIZE(proofs); i++)
         (void)json_object_del(record, proofs[i]);
-    bool is_warning = field_get(record, "error") || strcmp(text_of(record, "verdict"), "deny") == 0;
+    bool is_warning = field_get(record, "error") || strcmp(field_text_or_empty(record, "verdict"), "deny") == 0;
     CLEANUP(buffer_clear) struct buffer text = { 0 };
     if (json_object_update_new(record, json_pack("{ss ss}", "level", is_warning ? "WARN" : "INFO", "logger",
-                                                 text_of(record, "kind"))) < 0 ||
+                                                 field_text_or_empty(record, "kind"))) < 0 ||
         json_text_append(&text, record) < 0)
         return NULL;
-    return json_pack("{ss so}", "timestamp", text_of(record, "time"), "line", value_bytes(text.data, text.size));
+    return json_pack("{ss so}", "timestamp", field_text_or_empty(record, "time"), "line",
+                     value_bytes(text.data, text.size));
 }
 
 static int add_lines(const Bus__AuditPage *page, uint64_t start_ms, uint64_t limit, json_t *lines, struct error *err)
@@ -37,7 +32,7 @@ static int add_lines(const Bus__AuditPage *page, uint64_t start_ms, uint64_t lim
     for (size_t i = 0; i < page->n_records && json_array_size(lines) < limit; i++) {
         CLEANUP(json_decrefp) json_t *record = json_loads(page->records[i], 0, NULL);
         int64_t time_ms = 0;
-        if (time_text_parse(text_of(record, "time"), &time_ms) == 0 && time_ms >= (int64_t)start_ms &&
+        if (time_text_parse(field_text_or_empty(record, "time"), &time_ms) == 0 && time_ms >= (int64_t)start_ms &&
             json_array_append_new(lines, line_of(record)) < 0)
             return error_no_memory(err);
     }

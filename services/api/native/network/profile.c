@@ -14,7 +14,6 @@
 
 #define PROFILES_MAX 8
 #define EXTENSION ".json"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static int is_profile_file(const struct dirent *entry)
 {

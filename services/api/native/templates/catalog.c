@@ -51,20 +51,14 @@ static json_t *variant_to_json(const Bus__Template *template, const char *tag, c
     return value_object(members, ARRAY_SIZE(members));
 }
 
-static const char *text_of(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
 /* The list is in the order of names. Returns the template's variants, from an entry that is made if it is new, or NULL
  * without memory. */
 static json_t *variants_for(json_t *list, const char *name, uint64_t created_at_ms, uint64_t updated_at_ms)
 {
     size_t at = 0;
-    while (at < json_array_size(list) && strcmp(text_of(json_array_get(list, at), "name"), name) < 0)
+    while (at < json_array_size(list) && strcmp(field_text_or_empty(json_array_get(list, at), "name"), name) < 0)
         at++;
-    if (strcmp(text_of(json_array_get(list, at), "name"), name) != 0) {
+    if (strcmp(field_text_or_empty(json_array_get(list, at), "name"), name) != 0) {
         const struct member members[] = {
             { "name", value_text(name) },
             { "description", json_null() },
@@ -82,8 +76,8 @@ static bool has_variant(const json_t *variants, const Bus__Host *host, const Bus
 {
     for (size_t i = 0; i < json_array_size(variants); i++) {
         const json_t *variant = json_array_get(variants, i);
-        if (strcmp(text_of(variant, "content_hash"), template->digest) == 0 &&
-            strcmp(text_of(variant, "runtime"), host->driver) == 0)
+        if (strcmp(field_text_or_empty(variant, "content_hash"), template->digest) == 0 &&
+            strcmp(field_text_or_empty(variant, "runtime"), host->driver) == 0)
             return true;
     }
     return false;
@@ -174,7 +168,7 @@ int handle_template_get(struct request *request, struct error *err)
         return r;
     const char *name = template_plain_name(request_param(request, "name"));
     for (size_t i = 0; i < json_array_size(list); i++)
-        if (strcmp(text_of(json_array_get(list, i), "name"), name) == 0)
+        if (strcmp(field_text_or_empty(json_array_get(list, i), "name"), name) == 0)
             return request_reply(request, 200, json_incref(json_array_get(list, i)), err);
 
     struct template_ref template;

@@ -40,8 +40,7 @@ static json_t *connection_to_json(const Bus__Connection *connection, const char 
 /* All of these times have one form, so they sort as text. */
 static const char *time_of(const json_t *connection)
 {
-    const char *text = json_string_value(json_object_get(connection, "time"));
-    return text ? text : "";
+    return field_text_or_empty(connection, "time");
 }
 
 static int gather(void *context, const char *host, const void *reply, const struct error *failure)

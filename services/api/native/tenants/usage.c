@@ -71,12 +71,6 @@ static json_t *row_to_json(const struct request *request, uint64_t first, uint64
     return value_object(members, ARRAY_SIZE(members));
 }
 
-static const char *text_of(const json_t *row, const char *key)
-{
-    const char *text = json_string_value(json_object_get(row, key));
-    return text ? text : "";
-}
-
 /* No field is a client's text, so none needs quoting. */
 static int reply_csv(struct request *request, const json_t *rows, struct error *err)
 {
@@ -84,7 +78,8 @@ static int reply_csv(struct request *request, const json_t *rows, struct error *
     int r = buffer_printf(&text, "tenant_id,start,end,%s,%s,%s,sent_bytes\r\n", figures[0], figures[1], figures[2]);
     for (size_t i = 0; r == 0 && i < json_array_size(rows); i++) {
         const json_t *row = json_array_get(rows, i);
-        r = buffer_printf(&text, "%s,%s,%s", text_of(row, "tenant_id"), text_of(row, "start"), text_of(row, "end"));
+        r = buffer_printf(&text, "%s,%s,%s", field_text_or_empty(row, "tenant_id"), field_text_or_empty(row, "start"),
+                          field_text_or_empty(row, "end"));
         for (size_t j = 0; r == 0 && j < ARRAY_SIZE(figures); j++)
             r = buffer_printf(&text, ",%.3f", json_real_value(json_object_get(row, figures[j])));
         if (r == 0)
