@@ -51,6 +51,12 @@ static int signal_send(struct remote *remote, int signal_number, struct error *e
     return remote_signal(remote->control, remote->sandbox, remote->id, signal_number, err);
 }
 
+static int abandon(struct remote *remote, struct error *err)
+{
+    remote->has_ended = true;
+    return signal_send(remote, SIGKILL, err);
+}
+
 static int signal_relay(struct remote *remote, int number, struct error *err)
 {
     if (number == SIGWINCH) {
@@ -61,6 +67,8 @@ static int signal_relay(struct remote *remote, int number, struct error *err)
         return signal_send(remote, number, err);
 
     remote->last_signal = number;
+    if (remote->is_expendable)
+        return abandon(remote, err);
     if (!remote->has_terminal)
         return signal_send(remote, number, err);
 
@@ -77,12 +85,6 @@ int remote_relay_signals(struct remote *remote, struct error *err)
     for (int number = 0; r == 0 && (number = signals_take()) != 0;)
         r = signal_relay(remote, number, err);
     return r;
-}
-
-static int abandon(struct remote *remote, struct error *err)
-{
-    remote->has_ended = true;
-    return signal_send(remote, SIGKILL, err);
 }
 
 /* A local process that a signal ended would not have waited for its reader. One that survived would. */
@@ -146,6 +148,8 @@ static int outlet_take(struct remote *remote, struct outlet *outlet, const json_
     if (base64_decode(text, strlen(text), &bytes) < 0)
         return error_set(err, -EPROTO, "the server sent output that is not base64");
 
+    if (outlet->take)
+        return outlet->take(outlet->context, (struct span){ bytes.data, bytes.size }, err);
     if (outlet->is_broken)
         return deadline_passed(outlet->patience) ? abandon(remote, err) : 0;
     if (outlet->fd >= 0)

@@ -14,6 +14,9 @@
 /* Where one of its two outputs goes. */
 struct outlet {
     int fd; /* -1 to keep the output in memory. */
+    /* If set, it gets the output instead. */
+    int (*take)(void *context, struct span bytes, struct error *err);
+    void *context;
     struct buffer kept;
     bool is_cut;              /* More came than is kept. */
     bool is_broken;           /* The reader has gone. */
@@ -29,6 +32,7 @@ struct remote {
     uint64_t last_event_id;
     int last_signal;      /* The last that asked us to end. */
     bool is_only_watched; /* We did not start it, so nothing that happens here may reach it. */
+    bool is_expendable;   /* A signal that asks us to end kills it, with all that it started. */
     bool has_terminal;
     bool was_resized; /* Ours was, and the process has yet to be told. */
     bool output_was_lost;
