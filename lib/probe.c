@@ -10,6 +10,7 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
+#include <malloc.h>
 #include <string.h>
 #include <time.h>
 
@@ -23,6 +24,7 @@ static struct metric logged = { "berth_log_lines_total", METRIC_COUNTER, "Errors
 static struct metric started = { "process_start_time_seconds", METRIC_GAUGE, "In Unix time." };
 static struct metric cpu = { "process_cpu_seconds_total", METRIC_COUNTER, "In user and system mode." };
 static struct metric resident = { "process_resident_memory_bytes", METRIC_GAUGE, "Shared pages included." };
+static struct metric heap = { "berth_heap_bytes", METRIC_GAUGE, "Allocated, and not yet freed." };
 
 /* NULL if it is ready. */
 static const char *unreadiness(const struct service *service)
@@ -43,6 +45,8 @@ static void process_measure(void *service)
     CLEANUP(freep) char *pages = NULL;
     if (fs_read("/proc/self/statm", STATM_MAX_BYTES, &pages, NULL) == 0)
         metric_set(&resident, NULL, NULL, strtod(strchrnul(pages, ' '), NULL) * (double)sysconf(_SC_PAGESIZE));
+    struct mallinfo2 allocated = mallinfo2();
+    metric_set(&heap, NULL, NULL, (double)(allocated.uordblks + allocated.hblkhd));
 }
 
 static void reply(struct evhttp_request *request, int status, const void *text, size_t size)
