@@ -76,14 +76,15 @@ int handle_record_compact(void *context, const struct bus_caller *caller, const 
     static pthread_mutex_t compacting = PTHREAD_MUTEX_INITIALIZER;
     const struct registry *registry = context;
     const Bus__RecordRequest *request = message;
-    if (request->bucket != BUCKET_SANDBOXES && request->bucket != BUCKET_OWNERS)
+    if (request->bucket != BUCKET_SANDBOXES && request->bucket != BUCKET_OWNERS && request->bucket != BUCKET_SNAPSHOTS)
         return error_refuse(err, ERROR_FORBIDDEN, "a host may not compact that bucket");
     /* It takes a while, nothing waits for its result, and one pass serves all who ask meanwhile. */
     bus_reply(caller, NULL);
     if (pthread_mutex_trylock(&compacting) != 0)
         return 0;
     if (bucket_compact(registry->bus, BUCKET_SANDBOXES, err) < 0 ||
-        bucket_compact(registry->bus, BUCKET_OWNERS, err) < 0)
+        bucket_compact(registry->bus, BUCKET_OWNERS, err) < 0 ||
+        bucket_compact(registry->bus, BUCKET_SNAPSHOTS, err) < 0)
         log_warn("%s", err->message);
     pthread_mutex_unlock(&compacting);
     return 0;

@@ -47,7 +47,9 @@ static int prune(struct janitor *janitor, struct error *err)
         janitor_expect(janitor, audit_expiry_ms);
 
     r = bucket_compact(worker->bus, BUCKET_SANDBOXES, err);
-    return r < 0 ? r : bucket_compact(worker->bus, BUCKET_OWNERS, err);
+    if (r >= 0)
+        r = bucket_compact(worker->bus, BUCKET_OWNERS, err);
+    return r < 0 ? r : bucket_compact(worker->bus, BUCKET_SNAPSHOTS, err);
 }
 
 static void do_round(void *janitor)
