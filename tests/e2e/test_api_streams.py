@@ -195,7 +195,8 @@ def test_a_thousand_idle_streams_fit_in_64_mib_and_go_with_their_clients(stack, 
             connection.sendall(request)
             streams.append(cleanup.enter_context(connection.makefile("rb")))
             assert b"event: process_started\n" in streams[-1]
-        assert memory_kib(pid) - kib_before < 64 * 1024
+        # A sanitizer's own memory would be counted.
+        assert stack.is_sanitized or memory_kib(pid) - kib_before < 64 * 1024
     wait_until(lambda: len(os.listdir(f"/proc/{pid}/fd")) <= descriptors_before, "the hang-ups to be noticed", 10)
     api.post(f"{process}/stdin", data=b"still here\n", expect=204)
     assert api.events(f"{process}/events").output().stdout == b"still here\n"

@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 from .api import Api
+from .crashes import assert_no_crash
 from .daemons import Keeper, NatsNode, Service
 from .internet import DNS_ADDRESS, HOST_ADDRESS, run
 from .janitor import Janitor
@@ -289,6 +290,8 @@ class Fleet:
             for daemon in self.daemons:
                 daemon.kill()
             self.keeper.close()
+            logs = {daemon.name: daemon.log for daemon in self.daemons}
             for host in self.hosts.values():
                 host.close()
             self._janitor.clean_now()
+            assert_no_crash(**logs)

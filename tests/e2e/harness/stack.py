@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .api import Api
+from .crashes import assert_no_crash, is_sanitized
 from .footprint import Footprint, find_run_dir, is_running
 from .janitor import Janitor
 from .waiting import scaled, wait_until
@@ -31,6 +32,8 @@ def run_berth(berth, args, env, *, input=None, check=False, timeout=300, text=No
         timeout=scaled(timeout),
         **options,
     )
+    if done.stderr:
+        assert_no_crash(berth=os.fsdecode(done.stderr))
     assert not check or done.returncode == 0, f"berth {args} gave {done.returncode}: {done.stderr}"
     return done
 
@@ -44,6 +47,7 @@ class Stack:
     def __init__(self, bin_dir, settings=None, *, config=None, name="dir"):
         self.bin_dir = Path(bin_dir).resolve()
         self.berth = self.bin_dir / "berth"
+        self.is_sanitized = is_sanitized(self.bin_dir)
         self.settings = dict(settings or {})
         # Not /tmp, which is often in memory.
         self.scratch = Path(tempfile.mkdtemp(prefix="berth-test-", dir=os.environ.get("TMPDIR", "/var/tmp"))).resolve()
@@ -158,7 +162,7 @@ class Stack:
         wait_until(is_clean, "the stack to give everything back", timeout=30)
 
     def close(self, *, check=True):
-        """Removes the stack. With `check` it first deletes sandboxes and snapshots, and looks for leaks."""
+        """Removes the stack. With `check` it first deletes all that is in it, and looks for leaks and crashes."""
         try:
             if check and self.api and self.is_up:
                 self.wait_ready()
@@ -169,7 +173,9 @@ class Stack:
                 self.assert_no_leaks()
                 self.down()
         finally:
+            logs = {name: self.log(name) for name in ("supervisor", *SERVICES)}
             self._janitor.clean_now()
+            assert_no_crash(**logs)
 
     def __enter__(self):
         self.up()

@@ -1,0 +1,29 @@
+# The end-to-end tests on programs that are built with sanitizers: see docs/testing.md.
+
+# These are static and run in guests, where no sanitizer's runtime is.
+GUEST_PROGRAMS := berth-daemon berth-unpack
+HOST_PROGRAMS := $(filter-out $(GUEST_PROGRAMS),$(PROGRAMS))
+PLAIN_BIN ?= $(BIN)
+SANITIZED_BIN := $(SANITIZED)/bin
+TSAN_BUILD := $(BUILD)/tsan
+
+$(HOST_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(SANITIZED)/$$($$*_DIR)/main.o \
+		$(SANITIZED)/tests/sanitizers/hooks.o $(SANITIZED)/%.a $(SANITIZED)/lib.a
+	$(call link_test,$(CC) -Xlinker --wrap=service_exit,$($*_DIR)/main.c)
+
+$(GUEST_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(PLAIN_BIN)/%
+	@install -D $< $@
+
+.PHONY: sanitized-programs tsan-programs test-asan test-tsan
+
+sanitized-programs: $(PROGRAMS:%=$(SANITIZED_BIN)/%)
+
+tsan-programs: $(GUEST_PROGRAMS:%=$(BIN)/%)
+	@$(MAKE) --no-print-directory $(JOBS) BUILD=$(TSAN_BUILD) PLAIN_BIN=$(BIN) SANITIZE=thread sanitized-programs
+
+test-asan: sanitized-programs
+	$(PYTEST) --bin-dir=$(abspath $(SANITIZED_BIN)) --time-scale=2 $(SIDE_BY_SIDE) -m 'not slow' $(PYTEST_ARGS)
+
+test-tsan: tsan-programs
+	$(PYTEST) --bin-dir=$(abspath $(TSAN_BUILD)/sanitized/bin) --time-scale=3 $(SIDE_BY_SIDE) -m 'not slow' \
+		$(PYTEST_ARGS)
