@@ -1,5 +1,6 @@
 #include "cli/prompt.h"
 
+#include "cli/output/line.h"
 #include "cli/terminal.h"
 
 #include <stdbool.h>
@@ -13,7 +14,7 @@ static int input_read(const char *prompt, char *out, size_t capacity, size_t *si
     bool is_typed = isatty(STDIN_FILENO);
     int r = is_typed ? terminal_hide_typing(err) : 0;
     if (r == 0 && is_typed)
-        (void)fprintf(stderr, "%s: ", prompt);
+        line_write(stderr, "%s: ", prompt);
 
     while (r == 0 && *size < capacity) {
         ssize_t count = read(STDIN_FILENO, out + *size, capacity - *size);

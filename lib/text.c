@@ -93,6 +93,15 @@ void text_hex(const void *bytes, size_t size, char *out)
     out[2 * size] = '\0';
 }
 
+/* Of a character of two bytes or more. */
+static uint32_t point_decode(const uint8_t *in, size_t length)
+{
+    uint32_t point = in[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++)
+        point = point << 6 | (in[i] & 0x3fU);
+    return point;
+}
+
 size_t text_utf8_length(const void *bytes, size_t size)
 {
     static const uint32_t smallest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
@@ -107,20 +116,30 @@ size_t text_utf8_length(const void *bytes, size_t size)
     size_t length = 2U + (in[0] >= 0xe0) + (in[0] >= 0xf0);
     if (length > size)
         return 0;
-    uint32_t point = in[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
+    for (size_t i = 1; i < length; i++)
         if ((in[i] & 0xc0) != 0x80)
             return 0;
-        point = point << 6 | (in[i] & 0x3fU);
-    }
+    uint32_t point = point_decode(in, length);
     bool is_surrogate = point >= 0xd800 && point <= 0xdfff;
     return point < smallest[length] || point > 0x10ffff || is_surrogate ? 0 : length;
 }
 
-/* Terminals act on the C1 controls, U+0080 to U+009F, as well. */
-static bool is_control(const uint8_t *character)
+/* `character` is valid UTF-8. */
+static bool is_control(const uint8_t *character, size_t length)
 {
-    return character[0] < 0x20 || character[0] == 0x7f || (character[0] == 0xc2 && character[1] < 0xa0);
+    static const struct {
+        uint32_t first, last;
+    } controls[] = {
+        { 0x00, 0x1f },     { 0x7f, 0x9f },     /* C0, DEL and C1, which terminals act on. */
+        { 0x061c, 0x061c }, { 0x200e, 0x200f }, /* Marks of direction. */
+        { 0x2028, 0x202e },                     /* Separators of lines; embeddings and overrides of direction. */
+        { 0x2066, 0x2069 },                     /* Isolates of direction. */
+    };
+    uint32_t point = length == 1 ? character[0] : point_decode(character, length);
+    for (size_t i = 0; i < sizeof(controls) / sizeof(controls[0]); i++)
+        if (point >= controls[i].first && point <= controls[i].last)
+            return true;
+    return false;
 }
 
 char *text_escape(const void *bytes, size_t size, char *out, size_t out_size)
@@ -129,7 +148,7 @@ char *text_escape(const void *bytes, size_t size, char *out, size_t out_size)
     size_t used = 0;
     for (size_t i = 0; i < size;) {
         size_t length = text_utf8_length(in + i, size - i);
-        bool is_plain = length > 0 && !is_control(in + i);
+        bool is_plain = length > 0 && !is_control(in + i, length);
         size_t needed = is_plain ? length : 4;
         if (used + needed >= out_size)
             break;

@@ -20,6 +20,7 @@ struct exchange {
     struct curl_slist *headers;
     char *json_text;
     uint64_t silence_max_ms;
+    uint64_t upload_bytes;
     struct buffer body;
     size_t handed_out; /* The front of `body`, which the last read gave. */
     long status;       /* 0 until the final head is complete. */
@@ -154,7 +155,9 @@ static int await(struct exchange *exchange, bool (*is_ready)(const struct exchan
             return client_explain(client, CURLE_OPERATION_TIMEDOUT, err);
 
         uint64_t waited_ms = clock_monotonic_ms() - started_ms;
-        if (doing && waited_ms >= PROGRESS_AFTER_MS)
+        if (doing && waited_ms >= PROGRESS_AFTER_MS && exchange->upload_bytes)
+            progress_bytes(doing, (uint64_t)sent, exchange->upload_bytes);
+        else if (doing && waited_ms >= PROGRESS_AFTER_MS)
             progress_show("%s... %" PRIu64 " s", doing, waited_ms / 1000);
         struct deadline wake = doing ? deadline_earlier(silence, deadline_in(PROGRESS_AFTER_MS)) : silence;
         if (curl_multi_poll(client->connections, &interrupt, interrupt.fd >= 0, deadline_left_ms(wake), NULL))
@@ -170,6 +173,7 @@ int exchange_open(struct client *client, const struct api_request *request, stru
         return error_no_memory(err);
     exchange->client = client;
     exchange->silence_max_ms = request->silence_max_ms ? request->silence_max_ms : SILENCE_DEFAULT_MS;
+    exchange->upload_bytes = request->source.size_bytes;
     if (!request_start(exchange, request))
         return error_no_memory(err);
 

@@ -23,6 +23,7 @@ struct api_request {
     struct {
         curl_read_callback read;
         void *context;
+        uint64_t size_bytes; /* Optional. With it, `doing` gets a bar. */
     } source;
 
     uint64_t silence_max_ms; /* How long nothing may move, either way. 0 means a minute. */

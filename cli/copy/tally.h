@@ -12,4 +12,7 @@ struct tally {
     bool is_quiet; /* The copy itself may be going to the terminal. */
 };
 
+/* Estimates the total from a local tree, if anyone would see it. */
+void tally_expect_tree(struct tally *tally, const char *path);
+
 void tally_add(struct tally *tally, uint64_t size_bytes);

@@ -2,6 +2,7 @@
 
 #include "cli/host/host.h"
 #include "cli/host/record.h"
+#include "cli/print.h"
 #include "lib/api_key.h"
 #include "lib/cleanup.h"
 #include "lib/digest.h"
@@ -115,11 +116,11 @@ int host_env(const char *dir, struct error *err)
     if (r < 0)
         return r;
 
-    printf("export BERTH_URL=%s\n", access.url);
-    printf("export BERTH_API_KEY=%s\n", access.key);
-    printf("export E2B_API_URL=%s\n", access.url);
-    printf("export E2B_SANDBOX_URL=%s\n", access.url);
-    printf("export E2B_DOMAIN=localhost%s\n", strrchr(access.url, ':'));
-    printf("export E2B_API_KEY=%s\n", access.key);
+    print_line("export BERTH_URL=%s", access.url);
+    print_line("export BERTH_API_KEY=%s", access.key);
+    print_line("export E2B_API_URL=%s", access.url);
+    print_line("export E2B_SANDBOX_URL=%s", access.url);
+    print_line("export E2B_DOMAIN=localhost%s", strrchr(access.url, ':'));
+    print_line("export E2B_API_KEY=%s", access.key);
     return 0;
 }

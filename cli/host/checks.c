@@ -4,6 +4,9 @@
 #include "cli/host/pool.h"
 #include "cli/host/subprocess.h"
 #include "cli/host/unit.h"
+#include "cli/output/cell.h"
+#include "cli/output/line.h"
+#include "cli/output/style.h"
 #include "lib/cleanup.h"
 #include "lib/cpu.h"
 #include "lib/firecracker.h"
@@ -306,9 +309,10 @@ const char *verdict_name(enum verdict verdict)
 
 void finding_print(const struct finding *finding, FILE *to)
 {
-    char detail[2 * sizeof finding->detail];
-    (void)fprintf(to, "%-8s %-15s %s\n", verdict_name(finding->verdict), finding->name,
-                  text_escape(finding->detail, strlen(finding->detail), detail, sizeof detail));
+    const char *verdict = verdict_name(finding->verdict);
+    style_write(to, style_of_state(verdict), cell_format("%-8s", verdict).text);
+    line_write(to, " %-15s %s", finding->name, finding->detail);
+    (void)fputc('\n', to);
 
     const char *label = "fix:";
     for (const char *line = finding->fix; line && *line; label = "") {

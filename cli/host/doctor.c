@@ -1,5 +1,6 @@
 #include "cli/host/checks.h"
 #include "cli/host/host.h"
+#include "cli/print.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
@@ -52,10 +53,8 @@ int host_doctor(const char *dir, bool as_json, struct error *err)
     finding_show(&first, findings);
     size_t problem_count = (first.verdict == VERDICT_PROBLEM) + checks_run(&site, &settings, finding_show, findings);
 
-    if (as_json) {
-        (void)json_dumpf(report, stdout, JSON_INDENT(2));
-        putchar('\n');
-    }
+    if (as_json && (r = print_json(report, err)) < 0)
+        return r;
     if (problem_count > 0)
         return error_refuse(err, ERROR_PRECONDITION, "found %zu %s", problem_count,
                             problem_count == 1 ? "problem" : "problems");

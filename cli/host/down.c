@@ -4,6 +4,7 @@
 #include "cli/host/roster.h"
 #include "cli/host/stack.h"
 #include "cli/host/state.h"
+#include "cli/print.h"
 #include "cli/report.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -92,7 +93,7 @@ int host_down(const char *dir, bool force, struct error *err)
     if (r < 0)
         return r;
     if (!site.is_claimed) {
-        printf("Berth is not up in %s\n", site.dir);
+        print_line("Berth is not up in %s", site.dir);
         return 0;
     }
 
@@ -106,6 +107,6 @@ int host_down(const char *dir, bool force, struct error *err)
     if (r < 0)
         return r;
     progress_clear();
-    puts("Berth is down");
+    print_line("Berth is down");
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "cli/host/host.h"
 #include "cli/host/roster.h"
 #include "cli/host/unit.h"
+#include "cli/print.h"
 
 #include <jansson.h>
 
@@ -19,23 +20,32 @@ static int status_print_json(const struct site *site, pid_t supervisor, struct e
         if (json_array_append_new(json_object_get(status, "services"), service) < 0)
             return error_no_memory(err);
     }
-    (void)json_dumpf(status, stdout, JSON_INDENT(2));
-    putchar('\n');
-    return 0;
+    return print_json(status, err);
 }
 
-static void status_print_table(const struct site *site)
+static const char *state_of(struct roster_entry entry)
 {
-    printf("%-18s %-9s %-9s %s\n", "SERVICE", "PID", "STATE", "RESTARTS");
+    if (entry.pid)
+        return entry.is_ready ? "ready" : "starting";
+    return entry.is_failing ? "failing" : "stopped";
+}
+
+static int status_print_table(const struct site *site, struct error *err)
+{
+    static const struct column columns[] = {
+        { "SERVICE", "name" }, { "PID", "pid" }, { "STATE", "state" }, { "RESTARTS", "restarts", cell_number }, { 0 },
+    };
+    json_auto_t *rows = json_array();
     for (enum unit_id unit = 0; unit < UNIT_COUNT; unit++) {
         struct roster_entry entry = roster_read(site, units[unit].name);
-        if (entry.pid)
-            printf("%-18s %-9d %-9s %u\n", units[unit].name, entry.pid, entry.is_ready ? "ready" : "starting",
-                   entry.restarts);
-        else
-            printf("%-18s %-9s %-9s %u\n", units[unit].name, "-", entry.is_failing ? "failing" : "stopped",
-                   entry.restarts);
+        json_t *row = json_pack("{s:s, s:s, s:s, s:i}", "name", units[unit].name, "pid",
+                                entry.pid ? cell_format("%d", entry.pid).text : "", "state", state_of(entry),
+                                "restarts", (int)entry.restarts);
+        if (json_array_append_new(rows, row) < 0)
+            return error_no_memory(err);
     }
+    table_write(stdout, columns, rows);
+    return 0;
 }
 
 int host_status(const char *dir, bool as_json, struct error *err)
@@ -49,7 +59,7 @@ int host_status(const char *dir, bool as_json, struct error *err)
     if (as_json)
         r = status_print_json(&site, supervisor, err);
     else if (site.is_claimed)
-        status_print_table(&site);
+        r = status_print_table(&site, err);
     if (r < 0 || supervisor)
         return r;
 

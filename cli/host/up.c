@@ -7,6 +7,7 @@
 #include "cli/host/profiles.h"
 #include "cli/host/stack.h"
 #include "cli/host/state.h"
+#include "cli/print.h"
 #include "cli/report.h"
 #include "lib/audit_chain.h"
 #include "lib/bucket.h"
@@ -64,7 +65,8 @@ static int leftovers_clear(struct site *site, struct error *err)
 static int start(struct up *up, struct error *err)
 {
     struct site *site = &up->site;
-    report("starting in %s%s", site->dir, up->access.port ? "" : "; the first time, the template has to boot once");
+    if (isatty(STDERR_FILENO))
+        report("starting in %s%s", site->dir, up->access.port ? "" : "; the first time, the template has to boot once");
     int r = site->is_claimed ? 0 : site_claim(site, err);
     if (r == 0)
         r = cgroups_expose(site, err);
@@ -112,16 +114,20 @@ static int audit_key_publish(const struct site *site, struct error *err)
 static void summary_print(const struct up *up, const Bus__Host *host)
 {
     progress_clear();
-    printf("Berth is %s at http://127.0.0.1:%u\n", up->is_new ? "up" : "already up", up->access.port);
-    printf("Driver: %s (%s): %s\n", host->driver, host->accel, host->driver_reason);
+    print_line("Berth is %s at http://127.0.0.1:%u", up->is_new ? "up" : "already up", up->access.port);
+    const char *rest = strchrnul(host->driver_reason, '\n');
+    print_line("Driver: %s (%s): %.*s", host->driver, host->accel, (int)(rest - host->driver_reason),
+               host->driver_reason);
+    for (; *rest; rest = strchrnul(rest + 1, '\n'))
+        print_line("%.*s", (int)strcspn(rest + 1, "\n"), rest + 1);
     if (strcmp(host->accel, "kvm") != 0)
-        puts("Warning: " EMULATION_WARNING);
+        print_line("Warning: " EMULATION_WARNING);
     if (!up->is_new)
-        puts("Changed settings take effect after `berth down` and `berth up`.");
+        print_line("Changed settings take effect after `berth down` and `berth up`.");
 
     struct path option = site_option(&up->site);
     if (option.text[0])
-        printf("Point clients at it with: eval \"$(berth env%s)\"\n", option.text);
+        print_line("Point clients at it with: eval \"$(berth env%s)\"", option.text);
 }
 
 static int finish(const struct up *up, struct error *err)

@@ -14,7 +14,7 @@ static void digest_extend(struct digest *digest, const char *line)
     *digest = digest_of(both, sizeof both);
 }
 
-static int line_write(struct backup_writer *writer, json_t *object, struct error *err)
+static int object_write(struct backup_writer *writer, json_t *object, struct error *err)
 {
     json_auto_t *owned = object;
     CLEANUP(freep) char *line = json_dumps(owned, JSON_COMPACT);
@@ -26,8 +26,8 @@ static int line_write(struct backup_writer *writer, json_t *object, struct error
 
 int backup_begin(struct backup_writer *writer, struct error *err)
 {
-    return line_write(writer, json_pack("{si sI}", "berth_backup", FORMAT, "taken_at_ms", (json_int_t)clock_unix_ms()),
-                      err);
+    return object_write(writer,
+                        json_pack("{si sI}", "berth_backup", FORMAT, "taken_at_ms", (json_int_t)clock_unix_ms()), err);
 }
 
 int backup_add(void *context, const char *key, ProtobufCBinaryData value, struct error *err)
@@ -37,7 +37,7 @@ int backup_add(void *context, const char *key, ProtobufCBinaryData value, struct
     if (base64_encode(value.data, value.len, &text) < 0)
         return error_no_memory(err);
     writer->record_count++;
-    return line_write(
+    return object_write(
         writer,
         json_pack("{ss ss ss}", "bucket", bucket_name_of(writer->bucket), "key", key, "value", (const char *)text.data),
         err);
@@ -45,7 +45,7 @@ int backup_add(void *context, const char *key, ProtobufCBinaryData value, struct
 
 int backup_end(struct backup_writer *writer, struct error *err)
 {
-    return line_write(writer, json_pack("{ss}", "digest", writer->digest.hex), err);
+    return object_write(writer, json_pack("{ss}", "digest", writer->digest.hex), err);
 }
 
 static int record_visit(const json_t *record, backup_visit_fn *visit, void *context, struct error *err)

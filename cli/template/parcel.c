@@ -33,11 +33,12 @@ static size_t source_read(char *out, size_t one, size_t size, void *fd)
 
 static int upload_once(struct client *client, const char *path, int fd, struct error *err)
 {
-    if (lseek(fd, 0, SEEK_SET) < 0)
+    off_t size_bytes = lseek(fd, 0, SEEK_END);
+    if (size_bytes < 0 || lseek(fd, 0, SEEK_SET) < 0)
         return error_errno(err, -errno, "cannot read it twice, as a file can be");
     const struct api_request request = { .method = "PUT",
                                          .path = path,
-                                         .source = { source_read, &fd },
+                                         .source = { source_read, &fd, (uint64_t)size_bytes },
                                          .silence_max_ms = FLUSH_MAX_MS,
                                          .doing = "Uploading" };
     CLEANUP(exchange_freep) struct exchange *exchange = NULL;

@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 #include "cli/host/access.h"
 #include "cli/pool/operator_bus.h"
+#include "cli/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
@@ -20,7 +21,7 @@ static int run(const struct arguments *args, struct error *err)
         r = access_register(bus, &access, args->operands[0], arguments_has(args, &option_operator),
                             deadline_in(TIMEOUT_MS), err);
     if (r == 0)
-        puts(access.key);
+        print_line("%s", access.key);
     return r;
 }
 

@@ -1,10 +1,10 @@
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
 #include "cli/network/audit_log.h"
+#include "cli/output/line.h"
 #include "cli/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
-#include "lib/text.h"
 
 #include <inttypes.h>
 
@@ -15,9 +15,8 @@ static const struct command_option filter_verdict = { "verdict", 0, OPTION_TEXT,
 
 static void word_print(const char *before, const char *text)
 {
-    char safe[2048];
     if (*text)
-        printf("%s%s", before, text_escape(text, strlen(text), safe, sizeof safe));
+        line_write(stdout, "%s%s", before, text);
 }
 
 /* Each kind of record has only some of these fields. */

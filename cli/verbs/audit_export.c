@@ -1,6 +1,7 @@
 /* `berth audit export`: all of a tenant's audit logs. */
 #include "cli/client/field.h"
 #include "cli/network/audit_log.h"
+#include "cli/print.h"
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"
 #include "lib/buffer.h"
@@ -75,7 +76,7 @@ static int run(const struct arguments *args, struct error *err)
     struct harvest harvest = { args, client };
     r = call_pages(client, &route, page_export, &harvest, err);
     if (r == 0)
-        printf("Exported %zu audit logs\n", harvest.count);
+        print_line("Exported %zu audit logs", harvest.count);
     return r < 0 ? r : harvest.exit_code;
 }
 

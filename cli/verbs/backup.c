@@ -2,6 +2,7 @@
 #include "cli/pool/authority.h"
 #include "cli/pool/backup_file.h"
 #include "cli/pool/operator_bus.h"
+#include "cli/print.h"
 #include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
@@ -79,7 +80,7 @@ static int run_backup(const struct arguments *args, struct error *err)
     if (r < 0)
         (void)unlink(draft.text);
     else
-        printf("%s holds %zu records\n", path, writer.record_count);
+        print_line("%s holds %zu records", path, writer.record_count);
     return r;
 }
 
@@ -156,8 +157,8 @@ static int run_restore(const struct arguments *args, struct error *err)
     struct restoration restoration = { args, bus };
     r = backup_read(file, record_restore, &restoration, err);
     if (r == 0)
-        printf("Restored %zu records. The bus had %zu others already, and keeps its own.\n", restoration.restored_count,
-               restoration.present_count);
+        print_line("Restored %zu records. The bus had %zu others already, and keeps its own.",
+                   restoration.restored_count, restoration.present_count);
     return r;
 }
 
@@ -197,9 +198,9 @@ static int run_rotate_master(const struct arguments *args, struct error *err)
     }
     progress_clear();
     if (r == 0)
-        printf("Sealed %" PRIu64 " records anew, under the last key in the file. The lines before it can go; older "
-               "backups still need them.\n",
-               total);
+        print_line("Sealed %" PRIu64 " records anew, under the last key in the file. The lines before it can go; older "
+                   "backups still need them.",
+                   total);
     return r;
 }
 

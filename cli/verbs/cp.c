@@ -94,6 +94,7 @@ static int copy_in(struct copy *copy, const struct order *order, struct error *e
     if (source.kind == NODE_DATA)
         return file_copy_in(copy, &source, &place, err);
 
+    tally_expect_tree(&copy->tally, source.path);
     r = found.kind == NODE_ABSENT ? copy_make_directory(copy, place.directory, err) : 0;
     return r < 0 ? r : copy_tree_in(copy, source.path, &place, err);
 }
@@ -130,11 +131,11 @@ static int copy_out(struct copy *copy, const struct order *order, struct error *
         r = place_choose(&order->source, source.kind, &order->destination, &found, &place, err);
     if (r < 0)
         return r;
-    if (source.kind == NODE_DATA && found.kind == NODE_DATA && !S_ISREG(found.mode))
-        return device_copy_out(copy, &source, found.path, err);
     if (source.kind != NODE_DATA)
         return copy_tree_out(copy, source.path, &place, err);
     copy->tally.total_bytes = source.size_bytes;
+    if (found.kind == NODE_DATA && !S_ISREG(found.mode))
+        return device_copy_out(copy, &source, found.path, err);
     return copy_file_out(copy, &source, &place, err);
 }
 

@@ -53,7 +53,7 @@ int visit_delete(const struct visit *visit, const char *path, const char *key, c
     if (r < 0)
         return r;
     if (!arguments_has(visit->args, &option_json)) {
-        puts(name);
+        print_line("%s", name);
         return 0;
     }
     json_auto_t *result = json_pack("{sssb}", key, name, "deleted", true);

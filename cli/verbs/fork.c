@@ -50,7 +50,7 @@ static int run_fork(const struct arguments *args, struct error *err)
         struct sandbox_id child;
         if (sandbox_id_parse(json_string_value(json_object_get(json_array_get(children, i), "id")), &child) < 0)
             return error_set(err, -EPROTO, "the server sent no sandbox ID");
-        puts(child.text);
+        print_line("%s", child.text);
     }
     return 0;
 }

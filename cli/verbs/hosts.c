@@ -10,6 +10,7 @@
 #include <inttypes.h>
 
 #define ROUND_SILENCE_MS 180000
+#define WAITING "Waiting for the host"
 
 static const struct command_option option_dry_run = {
     .name = "dry-run",
@@ -63,8 +64,8 @@ static int run_ls(const struct arguments *args, struct error *err)
 }
 
 /* `suffix` follows the host's name in the path. */
-static int host_call(const struct arguments *args, const char *method, const char *suffix, json_t **reply,
-                     struct error *err)
+static int host_call(const struct arguments *args, const char *method, const char *suffix, const char *doing,
+                     json_t **reply, struct error *err)
 {
     const char *name = args->operands[0];
     if (!name_is_valid(name))
@@ -76,7 +77,7 @@ static int host_call(const struct arguments *args, const char *method, const cha
     struct api_path path;
     api_path_format(&path, "/v1/hosts/%s%s", name, suffix);
     struct api_request request = {
-        .method = method, .path = path.text, .silence_max_ms = ROUND_SILENCE_MS, .doing = "Waiting for the host"
+        .method = method, .path = path.text, .silence_max_ms = ROUND_SILENCE_MS, .doing = doing
     };
     return call_json(client, request, reply, err);
 }
@@ -84,14 +85,14 @@ static int host_call(const struct arguments *args, const char *method, const cha
 static int host_change(const struct arguments *args, const char *method, const char *suffix, struct error *err)
 {
     json_auto_t *host = NULL;
-    int r = host_call(args, method, suffix, &host, err);
+    int r = host_call(args, method, suffix, WAITING, &host, err);
     if (r < 0)
         return r;
     if (!host)
         host = json_pack("{sssb}", "name", args->operands[0], "deleted", true);
     if (arguments_has(args, &option_json))
         return print_json(host, err);
-    puts(args->operands[0]);
+    print_line("%s", args->operands[0]);
     return 0;
 }
 
@@ -112,9 +113,9 @@ static int run_rm(const struct arguments *args, struct error *err)
 
 static int run_rebuild(const struct arguments *args, struct error *err)
 {
-    int r = host_call(args, "POST", ":rebuild", NULL, err);
+    int r = host_call(args, "POST", ":rebuild", WAITING, NULL, err);
     if (r == 0)
-        puts(args->operands[0]);
+        print_line("%s", args->operands[0]);
     return r;
 }
 
@@ -130,9 +131,10 @@ static size_t count_with(const json_t *departures, const char *status)
 static int drain_rounds(const struct arguments *args, json_t *rows, uint64_t *unlisted, struct error *err)
 {
     const char *suffix = arguments_has(args, &option_dry_run) ? ":drain?dry_run=true" : ":drain";
+    const char *doing = WAITING;
     for (bool is_last = false; !is_last;) {
         json_auto_t *round = NULL;
-        int r = host_call(args, "POST", suffix, &round, err);
+        int r = host_call(args, "POST", suffix, doing, &round, err);
         if (r < 0)
             return r;
         const json_t *departures = json_object_get(round, "sandboxes");
@@ -143,7 +145,13 @@ static int drain_rounds(const struct arguments *args, json_t *rows, uint64_t *un
             if ((is_last || field_is(departure, "status", "moved")) && json_array_append(rows, departure) < 0)
                 return error_no_memory(err);
         }
+        /* From now on the bar stays, while the next round is awaited. */
+        size_t moved = count_with(rows, "moved");
+        progress_count("Draining", moved,
+                       moved + json_array_size(departures) - count_with(departures, "moved") + *unlisted);
+        doing = NULL;
     }
+    progress_clear();
     return 0;
 }
 

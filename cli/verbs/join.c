@@ -2,6 +2,7 @@
 #include "cli/arguments.h"
 #include "cli/host/subprocess.h"
 #include "cli/pool/invitation.h"
+#include "cli/print.h"
 #include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/buffer.h"
@@ -111,7 +112,7 @@ static int run(const struct arguments *args, struct error *err)
         (r = units_visit(started, unit_start, err)) < 0)
         return r;
     progress_clear();
-    printf("%s %s\n", invitation.machine, starts ? "has joined the pool" : "has its files, and nothing was started");
+    print_line("%s %s", invitation.machine, starts ? "has joined the pool" : "has its files, and nothing was started");
     return 0;
 }
 

@@ -24,7 +24,7 @@ static int run_create(const struct arguments *args, struct error *err)
         return r;
     if (arguments_has(args, &option_json))
         return print_json(key, err);
-    puts(field_text(key, "key"));
+    print_line("%s", field_text(key, "key"));
     return 0;
 }
 

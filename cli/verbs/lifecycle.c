@@ -19,8 +19,7 @@ static int done_print(const struct visit *visit, const json_t *result, struct er
 {
     if (arguments_has(visit->args, &option_json))
         return print_json(result, err);
-    struct cell safe;
-    puts(text_escape(visit->operand, strlen(visit->operand), safe.text, sizeof safe.text));
+    print_line("%s", visit->operand);
     return 0;
 }
 

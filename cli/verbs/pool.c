@@ -119,9 +119,8 @@ static int run_init(const struct arguments *args, struct error *err)
         r = files_write(&pool, err);
     if (r < 0 || (r = authority_save(&pool, err)) < 0)
         return r;
-    printf("The pool's keys are in %s. Keep a copy: whoever has them controls the pool.\n"
-           "Edit shared.ini and hosts.ini there, then let each machine in with `berth pool invite`.\n",
-           pool.dir);
+    print_line("The pool's keys are in %s. Keep a copy: whoever has them controls the pool.", pool.dir);
+    print_line("Edit shared.ini and hosts.ini there, then let each machine in with `berth pool invite`.");
     return 0;
 }
 
@@ -206,7 +205,7 @@ static int run_revoke(const struct arguments *args, struct error *err)
                             "its services are shut out, but it can still be a node of the bus until the root is "
                             "replaced: see `berth pool root`");
     if (r == 0)
-        puts(args->operands[0]);
+        print_line("%s", args->operands[0]);
     return r;
 }
 
@@ -227,7 +226,7 @@ static int run_root(const struct arguments *args, struct error *err)
             continue;
         int r = authority_open(pool_dir_of(args), &pool, err);
         if (r == 0 && (r = steps[i].run(&pool, err)) == 0)
-            puts(steps[i].next);
+            print_line("%s", steps[i].next);
         return r;
     }
     return error_refuse(err, ERROR_INVALID, "\"%s\" is not add, use or drop", args->operands[0]);

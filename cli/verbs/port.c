@@ -189,8 +189,8 @@ static int forward_announce(const struct forward *forward, bool as_json, struct 
                                        "local_port", forward->local_port, "port", forward->guest_port);
         r = print_json_line(facts, err);
     } else {
-        printf("Forwarding 127.0.0.1:%u to port %u of %s\n", forward->local_port, forward->guest_port,
-               forward->sandbox.text);
+        print_line("Forwarding 127.0.0.1:%u to port %u of %s", forward->local_port, forward->guest_port,
+                   forward->sandbox.text);
     }
     (void)fflush(stdout);
     return r;

@@ -5,7 +5,6 @@
 #include "cli/process/stream.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
-#include "lib/text.h"
 
 #include <inttypes.h>
 
@@ -26,14 +25,10 @@ static struct cell cell_status(const json_t *process, const char *key)
 static struct cell cell_command(const json_t *process, const char *key)
 {
     const json_t *argv = json_object_get(process, key);
-    char line[COMMAND_SHOWN_BYTES] = "";
-    for (size_t i = 0; i < json_array_size(argv); i++) {
-        const char *word = json_string_value(json_array_get(argv, i));
-        size_t length = strlen(line);
-        if (text_format(line + length, sizeof line - length, "%s%s", i ? " " : "", word ? word : "") < 0)
-            return cell_format("%s...", line);
-    }
-    return cell_format("%s", line);
+    struct cell line = { "" };
+    for (size_t i = 0; json_is_string(json_array_get(argv, i)); i++)
+        line = cell_format("%s%s%s", line.text, i ? " " : "", json_string_value(json_array_get(argv, i)));
+    return cell_shorten(line, COMMAND_SHOWN_BYTES);
 }
 
 static const struct column columns[] = {

@@ -26,7 +26,7 @@ static int run_rollback(const struct arguments *args, struct error *err)
     r = sandbox_call_act(client, sandbox, &rollback, &operation, err);
     if (r < 0 || arguments_has(args, &option_json))
         return r < 0 ? r : print_json(operation, err);
-    puts(snapshot.text);
+    print_line("%s", snapshot.text);
     return 0;
 }
 

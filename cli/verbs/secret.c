@@ -50,7 +50,7 @@ static int run_set(const struct arguments *args, struct error *err)
         r = call_json(client, (struct api_request){ .method = "PUT", .path = path.text, .json = body }, &secret, err);
     if (r < 0 || arguments_has(args, &option_json))
         return r < 0 ? r : print_json(secret, err);
-    puts(name);
+    print_line("%s", name);
     return 0;
 }
 

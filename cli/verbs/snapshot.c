@@ -3,17 +3,11 @@
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
 #include "cli/print.h"
-#include "cli/size.h"
 #include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 
 static const struct command_option option_disk_only = { "disk-only", .help = "Leave out memory and processes" };
-
-static struct cell cell_size(const json_t *snapshot, const char *key)
-{
-    return cell_format("%s", size_format(field_number(snapshot, key)).text);
-}
 
 static const struct column columns[] = {
     { "ID", "id" },
@@ -45,7 +39,7 @@ static int run_create(const struct arguments *args, struct error *err)
     struct snapshot_id id;
     if (snapshot_id_parse(field_text(snapshot, "id"), &id) < 0)
         return error_set(err, -EPROTO, "the server sent no snapshot ID");
-    puts(id.text);
+    print_line("%s", id.text);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
+#include "cli/output/style.h"
 #include "cli/print.h"
 #include "cli/size.h"
 #include "cli/verbs/verbs.h"
@@ -116,7 +117,7 @@ static int run_stats(const struct arguments *args, struct error *err)
     CLEANUP(client_freep) struct client *client = NULL;
     json_auto_t *samples = json_object();
     bool is_live =
-        isatty(STDOUT_FILENO) && !arguments_has(args, &option_no_stream) && !arguments_has(args, &option_json);
+        style_can_draw(stdout) && !arguments_has(args, &option_no_stream) && !arguments_has(args, &option_json);
 
     int r = client_open(&client, err);
     while (r == 0) {

@@ -83,7 +83,7 @@ static int run_tag(const struct arguments *args, struct error *err)
     int r = call_json(client, (struct api_request){ "PUT", path.text, .json = body }, &template, err);
     if (r < 0 || arguments_has(args, &option_json))
         return r < 0 ? r : print_json(template, err);
-    printf("%s:%s\n", source.name, wanted);
+    print_line("%s:%s", source.name, wanted);
     return 0;
 }
 

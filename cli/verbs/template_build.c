@@ -1,11 +1,10 @@
 #include "cli/client/call.h"
-#include "cli/client/events.h"
 #include "cli/client/field.h"
-#include "cli/client/refusal.h"
 #include "cli/print.h"
+#include "cli/prompt.h"
+#include "cli/template/follow.h"
 #include "cli/template/name.h"
 #include "cli/template/parcel.h"
-#include "cli/terminal.h"
 #include "cli/verbs/request.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
@@ -34,6 +33,7 @@ struct order {
     struct template_name template;
     struct client *client;
     json_t *body;
+    json_t *steps; /* The labels of the Dockerfile's steps. */
     struct build_context context;
 };
 
@@ -41,6 +41,7 @@ static void order_clear(struct order *order)
 {
     client_freep(&order->client);
     json_decref(order->body);
+    json_decref(order->steps);
     ignore_clear(&order->context.ignore);
 }
 
@@ -89,22 +90,13 @@ static int options_add(struct order *order, struct error *err)
 
 static int login_add(struct order *order, const char *user, struct error *err)
 {
-    bool is_typed = isatty(STDIN_FILENO);
-    int r = is_typed ? terminal_hide_typing(err) : 0;
+    json_auto_t *password = NULL;
+    int r = prompt_secret(cell_format("Password of %s", user).text, &password, err);
     if (r < 0)
-        return r;
-    if (is_typed)
-        (void)fprintf(stderr, "Password of %s: ", user);
-    CLEANUP(freep) char *password = NULL;
-    ssize_t size = getdelim(&password, &(size_t){ 0 }, is_typed ? '\n' : '\0', stdin);
-    terminal_restore();
-    while (size > 0 && (password[size - 1] == '\n' || password[size - 1] == '\r'))
-        password[--size] = '\0';
-
-    json_t *login = size > 0 ? json_pack("{ssss}", "username", user, "password", password) : NULL;
-    if (!login)
-        return error_refuse(err, ERROR_INVALID, "--login needs a password, as text, on standard input");
-    return put(order->body, "registry", login, err);
+        return error_wrap(err, r, "--login needs a password");
+    json_t *login = json_pack("{sO}", "password", password);
+    r = put(order->body, "registry", login, err);
+    return r < 0 ? r : field_set_text(login, "username", user, err);
 }
 
 static int ignore_load(struct build_context *context, struct error *err)
@@ -139,6 +131,8 @@ static int dockerfile_add(struct order *order, struct error *err)
         r = ignore_load(&order->context, err);
     for (size_t i = 0; r == 0 && i < recipe->n_steps; i++) {
         struct parcel_key key;
+        if (json_array_append_new(order->steps, json_string(recipe->steps[i]->label)) < 0)
+            return error_no_memory(err);
         if (recipe->steps[i]->kind != BUS__STEP__KIND__COPY)
             continue;
         r = parcel_send_sources(order->client, order->template.name, &order->context, recipe->steps[i], &key, err);
@@ -169,60 +163,9 @@ static int order_fill(struct order *order, struct error *err)
     return r;
 }
 
-struct following {
-    bool is_quiet;
-    uint64_t last_id;
-    struct retry retry;
-    json_t *ended;
-};
-
-static int follow_once(struct client *client, const char *path, struct following *following, struct error *err)
-{
-    CLEANUP(event_source_clear) struct event_source source = { 0 };
-    int r = event_source_open(&source, client, (struct api_request){ "GET", path }, following->last_id, err);
-    if (r == 0)
-        following->retry = (struct retry){ 0 };
-    while (r == 0 && !following->ended) {
-        json_auto_t *event = NULL;
-        uint64_t id = 0;
-        r = event_source_next(&source, &event, &id, err);
-        if (r < 0 || !event)
-            return r < 0 ? r : error_refuse(err, ERROR_UNAVAILABLE, "the build's log broke off");
-        const char *text = field_text(event, "text");
-        char line[16384];
-        if (id)
-            following->last_id = id;
-        else if (*field_text(event, "code"))
-            r = refusal_of_event(event, err);
-        else
-            following->ended = TAKE(event);
-        if (id && !following->is_quiet && field_is(event, "level", "info"))
-            (void)fprintf(stderr, "%s\n", text_escape(text, strlen(text), line, sizeof line));
-    }
-    return r;
-}
-
-/* Replaces the build with its later self. */
-static int follow(struct order *order, json_t **build, struct error *err)
-{
-    const char *id = field_text(*build, "id");
-    if (id[strspn(id, "0123456789abcdef-")])
-        return error_set(err, -EPROTO, "the server sent no build's ID");
-    struct api_path path;
-    api_path_format(&path, "/v1/templates/%s/builds/%s/log", order->template.name, id);
-    struct following following = { .is_quiet = arguments_has(order->args, &option_quiet) };
-    int r;
-    do
-        r = follow_once(order->client, path.text, &following, err);
-    while (r < 0 && client_retries(order->client, &following.retry, err));
-    json_decref(*build);
-    *build = following.ended;
-    return r;
-}
-
 static int run_build(const struct arguments *args, struct error *err)
 {
-    CLEANUP(order_clear) struct order order = { args };
+    CLEANUP(order_clear) struct order order = { args, .steps = json_array() };
     order.context.directory = args->operand_count > 1 ? args->operands[1] : ".";
     if (template_name_parse(args->operands[0], &order.template, err) < 0 ||
         request_for_sandbox(args, &order.body, err) < 0 || client_open(&order.client, err) < 0 ||
@@ -234,13 +177,14 @@ static int run_build(const struct arguments *args, struct error *err)
     json_auto_t *build = NULL;
     int r = call_json(order.client, (struct api_request){ "POST", path.text, .json = order.body }, &build, err);
     if (r == 0)
-        r = follow(&order, &build, err);
+        r = build_follow(order.client, order.template.name, order.steps, arguments_has(args, &option_quiet), &build,
+                         err);
     if (r == 0 && arguments_has(args, &option_json))
         r = print_json(build, err);
     if (r == 0 && !field_is(build, "state", "ready"))
         r = error_refuse(err, ERROR_PRECONDITION, "%s", field_text(build, "failure"));
     if (r == 0 && !arguments_has(args, &option_json))
-        puts(args->operands[0]);
+        print_line("%s", args->operands[0]);
     return r;
 }
 

@@ -157,11 +157,11 @@ static int verdict_print(const struct verification *verification, bool is_linked
     if (origin && !is_linked)
         report("its start was not compared with its parent's log, which has been pruned or needs --parent");
     if (!as_json) {
-        printf("The audit log of %s is intact: %" PRIu64 " records, from %" PRIu64 " to %" PRIu64 ".\n",
-               check->sandbox_id, check->count, check->first_seq, check->last_seq);
+        print_line("The audit log of %s is intact: %" PRIu64 " records, from %" PRIu64 " to %" PRIu64 ".",
+                   check->sandbox_id, check->count, check->first_seq, check->last_seq);
         if (is_linked)
-            printf("It follows record %" PRIu64 " of its parent, %s.\n", field_number(origin, "parent_seq"),
-                   field_text(origin, "parent_id"));
+            print_line("It follows record %" PRIu64 " of its parent, %s.", field_number(origin, "parent_seq"),
+                       field_text(origin, "parent_id"));
         return 0;
     }
     json_auto_t *result = json_pack("{ss sI sI sI sb sO? sb}", "sandbox_id", check->sandbox_id, "records",

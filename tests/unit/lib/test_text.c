@@ -49,6 +49,10 @@ static void escaping_leaves_only_text(void **state)
     char out[128];
     assert_string_equal(text_escape(hostile, strlen(hostile), out, sizeof(out)),
                         "é\\x1b[2J\\x0a\\xc2\\x9b\\xff\\xed\\xa0\\x80\\xc0\\xaf");
+    /* U+202E, U+2069, U+061C and U+2028, and then U+202F and U+200D, which only space and join. */
+    static const char turned[] = "\xe2\x80\xae\xe2\x81\xa9\xd8\x9c\xe2\x80\xa8\xe2\x80\xaf\xe2\x80\x8d";
+    assert_string_equal(text_escape(turned, strlen(turned), out, sizeof(out)),
+                        "\\xe2\\x80\\xae\\xe2\\x81\\xa9\\xd8\\x9c\\xe2\\x80\\xa8\xe2\x80\xaf\xe2\x80\x8d");
     assert_string_equal(text_escape("aé", 3, out, 3), "a");
 }
 
