@@ -8,7 +8,19 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
+
+#define BURST_LINES 100
+#define LINE_INTERVAL_MS 1000
+#define SOURCES_MAX 256
+
+/* The lines that have one format. There is no lock, since a forked child may log. */
+static struct source {
+    const char *_Atomic format;
+    atomic_uint_fast64_t paid_until_ms;
+    atomic_uint left_out_count;
+} sources[SOURCES_MAX];
 
 static const char *const level_names[] = { "error", "warn", "info", "debug" };
 static const char *program_name = "berth";
@@ -45,10 +57,39 @@ const char *log_get_request(void)
     return request_id;
 }
 
+/* NULL if there are too many. */
+static struct source *source_of(const char *format)
+{
+    for (size_t i = 0; i < SOURCES_MAX; i++) {
+        const char *found = NULL;
+        if (atomic_compare_exchange_strong(&sources[i].format, &found, format) || found == format)
+            return &sources[i];
+    }
+    return NULL;
+}
+
+static bool source_may_write(struct source *source)
+{
+    uint64_t now_ms = clock_monotonic_ms();
+    uint64_t paid_until_ms = source->paid_until_ms;
+    do {
+        if (paid_until_ms > now_ms + (uint64_t)(BURST_LINES - 1) * LINE_INTERVAL_MS)
+            return false;
+    } while (!atomic_compare_exchange_weak(&source->paid_until_ms, &paid_until_ms,
+                                           MAX(paid_until_ms, now_ms) + LINE_INTERVAL_MS));
+    return true;
+}
+
 void log_write(enum log_level level, const char *format, ...)
 {
     if (level > threshold)
         return;
+    counts[level]++;
+    struct source *source = level <= LOG_LEVEL_WARN ? source_of(format) : NULL;
+    if (source && !source_may_write(source)) {
+        source->left_out_count++;
+        return;
+    }
     int saved = errno;
 
     char message[1024];
@@ -56,6 +97,10 @@ void log_write(enum log_level level, const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof(message), format, arguments);
     va_end(arguments);
+    unsigned left_out_count = source ? atomic_exchange(&source->left_out_count, 0) : 0;
+    size_t size = strlen(message);
+    if (left_out_count > 0)
+        (void)snprintf(&message[size], sizeof(message) - size, " (%u such lines were left out)", left_out_count);
 
     uint64_t now_ms = clock_unix_ms();
     time_t seconds = (time_t)(now_ms / 1000);
@@ -66,7 +111,6 @@ void log_write(enum log_level level, const char *format, ...)
 
     char escaped[2048];
     text_escape(message, strlen(message), escaped, sizeof(escaped));
-    counts[level]++;
     printer(&(struct log_entry){ stamp, program_name, level_names[level], request_id, escaped });
     errno = saved;
 }

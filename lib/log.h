@@ -1,4 +1,6 @@
-/* One line for each event, on stderr. Control characters are escaped, so anyone's text may be passed. */
+/* One line for each event, on stderr. Control characters are escaped, so anyone's text may be passed.
+ * Guests and clients can cause warnings and errors at will, so of those with one format the first 100 are written and
+ * then one a second, which says how many were left out. */
 #pragma once
 
 #include <stdint.h>
@@ -21,7 +23,7 @@ void log_write(enum log_level level, const char *format, ...) __attribute__((for
 #define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
 
-/* How many lines of the level have been written. */
+/* How many lines of the level have been written or left out. */
 uint64_t log_count(enum log_level level);
 
 #define REQUEST_ID_SIZE 129
