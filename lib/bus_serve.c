@@ -38,6 +38,7 @@ struct job {
     const struct bus_method *method;
     struct bus_caller caller;
     natsMsg *message;
+    ProtobufCMessage *request; /* NULL if the message is not one. */
 };
 
 static natsStatus envelope_send(const struct bus_caller *caller, const Bus__Envelope *envelope)
@@ -101,7 +102,7 @@ static void request_handle(const struct job *job)
     log_set_request(request_id);
 
     struct error err = { 0 };
-    CLEANUP(message_freep) void *request = nats_message_unpack(job->message, method->request_type);
+    CLEANUP(message_freep) ProtobufCMessage *request = job->request;
     int r = request ? method->handle(job->server->context, &job->caller, request, &err)
                     : error_refuse(&err, ERROR_INVALID, "the request is not a valid %s", method->request_type->name);
     metric_add(&served, method->name, r >= 0 ? "taken" : err.kind == ERROR_INTERNAL ? "failed" : "refused", 1);
@@ -120,7 +121,26 @@ static void job_run(void *argument)
     job->server->job_count--;
 }
 
-/* Takes the message on success. */
+/* NULL unless the message has such a field. */
+static const void *field_find(const ProtobufCMessage *message, const char *name, ProtobufCType type)
+{
+    const ProtobufCFieldDescriptor *field =
+        message ? protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name) : NULL;
+    if (!field || field->type != type || field->label != PROTOBUF_C_LABEL_NONE ||
+        field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+        return NULL;
+    return *(const void *const *)((const char *)message + field->offset);
+}
+
+/* "" for a request that is no tenant's. */
+static const char *tenant_of(const ProtobufCMessage *request)
+{
+    const ProtobufCMessage *target = field_find(request, "target", PROTOBUF_C_TYPE_MESSAGE);
+    const char *tenant = field_find(target ? target : request, "tenant", PROTOBUF_C_TYPE_STRING);
+    return tenant ? tenant : "";
+}
+
+/* Takes the message and the request on success. */
 static int job_submit(const struct job *draft)
 {
     struct job *job = malloc(sizeof(*job));
@@ -128,7 +148,7 @@ static int job_submit(const struct job *draft)
         return -ENOMEM;
     *job = *draft;
     draft->server->job_count++;
-    int r = workqueue_submit(draft->server->pool, job_run, job);
+    int r = workqueue_submit_for(draft->server->pool, tenant_of(job->request), job_run, job);
     if (r < 0) {
         draft->server->job_count--;
         free(job);
@@ -165,14 +185,23 @@ static void on_request(natsConnection *connection, natsSubscription *subscriptio
         error_format(&err, ERROR_UNAVAILABLE, 0, "this release does not serve %s", natsMsg_GetSubject(message));
     } else if (*job.caller.host && !job.method->is_for_hosts) {
         error_format(&err, ERROR_FORBIDDEN, 0, "a host may not ask for %s", job.method->name);
-    } else if (job.method->is_inline) {
-        request_handle(&job);
-        return;
-    } else if (job_submit(&job) == 0) {
-        message = NULL;
-        return;
     } else {
-        error_format(&err, ERROR_UNAVAILABLE, 0, "%s has %d requests waiting already", server->prefix, QUEUED_MAX);
+        job.request = nats_message_unpack(message, job.method->request_type);
+        if (job.method->is_inline) {
+            request_handle(&job);
+            return;
+        }
+        int r = job_submit(&job);
+        if (r == 0) {
+            message = NULL;
+            return;
+        }
+        message_free(job.request);
+        if (r == -EBUSY)
+            error_format(&err, ERROR_RATE, 0, "the tenant has its share of the %d requests that may wait for %s",
+                         QUEUED_MAX, server->prefix);
+        else
+            error_format(&err, ERROR_UNAVAILABLE, 0, "%s has %d requests waiting already", server->prefix, QUEUED_MAX);
     }
     bus_reply_error(&job.caller, &err);
 }

@@ -209,7 +209,7 @@ void runner_kick_locked(struct sandbox *sandbox)
     sandbox->is_kicked = true;
     if (sandbox->has_runner || !sandbox->worker->is_started)
         return;
-    sandbox->has_runner = workqueue_submit(sandbox->worker->pool, run, sandbox) >= 0;
+    sandbox->has_runner = workqueue_submit_for(sandbox->worker->pool, sandbox->tenant.text, run, sandbox) >= 0;
     /* The runner cannot get as far as dropping this reference while the lock is held. */
     if (sandbox->has_runner)
         sandbox_ref(sandbox);
