@@ -40,6 +40,7 @@ struct channel {
     pthread_cond_t changed; /* The link's state, or the thread's. */
     struct link link;
     bool gate_is_open;
+    bool holds_replies;
     void (*on_break)(void *context);
     void *break_context;
     struct call_list calls; /* In the order of arrival, which a repeat must keep. */
@@ -174,6 +175,8 @@ static struct call *frame_accept(struct channel *channel, const struct frame *fr
 static bool input_fill(struct channel *channel, struct link_input *input)
 {
     LOCK_SCOPE(&channel->lock);
+    while (channel->holds_replies)
+        pthread_cond_wait(&channel->changed, &channel->lock);
     if (channel->link.fd < 0 || link_receive(&channel->link, input))
         return true;
     connection_drop(channel);
@@ -376,6 +379,13 @@ void channel_set_gate(struct channel *channel, bool is_open)
     LOCK_SCOPE(&channel->lock);
     channel->gate_is_open = is_open;
     calls_send_or_kick(channel);
+}
+
+void channel_hold_replies(struct channel *channel, bool holds)
+{
+    LOCK_SCOPE(&channel->lock);
+    channel->holds_replies = holds;
+    pthread_cond_broadcast(&channel->changed);
 }
 
 static struct call *call_new(const struct channel_call *wanted, bool is_own)

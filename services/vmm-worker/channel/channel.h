@@ -34,6 +34,9 @@ bool channel_is_connected(struct channel *channel);
  * worker can refresh a guest before any client reaches it. */
 void channel_set_gate(struct channel *channel, bool is_open);
 
+/* Meanwhile nothing is read from the guest and no call times out, so it must be brief, and make no call of its own. */
+void channel_hold_replies(struct channel *channel, bool holds);
+
 /* Gets the guest's reply, or else `failure`. It runs once, on any thread, with no lock held, and must not block. */
 typedef void channel_done_fn(void *context, struct span message, struct span data, const struct error *failure);
 

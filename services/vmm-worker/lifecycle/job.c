@@ -19,6 +19,7 @@
 #include "services/vmm-worker/snapshot/store.h"
 #include "services/vmm-worker/tenancy/bookkeeper.h"
 #include "services/vmm-worker/tenancy/standing.h"
+#include "services/vmm-worker/timing.h"
 
 #include <string.h>
 
@@ -175,20 +176,36 @@ static void tidy(struct job *job, Bus__Sandbox__State state)
         sweep_kick(worker->sweep);
 }
 
+/* A client whose command woke the sandbox, or was refused, must then read the state that explains it. So no call is
+ * answered before the records are published, though those that a wake was for may run meanwhile. */
+static void publish(struct job *job, Bus__Sandbox__State state, const Bus__Operation *operation)
+{
+    struct sandbox *sandbox = job->sandbox;
+    bool has_woken = operation && operation->action == BUS__OPERATION__ACTION__WAKE &&
+                     operation->state == BUS__OPERATION__STATE__SUCCEEDED;
+    if (has_woken) {
+        channel_hold_replies(sandbox->channel, true);
+        answer_calls(job, state);
+    }
+    outbox_flush(sandbox->worker->outbox, deadline_in(PUBLISH_WAIT_MS));
+    if (has_woken)
+        channel_hold_replies(sandbox->channel, false);
+    else
+        answer_calls(job, state);
+}
+
 static void conclude(struct job *job, Bus__Sandbox__State state, struct db_change change)
 {
     struct sandbox *sandbox = job->sandbox;
     struct worker *worker = sandbox->worker;
     if (state == BUS__SANDBOX__STATE__DELETED)
         registry_remove(worker->registry, sandbox);
+    uint64_t started_us = clock_monotonic_us();
     commit_result(job, state, change);
+    timing_note_ms("commit", started_us);
     standing_settle(worker, sandbox->tenant.text, sandbox->id.text);
     polls_notify(worker->polls, sandbox->id);
-
-    /* First, so that a client whose command woke the sandbox, or was refused, then reads the state that explains it. */
-    outbox_flush(worker->outbox, deadline_in(PUBLISH_WAIT_MS));
-
-    answer_calls(job, state);
+    publish(job, state, change.operation);
     tidy(job, state);
     bookkeeper_kick(worker->bookkeeper);
 }
@@ -267,8 +284,11 @@ static int claim(struct job *job, struct operation *operation, Bus__Sandbox__Sta
     change.event = BUS__EVENT__KIND__CLAIMED;
     r = commit_state(job, shown, change, err);
     polls_notify(sandbox->worker->polls, sandbox->id);
-    /* A create from the pool is over before anyone could look, and one sync then serves all of its records. */
-    if (operation->action != BUS__OPERATION__ACTION__CREATE)
+    /* A create from the pool, or a call's wake from a pause, is over before anyone could look. One sync then serves
+     * all of its records. */
+    bool is_brief = operation->action == BUS__OPERATION__ACTION__CREATE ||
+                    (operation->is_automatic && shown == BUS__SANDBOX__STATE__RESUMING);
+    if (!is_brief)
         outbox_kick(sandbox->worker->outbox);
     return r;
 }

@@ -1,6 +1,7 @@
 #include "services/vmm-worker/lifecycle/steps.h"
 
 #include "lib/log.h"
+#include "services/vmm-worker/timing.h"
 
 int steps_run(struct job *job, const struct step *const *steps, struct error *err)
 {
@@ -11,7 +12,8 @@ int steps_run(struct job *job, const struct step *const *steps, struct error *er
         struct error failure = { 0 };
         uint64_t started_us = clock_monotonic_us();
         int r = step->run(job, deadline_in(step->asks_guest ? timeout_ms / 4 : timeout_ms), &failure);
-        log_debug("%s: %s took %.1f ms", id, step->name, (double)(clock_monotonic_us() - started_us) / 1000);
+        double took_ms = timing_note_ms(step->name, started_us);
+        log_debug("%s: %s took %.1f ms", id, step->name, took_ms);
         if (r < 0 && !step->is_optional) {
             *err = failure;
             return r;

@@ -5,6 +5,7 @@
 #include "lib/thread.h"
 #include "services/vmm-worker/db/copies.h"
 #include "services/vmm-worker/publish/claim.h"
+#include "services/vmm-worker/timing.h"
 
 #include <sys/queue.h>
 
@@ -48,9 +49,13 @@ static int publish(struct outbox *outbox, struct error *err)
 {
     /* The sync comes after the read, so that KV never has what the disk does not. */
     CLEANUP(copies_clear) struct copies copies = { 0 };
+    uint64_t started_us = clock_monotonic_us();
     int r = db_read_outbox(outbox->db, &copies, err);
     if (r >= 0)
         r = db_sync(outbox->db, err);
+    timing_note_ms("sync", started_us);
+
+    started_us = clock_monotonic_us();
     for (size_t i = 0; r >= 0 && i < copies.count; i++) {
         r = publish_copy(outbox, &copies.items[i], err);
         /* The registry says that the record has become another host's. */
@@ -59,7 +64,10 @@ static int publish(struct outbox *outbox, struct error *err)
             r = 0;
         }
     }
-    return r < 0 ? r : db_clear_outbox(outbox->db, &copies, err);
+    if (r >= 0)
+        r = db_clear_outbox(outbox->db, &copies, err);
+    timing_note_ms("publish", started_us);
+    return r;
 }
 
 /* The next reply that is served, or after a failure the next that has waited too long. */

@@ -14,6 +14,7 @@
 #include "services/vmm-worker/rpc/rpc.h"
 #include "services/vmm-worker/snapshot/inheritance.h"
 #include "services/vmm-worker/tenancy/standing.h"
+#include "services/vmm-worker/timing.h"
 
 #include <string.h>
 
@@ -190,7 +191,9 @@ int rpc_create(void *worker, const struct bus_caller *caller, const void *messag
     int r = parse_ids(request->target, request->operation_id, &ids, err);
     if (r < 0)
         return r;
+    uint64_t started_us = clock_monotonic_us();
     r = admit_sandbox(worker, &ids, request, err);
+    timing_note_ms("admit", started_us);
     /* Otherwise its job settles the claim. */
     CLEANUP(sandbox_unrefp)
     struct sandbox *sandbox = registry_find(((struct worker *)worker)->registry, ids.sandbox.text);

@@ -227,10 +227,34 @@ static void what_waits_for_a_silent_guest_is_bounded(void **state)
     assert_int_equal(dropped, queued);
 }
 
+static void calls_go_out_while_replies_are_held(void **state)
+{
+    (void)state;
+    CLEANUP(channel_freep) struct channel *channel = channel_new();
+    CLEANUP(guest_clear) struct fake_guest guest = { .fd = -1 };
+    struct outcome outcomes[64];
+    guest_connect(&guest, channel);
+    channel_hold_replies(channel, true);
+    channel_set_gate(channel, true);
+    for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {
+        relay(channel, "ask", PATIENCE_MS, &outcomes[i]);
+        guest_send(&guest, FRAME_REPLY, guest_expect(&guest, "ask"), "answer");
+        sched_yield();
+    }
+    assert_int_equal(sem_trywait(&outcomes[0].ended), -1);
+
+    channel_hold_replies(channel, false);
+    for (size_t i = 0; i < ARRAY_SIZE(outcomes); i++) {
+        sem_wait(&outcomes[i].ended);
+        assert_string_equal(outcomes[i].text, "answer");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unanswered_calls_go_again_in_order),
+        cmocka_unit_test(calls_go_out_while_replies_are_held),
         cmocka_unit_test(a_shut_gate_holds_clients_but_not_the_worker),
         cmocka_unit_test(a_guest_that_hangs_up_is_noticed),
         cmocka_unit_test(what_waits_for_a_silent_guest_is_bounded),
