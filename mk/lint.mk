@@ -5,7 +5,7 @@ LINT_SOURCES = $(sort $(patsubst ./%,%,$(shell find $(FILES) \( -name .git -o -p
 	-prune -o -type f -print)))
 LINT_C = $(filter %.c %.h,$(LINT_SOURCES))
 LINT_PYTHON = $(filter %.py,$(LINT_SOURCES))
-LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
+LINT_TYPED = $(strip $(filter-out tests/%,$(LINT_PYTHON)) $(filter tests/bench/report.py,$(LINT_PYTHON)))
 LINT_SHELL = $(filter %.sh %/postinst %/prerm .ci/run,$(LINT_SOURCES))
 
 # Other releases lay some lines out differently, and have other checks.
