@@ -76,6 +76,14 @@ paths:
         - {name: state, in: query, schema: {type: string}}
         - {name: template, in: query, schema: {type: string}}
         - {name: name, in: query, schema: {type: string}}
+        - name: search
+          in: query
+          description: Part of the name or the ID. The case of ASCII letters is ignored.
+          schema: {type: string}
+        - name: origin
+          in: query
+          description: IDs, by commas. Keeps the forks of those sandboxes, and what was created from those snapshots.
+          schema: {type: string}
       responses:
         "200":
           description: A page
@@ -1171,6 +1179,30 @@ paths:
       summary: Revoke a key
       responses:
         "204": {description: No API accepts it any more}
+        default: *error
+  /sign-ins:
+    post:
+      operationId: createSignIn
+      summary: Make a code that stands for this key, once, so that a link to the console need not hold the key
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/SignInTerms"}}}
+      responses:
+        "201":
+          description: The code
+          content: {application/json: {schema: {$ref: "#/components/schemas/SignIn"}}}
+        default: *error
+  /sign-ins:redeem:
+    post:
+      operationId: redeemSignIn
+      summary: Use up a code. One that is unknown, used or expired is 401
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RedeemRequest"}}}
+      responses:
+        "200":
+          description: The key that made the code
+          content: {application/json: {schema: {$ref: "#/components/schemas/Redeemed"}}}
         default: *error
   /usage:
     get:
@@ -2315,6 +2347,28 @@ components:
       properties:
         data: {type: array, items: {$ref: "#/components/schemas/Key"}}
         next_cursor: *optional_text
+    SignInTerms:
+      type: object
+      properties:
+        expires_in: {type: string, description: "A duration: 5m by default, and at most."}
+    SignIn:
+      type: object
+      additionalProperties: false
+      required: [code, expires_at]
+      properties:
+        code: {type: string}
+        expires_at: *moment
+    RedeemRequest:
+      type: object
+      required: [code]
+      properties:
+        code: {type: string, maxLength: 64}
+    Redeemed:
+      type: object
+      additionalProperties: false
+      required: [key]
+      properties:
+        key: {type: string}
     UsageRows:
       type: object
       additionalProperties: false

@@ -18,6 +18,8 @@ E2B_TABLES = Path(__file__).resolve().parents[2] / "services/api/e2b/routes.c"
 # The least role, by the first pattern that matches. Whatever is not here needs a member.
 LEAST_ROLES = {
     r"GET /(health|openapi\.json|openapi-m1\.json)|.* /v1/sessions/.*|.*/proxy.*|PUT /templates/\*/files/\*": None,
+    r"POST /v1/sign-ins:redeem": None,
+    r"POST /v1/sign-ins": "viewer",
     r".* /v1/(hosts|tenants|connections).*": "operator",
     r".* /v1/keys.*|(POST|PUT|DELETE) (/v1)?/(secrets|encryption-key).*": "admin",
     r"GET /v1/(sandboxes|snapshots|operations|templates)(/{\w+})?|GET /v1/operations/.*": "viewer",

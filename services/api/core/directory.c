@@ -10,7 +10,9 @@
 
 #define MATCHES                                                                                                        \
     "SELECT record FROM records WHERE tenant = ?1 AND state = coalesce(?4, state)"                                     \
-    " AND template = coalesce(?5, template) AND name = coalesce(?6, name)"
+    " AND template = coalesce(?5, template) AND name = coalesce(?6, name)"                                             \
+    " AND (?7 IS NULL OR instr(lower(name), lower(?7)) OR instr(key, lower(?7)))"                                      \
+    " AND (?8 IS NULL OR (origin != '' AND instr(',' || ?8 || ',', ',' || origin || ',')))"
 
 static uint64_t recovered_at_ms(const Bus__Sandbox *sandbox)
 {
@@ -36,10 +38,12 @@ static int store_sandbox(struct mirror *mirror, const char *id, const void *valu
     int r = recovered_at_ms(sandbox) ? interrupt_former_host(mirror, sandbox, err) : 0;
     if (r < 0)
         return r;
-    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+    return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                    SQL_ARGS(SQL_TEXT(id), SQL_TEXT(sandbox->tenant), SQL_INT(sandbox->created_at_ms),
                             SQL_TEXT(state_name(sandbox->state)), SQL_TEXT(sandbox->template_name),
-                            SQL_TEXT(sandbox->name), SQL_TEXT(sandbox->host), SQL_MESSAGE(sandbox)),
+                            SQL_TEXT(sandbox->name), SQL_TEXT(sandbox->host),
+                            SQL_TEXT(sandbox->parent_id[0] ? sandbox->parent_id : sandbox->snapshot_id),
+                            SQL_MESSAGE(sandbox)),
                    err);
 }
 
@@ -49,7 +53,7 @@ int directory_start(struct bus *bus, struct mirror **out, struct error *err)
         .bucket = BUCKET_SANDBOXES,
         .type = &bus__sandbox__descriptor,
         .schema = "CREATE TABLE records (key TEXT PRIMARY KEY, tenant TEXT, created_at_ms INTEGER, state TEXT,"
-                  "  template TEXT, name TEXT, host TEXT, record BLOB);"
+                  "  template TEXT, name TEXT, host TEXT, origin TEXT, record BLOB);"
                   "CREATE INDEX by_age ON records (tenant, created_at_ms, key)",
         .store = store_sandbox,
     };
@@ -158,7 +162,8 @@ int directory_list(struct core *core, const struct directory_query *query,
     struct listing listing = { query, visit, context };
     return mirror_visit(core->directory, query->is_oldest_first ? oldest_first : newest_first,
                         SQL_ARGS(SQL_TEXT(query->tenant.text), SQL_INT(before_ms), SQL_TEXT(query->before_id),
-                                 SQL_TEXT(query->state), SQL_TEXT(query->template_name), SQL_TEXT(query->name)),
+                                 SQL_TEXT(query->state), SQL_TEXT(query->template_name), SQL_TEXT(query->name),
+                                 SQL_TEXT(query->search), SQL_TEXT(query->origins)),
                         visit_match, &listing, err);
 }
 

@@ -22,6 +22,8 @@ struct directory_query {
     bool is_oldest_first; /* Then "before" is in that order too. */
     /* NULL matches all. */
     const char *state, *template_name, *name;
+    const char *search;  /* Part of the name or the ID. */
+    const char *origins; /* IDs, by commas: its parent is among them, or else the snapshot that it was created from. */
     /* All must match. A number or a flag matches its text. */
     const Bus__Pair *metadata;
     size_t metadata_count;

@@ -82,6 +82,8 @@ const struct route native_routes[] = {
     { "POST", "/v1/keys", handle_key_create, AUTH_ADMIN, JSON_BODY },
     { "GET", "/v1/keys", handle_key_list, AUTH_ADMIN },
     { "DELETE", "/v1/keys/{key_id}", handle_key_revoke, AUTH_ADMIN },
+    { "POST", "/v1/sign-ins", handle_sign_in_create, AUTH_VIEWER, JSON_BODY },
+    { "POST", "/v1/sign-ins:redeem", handle_sign_in_redeem, AUTH_NONE, .json_max_bytes = 1024 },
 
     { "GET", "/v1/templates", handle_template_list, AUTH_VIEWER },
     { "GET", TEMPLATE, handle_template_get, AUTH_VIEWER },

@@ -88,6 +88,8 @@ int handle_sandbox_list(struct request *request, struct error *err)
         .state = http_query(request->http, "state"),
         .template_name = template_name ? template_real_name(template_name) : NULL,
         .name = http_query(request->http, "name"),
+        .search = http_query(request->http, "search"),
+        .origins = http_query(request->http, "origin"),
         .metadata = filters.pairs,
         .metadata_count = filters.count,
     };

@@ -10,6 +10,7 @@ tenant_handler handle_tenant_create, handle_tenant_list, handle_tenant_get, hand
     handle_tenant_suspend, handle_tenant_resume, handle_tenant_erase;
 
 tenant_handler handle_key_create, handle_key_list, handle_key_revoke; /* keys.c */
+tenant_handler handle_sign_in_create, handle_sign_in_redeem;          /* sign_ins.c */
 tenant_handler handle_usage;                                          /* usage.c */
 tenant_handler handle_audit_log_list;                                 /* audit_logs.c */
 tenant_handler handle_connection_trace;                               /* connections.c */
