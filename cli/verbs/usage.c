@@ -4,6 +4,7 @@
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
+#include "lib/usage_csv.h"
 
 static const struct command_option option_step = { "step", 0, OPTION_TEXT, "STEP", "A row for each hour or day" };
 static const struct command_option option_all = { "all", 'a',
@@ -26,17 +27,13 @@ static const struct column columns[] = {
     { 0 },
 };
 
-/* As the API writes it. No field is anyone's own text. */
-static void csv_print(const json_t *rows)
+static int csv_print(const json_t *rows, struct error *err)
 {
-    for (const struct column *column = columns; column->title; column++)
-        printf("%s%s", column->key, column[1].title ? "," : "\r\n");
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        for (const struct column *column = columns; column->title; column++)
-            printf("%s%s", column->fill ? column->fill(row, column->key).text : field_text(row, column->key),
-                   column[1].title ? "," : "\r\n");
-    }
+    CLEANUP(buffer_clear) struct buffer text = { 0 };
+    if (usage_csv_append(&text, rows) < 0)
+        return error_no_memory(err);
+    (void)fwrite(text.data, 1, text.size, stdout);
+    return 0;
 }
 
 static int rows_add(const struct arguments *args, struct client *client, const char *tenant, json_t *rows,
@@ -63,10 +60,9 @@ static int run(const struct arguments *args, struct error *err)
                 : rows_add(args, client, arguments_text(args, &option_tenant, NULL), rows, err);
     for (size_t i = 0; r == 0 && i < json_array_size(tenants); i++)
         r = rows_add(args, client, field_text(json_array_get(tenants, i), "id"), rows, err);
-    if (r < 0 || !arguments_has(args, &option_csv))
-        return r < 0 ? r : print_list(args, columns, rows, err);
-    csv_print(rows);
-    return 0;
+    if (r < 0)
+        return r;
+    return arguments_has(args, &option_csv) ? csv_print(rows, err) : print_list(args, columns, rows, err);
 }
 
 const struct command command_usage = {

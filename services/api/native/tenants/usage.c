@@ -1,5 +1,6 @@
 /* A tenant's usage over a span of whole hours, as JSON or CSV. */
 #include "lib/account.h"
+#include "lib/usage_csv.h"
 #include "proto/registry.pb-c.h"
 #include "services/api/http/list.h"
 #include "services/api/json/field.h"
@@ -10,8 +11,6 @@
 #include <time.h>
 
 #define SPAN_MAX_DAYS 32
-
-static const char *const figures[] = { "vcpu_seconds", "memory_gib_seconds", "storage_gib_seconds" };
 
 struct span_of_hours {
     uint64_t first, end, step;
@@ -63,29 +62,20 @@ static json_t *row_to_json(const struct request *request, uint64_t first, uint64
         { "tenant_id", json_string(request->tenant.text) },
         { "start", value_time((int64_t)(first * HOUR_MS)) },
         { "end", value_time((int64_t)(end * HOUR_MS)) },
-        { figures[0], json_real((double)usage->vcpu_ms / 1000) },
-        { figures[1], json_real((double)usage->memory_mib_ms / 1024 / 1000) },
-        { figures[2], json_real((double)usage->storage_mib_ms / 1024 / 1000) },
+        { "vcpu_seconds", json_real((double)usage->vcpu_ms / 1000) },
+        { "memory_gib_seconds", json_real((double)usage->memory_mib_ms / 1024 / 1000) },
+        { "storage_gib_seconds", json_real((double)usage->storage_mib_ms / 1024 / 1000) },
         { "sent_bytes", value_u64(usage->sent_bytes) },
     };
     return value_object(members, ARRAY_SIZE(members));
 }
 
-/* No field is a client's text, so none needs quoting. */
 static int reply_csv(struct request *request, const json_t *rows, struct error *err)
 {
     CLEANUP(buffer_clear) struct buffer text = { 0 };
-    int r = buffer_printf(&text, "tenant_id,start,end,%s,%s,%s,sent_bytes\r\n", figures[0], figures[1], figures[2]);
-    for (size_t i = 0; r == 0 && i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        r = buffer_printf(&text, "%s,%s,%s", field_text_or_empty(row, "tenant_id"), field_text_or_empty(row, "start"),
-                          field_text_or_empty(row, "end"));
-        for (size_t j = 0; r == 0 && j < ARRAY_SIZE(figures); j++)
-            r = buffer_printf(&text, ",%.3f", json_real_value(json_object_get(row, figures[j])));
-        if (r == 0)
-            r = buffer_printf(&text, ",%lld\r\n", json_integer_value(json_object_get(row, "sent_bytes")));
-    }
-    return r < 0 ? error_no_memory(err) : http_reply(request->http, 200, "text/csv", text.data, text.size, err);
+    if (usage_csv_append(&text, rows) < 0)
+        return error_no_memory(err);
+    return http_reply(request->http, 200, "text/csv", text.data, text.size, err);
 }
 
 int handle_usage(struct request *request, struct error *err)
