@@ -1,15 +1,20 @@
 /* When to collect: some time after a drop, unless another host has since. A store that loses nothing wakes nobody. */
 #include "lib/cleanup.h"
+#include "lib/fs.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "services/vmm-worker/blob/internal.h"
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 /* When the last whole collection began, as Unix milliseconds in decimal. */
 #define STAMP "collected.1"
 #define STAMP_SIZE 24
+/* In worker.state_dir: when the next one is due, in the same form. */
+#define REMINDER "collection-due.1"
 #define COLLECTION_MS ((uint64_t)12 * 60 * 60 * 1000)
 
 static bool is_collected_since(struct objects *objects, uint64_t time_ms, struct deadline deadline)
@@ -44,12 +49,21 @@ static uint64_t await_need(struct collector *collector, uint64_t interval_ms)
     LOCK_SCOPE(&collector->lock);
     while (!collector->should_stop && !collector->wanted_at_ms)
         pthread_cond_wait(&collector->changed, &collector->lock);
-    struct deadline due = deadline_in(interval_ms);
+    /* The clock may have been set back. */
+    uint64_t now_ms = clock_unix_ms();
+    struct deadline due = deadline_in(MIN(MAX(collector->due_ms, now_ms) - now_ms, interval_ms));
     while (!collector->should_stop && deadline_cond_wait(due, &collector->changed, &collector->lock) == 0)
         continue;
     uint64_t wanted_at_ms = collector->should_stop ? 0 : collector->wanted_at_ms;
     collector->wanted_at_ms = 0;
     return wanted_at_ms;
+}
+
+static void reminder_retire(struct collector *collector)
+{
+    LOCK_SCOPE(&collector->lock);
+    if (!collector->wanted_at_ms)
+        (void)unlink(collector->reminder);
 }
 
 static void *run(void *argument)
@@ -61,18 +75,48 @@ static void *run(void *argument)
             log_warn("cannot collect in the blob store: %s", err.message);
             collector_expect(store);
         }
+        reminder_retire(&store->collector);
     }
     return NULL;
+}
+
+/* The lock is held. */
+static void want(struct blob_store *store)
+{
+    struct collector *collector = &store->collector;
+    collector->wanted_at_ms = clock_unix_ms();
+    if (!collector->has_thread)
+        collector->has_thread = pthread_create(&collector->thread, NULL, run, store) == 0;
+    pthread_cond_signal(&collector->changed);
 }
 
 void collector_expect(struct blob_store *store)
 {
     struct collector *collector = &store->collector;
     LOCK_SCOPE(&collector->lock);
-    collector->wanted_at_ms = clock_unix_ms();
-    if (!collector->has_thread)
-        collector->has_thread = pthread_create(&collector->thread, NULL, run, store) == 0;
-    pthread_cond_signal(&collector->changed);
+    if (!collector->wanted_at_ms) {
+        collector->due_ms = clock_unix_ms() + store->settings->collect_interval_ms;
+        char text[STAMP_SIZE];
+        text_format(text, sizeof text, "%" PRIu64, collector->due_ms);
+        int r = fs_replace(collector->reminder, text, strlen(text), 0600);
+        if (r < 0)
+            log_warn("a restart would put off the next collection in the blob store: %s", strerror(-r));
+    }
+    want(store);
+}
+
+void collector_resume(struct blob_store *store, const char *state_dir)
+{
+    struct collector *collector = &store->collector;
+    LOCK_SCOPE(&collector->lock);
+    text_format(collector->reminder, sizeof collector->reminder, "%s/" REMINDER, state_dir);
+    CLEANUP(freep) char *text = NULL;
+    int r = fs_read(collector->reminder, STAMP_SIZE, &text, NULL);
+    if (r == -ENOENT)
+        return;
+    if (r < 0 || text_to_u64(text, UINT64_MAX, &collector->due_ms) < 0)
+        collector->due_ms = 0;
+    want(store);
 }
 
 void collector_stop(struct collector *collector)

@@ -20,7 +20,9 @@ struct collector {
     pthread_t thread;
     bool has_thread;
     bool should_stop;
-    uint64_t wanted_at_ms; /* Of the latest drop that no collection has seen, or 0. */
+    uint64_t wanted_at_ms;   /* Of the latest drop that no collection has seen, or 0. */
+    uint64_t due_ms;         /* When the collection for those drops begins. */
+    char reminder[PATH_MAX]; /* The file that holds `due_ms` for the next worker, until that collection is done. */
 };
 
 /* The volumes that are being fetched. */
@@ -221,4 +223,7 @@ struct bundle {
 
 /* Some chunks may have become needless: a collection follows, after store.collect_interval. */
 void collector_expect(struct blob_store *store);
+
+/* Takes up the collection that the host's last worker left undone, if there is one. */
+void collector_resume(struct blob_store *store, const char *state_dir);
 void collector_stop(struct collector *collector);

@@ -26,9 +26,11 @@ int blob_store_open(const struct blob_settings *settings, const char *state_dir,
     int r = !settings->url[0]         ? directory_open(own, false, &store->objects, err)
             : settings->url[0] == '/' ? directory_open(settings->url, true, &store->objects, err)
                                       : s3_open(settings, &store->objects, err);
-    if (r == 0)
-        *out = TAKE(store);
-    return r;
+    if (r < 0)
+        return r;
+    collector_resume(store, state_dir);
+    *out = TAKE(store);
+    return 0;
 }
 
 void blob_store_freep(struct blob_store **store)
