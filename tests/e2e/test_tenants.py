@@ -1,5 +1,6 @@
 """Keys, quotas, usage, and the end of a tenant."""
 
+import asyncio
 import csv
 import io
 import json
@@ -12,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from api_support import add_key, add_tenant, assert_refused
-from harness import Api, wait_until
+from harness import Api, scaled, wait_until
+from harness.bus import bus_client
 
 HOST = "tenants-upstream.test"
 OPEN = {"egress": {"default_action": "deny", "allow": [{"domain": HOST}]}}
@@ -148,6 +150,30 @@ def test_a_deletion_that_a_killed_worker_never_reported_frees_its_quota(stack):
         stack.kill("berth-scheduler")
         stack.wait_ready()
     wait_until(lambda: held(tenant)["sandboxes"] == 0, "the quota to be free")
+
+
+@pytest.mark.long
+def test_a_starting_worker_reports_on_a_tenant_once(stack):
+    tenant = add_tenant(stack, quota={"sandboxes": 1})
+
+    async def count_reports():
+        async with bus_client(stack) as client:
+            requests = await client.subscribe("registry.from.local.*")
+            await client.flush()
+            stack.kill("berth-vmm-worker")
+            count = 0
+            # A round ends with the usage.
+            while not (request := await requests.next_msg(scaled(120))).subject.endswith(".meter") or not count:
+                count += request.subject.endswith(".allot") and tenant.tenant_id.encode() in request.data
+            return count
+
+    with tenant.create() as sandbox:
+        sandbox.act("kill")
+        # After this the worker that is killed has nothing more to report.
+        wait_until(lambda: held(tenant)["vcpu"] == 0 and usage(tenant)["vcpu_seconds"], "its last usage")
+        count = asyncio.run(count_reports())
+        stack.wait_ready()
+    assert count == 1
 
 
 class Account:

@@ -60,7 +60,9 @@ int db_next_allotted(struct db *db, struct tenant_id *tenant, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_releasep) sqlite3_stmt *row = NULL;
-    int r = db_query_row(db, "SELECT tenant FROM allotted WHERE tenant > ? ORDER BY tenant",
+    int r = db_query_row(db,
+                         "SELECT tenant FROM allotted WHERE tenant > ? AND tenant NOT IN (SELECT tenant FROM totals)"
+                         " ORDER BY tenant",
                          SQL_ARGS(SQL_TEXT(tenant->text)), &row, err);
     if (r > 0)
         text_copy(tenant->text, ID_SIZE, sql_column_text(row, 0));

@@ -24,5 +24,6 @@ int db_drop_claims(struct db *db, const char *id, struct error *err);
  * tenants, even those of which it has nothing left. */
 int db_note_allotted(struct db *db, const char *tenant, bool is_allotted, struct error *err);
 
-/* Steps `tenant`, which starts empty, through them. Returns 1, 0 at the end, or an error. */
+/* Steps `tenant`, which starts empty, through those of them that hold nothing here, and so are not among
+ * db_next_tenant()'s. Returns 1, 0 at the end, or an error. */
 int db_next_allotted(struct db *db, struct tenant_id *tenant, struct error *err);

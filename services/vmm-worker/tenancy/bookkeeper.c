@@ -99,6 +99,8 @@ static int round_run(struct worker *worker, bool is_tick, bool starts_over, stru
      * the time is charged later. */
     if (!bus_is_connected(worker->bus))
         return error_refuse(err, ERROR_UNAVAILABLE, "the bus is down");
+    if (starts_over)
+        standings_doubt(worker);
     int r = starts_over ? db_requeue_usage(worker->db, clock_unix_ms() / HOUR_MS - RESENT_HOURS, err) : 0;
     if (r == 0 && (is_tick || starts_over))
         r = accounts_review(worker, starts_over, err);
@@ -107,7 +109,7 @@ static int round_run(struct worker *worker, bool is_tick, bool starts_over, stru
         r = db_accrue_usage(worker->db, clock_unix_ms(), err);
     }
     if (r == 0)
-        r = standings_report(worker, starts_over, err);
+        r = standings_report(worker, err);
     return r < 0 ? r : usage_publish(worker, err);
 }
 

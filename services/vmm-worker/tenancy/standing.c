@@ -164,11 +164,19 @@ static int holdings_report(struct worker *worker, struct standing *standing, boo
     return report(worker, standing, &(struct quota_claim){ standing->tenant.text }, CLAIM_MS, err);
 }
 
-int standings_report(struct worker *worker, bool repeats, struct error *err)
+void standings_doubt(struct worker *worker)
+{
+    for (struct standing *each = worker->standings->first; each; each = each->next) {
+        LOCK_SCOPE(&each->lock);
+        each->is_reported = false;
+    }
+}
+
+int standings_report(struct worker *worker, struct error *err)
 {
     int r = 0;
     for (struct standing *each = worker->standings->first; r == 0 && each; each = each->next)
-        r = holdings_report(worker, each, repeats, err);
+        r = holdings_report(worker, each, false, err);
     return r;
 }
 

@@ -16,8 +16,11 @@ int standing_claim(struct worker *worker, const struct quota_claim *claim, struc
 /* The sandbox's job is over: its claims go, and whatever the tenant has given up is free on every host. */
 void standing_settle(struct worker *worker, const char *tenant, const char *job);
 
-/* Reports for each tenant whose holdings have changed. With `repeats`, for all that have a quota. */
-int standings_report(struct worker *worker, bool repeats, struct error *err);
+/* The bus may have lost what was reported, so every tenant that has a quota is due a report. */
+void standings_doubt(struct worker *worker);
+
+/* Reports for each tenant that is due, or whose holdings have changed. */
+int standings_report(struct worker *worker, struct error *err);
 
 /* Reads the account anew, and obeys it: a suspended tenant's VMs are suspended. */
 int standing_review(struct worker *worker, const char *tenant, struct error *err);
