@@ -9,7 +9,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE
 BERTH_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -I. -isystem $(BUILD)/gen -isystem $(BUILD)/gen/proto
 BERTH_CFLAGS = $(BERTH_CPPFLAGS) $(WARNINGS) $(HARDENING) -pthread $(CPPFLAGS) $(CFLAGS)
-BERTH_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now $(CFLAGS) $(LDFLAGS)
+BERTH_LDFLAGS = -pthread -Wl,--as-needed,-z,relro,-z,now,-z,noexecstack $(CFLAGS) $(LDFLAGS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -17,10 +17,11 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
 LIB := $(BUILD)/libberth.a
-LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -levent -lcrypto
+LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -levent -lcrypto -lseccomp
 
 # Each program is every source file in its directory, and what it uses of lib/.
 PROGRAMS := berth berth-api berth-scheduler berth-vmm-worker berth-gateway berth-credbroker berth-daemon berth-unpack
+STATIC_PROGRAMS := berth-daemon berth-unpack
 berth_DIR := cli
 berth_LIBS := -lcurl -ljansson -larchive -lwslay -lhttp_parser -lbtrfsutil -lssl $(LIB_LIBS)
 berth-api_DIR := services/api
@@ -28,16 +29,16 @@ berth-api_LIBS := -lmicrohttpd -ljansson -lwslay -lhttp_parser -lz -lssl $(LIB_L
 berth-scheduler_DIR := services/scheduler
 berth-scheduler_LIBS := $(LIB_LIBS)
 berth-vmm-worker_DIR := services/vmm-worker
-berth-vmm-worker_LIBS := -lcurl -lzstd -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser -lseccomp $(LIB_LIBS)
+berth-vmm-worker_LIBS := -lcurl -lzstd -lbtrfsutil -lmnl -ljansson -larchive -lhttp_parser $(LIB_LIBS)
 berth-gateway_DIR := services/gateway
 berth-gateway_LIBS := -lnftnl -lmnl -levent -levent_pthreads -lssl -lcares -lldns -lhttp_parser -ljansson -lz \
-	-lseccomp $(LIB_LIBS)
+	$(LIB_LIBS)
 berth-credbroker_DIR := services/credbroker
 berth-credbroker_LIBS := -lcurl -ljansson -lcares -levent $(LIB_LIBS)
 berth-daemon_DIR := guest
-berth-daemon_LIBS := -static -lprotobuf-c
+berth-daemon_LIBS := -lprotobuf-c
 berth-unpack_DIR := unpack
-berth-unpack_LIBS := -static -larchive -lacl -lz -lzstd -llzma -lbz2 -lnettle -ljansson -lprotobuf-c
+berth-unpack_LIBS := -larchive -lacl -lz -lzstd -llzma -lbz2 -lnettle -ljansson -lprotobuf-c
 
 .PHONY: all clean
 .DELETE_ON_ERROR:
@@ -52,7 +53,8 @@ clean:
 $(addprefix $(BIN)/,$(PROGRAMS)): $(BIN)/%: $$(call objects_of,$$(call sources_in,$$($$*_DIR))) $(LIB)
 	@mkdir -p $(@D)
 	@echo "  LINK  $@"
-	@$(CC) $(BERTH_LDFLAGS) -o $@ $(filter %.o,$^) $(LIB) $($*_LIBS)
+	@$(CC) $(BERTH_LDFLAGS) $(if $(filter $*,$(STATIC_PROGRAMS)),-static-pie,-pie) \
+		-o $@ $(filter %.o,$^) $(LIB) $($*_LIBS)
 
 $(LIB): $(call objects_of,$(call sources_in,lib)) $(PROTO_SOURCES:.c=.o)
 	@rm -f $@

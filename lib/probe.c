@@ -2,7 +2,6 @@
 
 #include "lib/cleanup.h"
 #include "lib/fs.h"
-#include "lib/listener.h"
 #include "lib/log.h"
 #include "lib/metrics.h"
 #include "lib/thread.h"
@@ -80,11 +79,8 @@ static void *loop_run(void *events)
     return NULL;
 }
 
-int probe_start(struct service *service, const char *address, struct error *err)
+int probe_start(struct service *service, int fd, struct error *err)
 {
-    int fd = listener_open(address, err);
-    if (fd < 0)
-        return fd;
     struct event_base *events = event_base_new();
     struct evhttp *http = events ? evhttp_new(events) : NULL;
     if (!http || evhttp_set_cb(http, "/metrics", on_metrics, NULL) < 0 ||

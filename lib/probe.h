@@ -3,5 +3,5 @@
 
 #include "lib/service.h"
 
-/* It serves from a thread of its own, for as long as the process lasts. */
-int probe_start(struct service *service, const char *address, struct error *err);
+/* It serves the listening socket from a thread of its own, for as long as the process lasts. */
+int probe_start(struct service *service, int fd, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "lib/bucket.h"
 #include "lib/cleanup.h"
+#include "lib/confinement.h"
 #include "lib/id.h"
 #include "lib/listener.h"
 #include "lib/log.h"
@@ -9,12 +10,10 @@
 #include "lib/text.h"
 
 #include <getopt.h>
-#include <grp.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -48,12 +47,13 @@ static const char *const log_formats[] = { "text", "json", NULL };
 
 static const struct {
     const char *program, *bus_user, *probe_key;
+    enum confinement confinement;
 } kinds[SERVICE_KINDS] = {
-    [SERVICE_API] = { "berth-api", BUS_USER_API, "api" },
-    [SERVICE_SCHEDULER] = { "berth-scheduler", BUS_USER_SCHEDULER, "scheduler" },
-    [SERVICE_BROKER] = { "berth-credbroker", BUS_USER_BROKER, "broker" },
-    [SERVICE_WORKER] = { "berth-vmm-worker", BUS_USER_HOST, "worker" },
-    [SERVICE_GATEWAY] = { "berth-gateway", BUS_USER_HOST, "gateway" },
+    [SERVICE_API] = { "berth-api", BUS_USER_API, "api", CONFINE_STATELESS },
+    [SERVICE_SCHEDULER] = { "berth-scheduler", BUS_USER_SCHEDULER, "scheduler", CONFINE_STATELESS },
+    [SERVICE_BROKER] = { "berth-credbroker", BUS_USER_BROKER, "broker", CONFINE_BROKER },
+    [SERVICE_WORKER] = { "berth-vmm-worker", BUS_USER_HOST, "worker", CONFINE_WORKER },
+    [SERVICE_GATEWAY] = { "berth-gateway", BUS_USER_HOST, "gateway", CONFINE_STATELESS },
 };
 
 static const struct config_key host_keys[] = {
@@ -188,7 +188,7 @@ void service_init(struct service *service, enum service_kind kind, int argc, cha
 {
     const char *name = kinds[kind].program;
     struct flags flags = flags_read(name, argc, argv);
-    *service = (struct service){ .name = name, .config_path = flags.config_path };
+    *service = (struct service){ .kind = kind, .name = name, .probe_fd = -1, .config_path = flags.config_path };
 
     struct error err = { 0 };
     if ((flags.user && user_find(flags.user, service, &err) < 0) || settings_load(service, kind, section, &err) < 0) {
@@ -216,16 +216,13 @@ int service_read_section(const struct service *service, const struct config_sect
     return config_load(service->config_path, section, 1, &config, err);
 }
 
-int service_drop_privileges(const struct service *service, struct error *err)
+int service_confine(struct service *service, struct error *err)
 {
-    uid_t user = service->user;
-    gid_t group = service->group;
-    if (user != 0 && getuid() != user &&
-        (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 || setresuid(user, user, user) < 0))
-        return error_errno(err, -errno, "cannot become user %u", user);
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return error_errno(err, -errno, "cannot give up privileges");
-    return 0;
+    /* First, since its port may be one that only root can bind. */
+    if (*service->probe_address && (service->probe_fd = listener_open(service->probe_address, err)) < 0)
+        return service->probe_fd;
+    uid_t user = service->kind == SERVICE_WORKER ? 0 : service->user;
+    return confinement_enter(kinds[service->kind].confinement, user, service->group, err);
 }
 
 static bool stop_is_pending(void)
@@ -242,7 +239,7 @@ static void on_expulsion(void)
 
 int service_connect(struct service *service, struct error *err)
 {
-    int r = *service->probe_address ? probe_start(service, service->probe_address, err) : 0;
+    int r = service->probe_fd >= 0 ? probe_start(service, service->probe_fd, err) : 0;
     if (r < 0)
         return r;
     for (bool is_first = true;; is_first = false) {

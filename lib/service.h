@@ -18,6 +18,7 @@
 enum service_kind { SERVICE_API, SERVICE_SCHEDULER, SERVICE_BROKER, SERVICE_WORKER, SERVICE_GATEWAY, SERVICE_KINDS };
 
 struct service {
+    enum service_kind kind;
     const char *name;
     struct bus_access bus_access;
     const char *host_name;     /* host.name */
@@ -30,6 +31,7 @@ struct service {
     const char *probe_address; /* Its own key of [metrics]. */
     uid_t user;                /* 0 without --user */
     gid_t group;
+    int probe_fd;
     int notify_fd;
     const char *config_path;
     struct config *config;
@@ -42,12 +44,13 @@ struct service {
 void service_init(struct service *service, enum service_kind kind, int argc, char **argv,
                   const struct config_section *section);
 
-/* Reads some keys of another service's section, from the same file and environment. Call it before dropping
- * privileges. */
+/* Reads some keys of another service's section, from the same file and environment. Call it before
+ * service_confine(). */
 int service_read_section(const struct service *service, const struct config_section *section, struct error *err);
 
-/* Becomes the user of --user for good. Without that flag it only forbids gaining privileges. */
-int service_drop_privileges(const struct service *service, struct error *err);
+/* Binds the monitors' port, becomes the user of --user for good, and gives up the capabilities and system calls that it
+ * does not need. Call it before any thread starts. */
+int service_confine(struct service *service, struct error *err);
 
 /* Starts to answer monitors, connects service->bus and opens the buckets, waiting for the server if it is not there
  * yet. */

@@ -7,6 +7,7 @@
 #include "cli/host/state.h"
 #include "cli/host/unit.h"
 #include "lib/cleanup.h"
+#include "lib/confinement.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
@@ -287,6 +288,8 @@ static int supervisor_init(struct supervisor *self, int report_fd, uint64_t log_
         r = logfile_open(&self->log, self->site, ROSTER_SUPERVISOR, log_max_bytes, err);
     if (r == 0)
         r = children_init(self, log_max_bytes, err);
+    if (r == 0)
+        r = confinement_enter(CONFINE_SUPERVISOR, 0, 0, err);
     if (r < 0)
         return r;
 

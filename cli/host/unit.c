@@ -1,13 +1,12 @@
 #include "cli/host/unit.h"
 
+#include "lib/confinement.h"
 #include "lib/fs.h"
 #include "lib/text.h"
 
-#include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 const struct unit units[UNIT_COUNT] = {
@@ -42,13 +41,15 @@ struct path unit_notify_path(const struct site *site, enum unit_id unit)
     return site_run_path(site, "services/%s.notify", units[unit].name);
 }
 
-/* nats-server cannot change its user, so it starts as the right one. */
+/* nats-server cannot confine itself, so it starts confined. */
 static void exec_bus(const struct site *site, const char *program)
 {
     uid_t uid = unit_uid(site, UNIT_BUS);
-    if (setgroups(0, NULL) < 0 || setgid(uid) < 0 || setuid(uid) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return;
-    execle(program, program, "--config", site_run_path(site, "nats.conf").text, NULL, (char *[]){ NULL });
+    int r = confinement_enter(CONFINE_BUS, uid, uid, &(struct error){ 0 });
+    if (r < 0)
+        errno = -r;
+    else
+        execle(program, program, "--config", site_run_path(site, "nats.conf").text, NULL, (char *[]){ NULL });
 }
 
 /* A service starts as root, so that it and its configuration may lie where its user cannot reach. */

@@ -29,7 +29,7 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL], add: [SETUID, SETGID]}
+            capabilities: {drop: [ALL], add: [SETUID, SETGID, SETPCAP]}
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: settings, mountPath: /etc/berth, readOnly: true}

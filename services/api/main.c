@@ -66,7 +66,7 @@ static int serve(struct service *service, const struct settings *settings, struc
     int listen_fd = listener_open(settings->listen, err);
     if (listen_fd < 0)
         return listen_fd;
-    int r = service_drop_privileges(service, err);
+    int r = service_confine(service, err);
     if (r < 0)
         return r;
     /* As the user that will have to read the next pair. */

@@ -6,8 +6,6 @@
 #include "services/credbroker/oauth.h"
 #include "services/credbroker/upgrade.h"
 
-#include <sys/prctl.h>
-
 /* A lease may hold one while a tenant's server is asked. */
 #define THREADS_MAX 64
 
@@ -70,9 +68,7 @@ static int broker_open(struct broker *broker, struct service *service, struct er
     broker->keyring = (struct keyring){ &broker->store, &broker->outbound, .unwrapped = MEMO_INIT(SEAL_KEY_BYTES) };
     int r = outside_files_read(broker, service, err);
     if (r == 0)
-        r = service_drop_privileges(service, err);
-    if (r == 0 && prctl(PR_SET_DUMPABLE, 0) < 0)
-        r = error_errno(err, -errno, "cannot forbid core dumps");
+        r = service_confine(service, err);
     if (r == 0)
         r = replica_open(settings.state_dir, &broker->store.replica, err);
     if (r == 0)

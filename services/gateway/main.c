@@ -1,6 +1,7 @@
 /* The gateway is split by privilege. This process keeps root, to write rules and start proxies; its child, control,
  * speaks on the bus without it; and each proxy is this executable run again, so that it inherits no memory. */
 #include "lib/cleanup.h"
+#include "lib/confinement.h"
 #include "lib/service.h"
 #include "services/gateway/control/control.h"
 #include "services/gateway/order.h"
@@ -33,5 +34,6 @@ int main(int argc, char **argv)
     closep(&ends[control == 0 ? 0 : 1]);
     if (control == 0)
         service_exit(control_run(&service, &settings, root, ends[1], &err), &err);
-    service_exit(monitor_run(service.run_dir, &settings, control, ends[0], &err), &err);
+    int r = confinement_enter(CONFINE_GATEWAY_ROOT, 0, 0, &err);
+    service_exit(r < 0 ? r : monitor_run(service.run_dir, &settings, control, ends[0], &err), &err);
 }

@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     struct error err = { 0 };
     service_init(&service, SERVICE_SCHEDULER, argc, argv, NULL);
 
-    int r = service_drop_privileges(&service, &err);
+    int r = service_confine(&service, &err);
     if (r == 0)
         r = service_connect(&service, &err);
     if (r == 0)

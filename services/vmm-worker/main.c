@@ -157,6 +157,8 @@ int main(int argc, char **argv)
     struct config_section store_section = blob_settings_section(&store_settings);
     int r = service_read_section(&service, &store_section, &err);
     if (r >= 0)
+        r = service_confine(&service, &err);
+    if (r >= 0)
         r = blob_store_open(&store_settings, settings.state_dir, service.host_name, &worker.blobs, &err);
     if (r >= 0)
         r = service_connect(&service, &err);

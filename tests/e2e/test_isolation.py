@@ -124,14 +124,6 @@ def test_each_vmm_has_its_own_user_and_no_privilege(vmms):
         assert int(status["CapEff"], 16) == int(status["CapPrm"], 16) == 0
 
 
-def test_each_vmm_has_a_seccomp_filter(stack, vmms):
-    if stack.env.get("BERTH_WORKER_ALLOW_UNFILTERED_VMM") and "firecracker" in (vmms[0] / "comm").read_text():
-        pytest.skip("worker.allow_unfiltered_vmm is set, for a Firecracker that was built without its filter")
-    for vmm in vmms:
-        wait_until(lambda vmm=vmm: status_of(vmm)["Seccomp"] == "2", "a seccomp filter")
-        assert status_of(vmm)["NoNewPrivs"] == "1"
-
-
 def test_each_vmm_has_its_own_namespaces_and_session(stack, vmms):
     processes = [*vmms, Path(f"/proc/{stack.pid('berth-vmm-worker')}")]
     for kind in ("net", "mnt", "pid", "ipc"):

@@ -76,7 +76,7 @@ int control_run(struct service *service, const struct gateway_settings *settings
     if (r == 0)
         r = anchors_pack(settings->egress.upstream_ca, &control.anchors_fd, err);
     if (r == 0)
-        r = service_drop_privileges(service, err);
+        r = service_confine(service, err);
     /* Only now: a change of user clears the signal. */
     if (r == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != root))
         r = error_set(err, -ESRCH, "the root process has ended");

@@ -1,14 +1,21 @@
 #include "services/gateway/proxy/proxy.h"
 
 #include "lib/cleanup.h"
+#include "lib/confinement.h"
 #include "lib/message.h"
+#include "lib/sanitizer.h"
+#include "lib/text.h"
 #include "services/gateway/order.h"
 #include "services/gateway/proxy/ask.h"
-#include "services/gateway/proxy/confine.h"
 #include "services/gateway/proxy/dns.h"
 #include "services/gateway/proxy/flow.h"
 
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#define DATA_MAX_BYTES ((rlim_t)512 * 1024 * 1024)
 
 static int listen_on(struct proxy *proxy, int *fd, event_callback_fn on_ready)
 {
@@ -72,10 +79,26 @@ static void on_control(evutil_socket_t fd, short what, void *argument)
         _exit(r == -EPIPE ? 0 : -r);
 }
 
+/* Becomes the user, given in decimal, with bounded memory, and dies with its parent. */
+static int user_become(const char *user)
+{
+    uint64_t id;
+    if (text_to_u64(user, UINT32_MAX - 1, &id) < 0 || id == 0)
+        return -EINVAL;
+    int r = confinement_drop(CONFINE_PROXY, (uid_t)id, (gid_t)id);
+    if (r < 0)
+        return r;
+    (void)signal(SIGPIPE, SIG_IGN);
+    /* A sanitizer's shadow memory would count as data. */
+    if (!IS_SANITIZED && setrlimit(RLIMIT_DATA, &(struct rlimit){ DATA_MAX_BYTES, DATA_MAX_BYTES }) < 0)
+        return -errno;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_NAME, "berth-proxy") < 0 ? -errno : 0;
+}
+
 int proxy_main(const char *user)
 {
     static struct proxy proxy = { .control_fd = STDIN_FILENO, .counters = BUS__COUNTERS__INIT };
-    int r = confine_become(user);
+    int r = user_become(user);
     if (r < 0)
         return -r;
     proxy.events = event_base_new();
@@ -84,7 +107,7 @@ int proxy_main(const char *user)
     if (r == 0)
         r = tls_prepare();
     if (r == 0)
-        r = confine_calls();
+        r = confinement_filter(CONFINE_PROXY);
     if (r < 0)
         return -r;
     event_base_dispatch(proxy.events);

@@ -2,6 +2,7 @@
 
 #include "lib/cleanup.h"
 #include "lib/log.h"
+#include "lib/sanitizer.h"
 #include "lib/text.h"
 
 #include <fcntl.h>
@@ -29,11 +30,12 @@ int proxies_start(struct proxies *proxies, uint32_t slot, uid_t user)
     char flag[] = PROXY_FLAG;
     char user_text[16];
     text_format(user_text, sizeof(user_text), "%u", user);
-    /* It gets no environment, where the bus's password may be, and no way to write to our log. */
+    /* It gets no environment, where the bus's password may be, and no way to write to our log, but for a
+     * sanitizer's reports. */
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     int failure = posix_spawn_file_actions_adddup2(&files, theirs, STDIN_FILENO);
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO && !failure; fd++)
+    for (int fd = STDOUT_FILENO; fd <= (IS_SANITIZED ? STDOUT_FILENO : STDERR_FILENO) && !failure; fd++)
         failure = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_WRONLY, 0);
     if (!failure)
         failure = posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);

@@ -1,6 +1,7 @@
 #include "services/vmm-worker/host/process.h"
 
 #include "lib/cleanup.h"
+#include "lib/privilege.h"
 #include "services/vmm-worker/host/console.h"
 
 #include <fcntl.h>
@@ -20,6 +21,11 @@
 
 #define KILL_WAIT_MS 10000
 #define STANDARD_FDS 3
+
+/* To mount its root, to make devices and directories there for the slot's user, and to become that user. */
+#define JAILER_CAPABILITIES                                                                                            \
+    (CAPABILITY(SYS_ADMIN) | CAPABILITY(MKNOD) | CAPABILITY(CHOWN) | CAPABILITY(FOWNER) | CAPABILITY(DAC_OVERRIDE) |   \
+     CAPABILITY(SETUID) | CAPABILITY(SETGID))
 
 /* All that the child needs, opened beforehand. */
 struct launch {
@@ -100,16 +106,11 @@ static int enter_root(struct launch *launch)
     return chdir("/");
 }
 
-/* The C library's wrappers would wait for the worker's other threads, which do not exist here. */
 static int drop_privileges(struct launch *launch)
 {
     uid_t id = launch->slot->uid;
-    if (!launch->spec->root)
-        return 0;
-    if (syscall(SYS_setgroups, 0, NULL) < 0 || syscall(SYS_setresgid, id, id, id) < 0 ||
-        syscall(SYS_setresuid, id, id, id) < 0)
-        return -1;
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    const struct privilege vmm = { id, id }, jailer = { .capabilities = JAILER_CAPABILITIES };
+    return privilege_drop(launch->spec->root ? vmm : jailer) < 0 ? -1 : 0;
 }
 
 static int install_filter(struct launch *launch)
@@ -131,7 +132,7 @@ static const struct {
     { leave_worker, "leave the worker's session" },
     { arrange_descriptors, "arrange its descriptors" },
     { enter_root, "enter its jail" },
-    { drop_privileges, "become the slot's user" },
+    { drop_privileges, "give up privileges" },
     { install_filter, "install a seccomp filter" },
     { execute, "execute it" },
 };
