@@ -72,8 +72,11 @@ int db_find_old_audit_rows(struct db *db, uint64_t stored_by_ms, struct sandbox_
 
 int db_prune_audit_logs(struct db *db, uint64_t *oldest_ms, struct error *err)
 {
+    /* A delete writes its own record after the sandbox has gone. */
     int r = sql_run(db->sql,
                     "DELETE FROM audit_logs WHERE sandbox_id NOT IN (SELECT id FROM sandboxes)"
+                    " AND NOT EXISTS (SELECT 1 FROM operations"
+                    "  WHERE sandbox_id = audit_logs.sandbox_id AND ended_at_ms IS NULL)"
                     " AND NOT EXISTS (SELECT 1 FROM audit_rows WHERE sandbox_id = audit_logs.sandbox_id)",
                     NULL, err);
     return r < 0 ? r : db_query_number(db, "SELECT min(stored_at_ms) FROM audit_rows", NULL, oldest_ms, err);

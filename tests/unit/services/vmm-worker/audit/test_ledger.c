@@ -179,6 +179,22 @@ static void pruning_moves_the_signed_start(void **state)
     assert_string_equal(verify(), "no such sandbox");
 }
 
+static void an_emptied_log_waits_for_the_record_of_its_delete(void **state)
+{
+    (void)state;
+    Bus__Operation operation = BUS__OPERATION__INIT;
+    operation.id = "op_1";
+    operation.sandbox_id = SANDBOX;
+    operation.tenant = TENANT;
+    operation.state = BUS__OPERATION__STATE__RUNNING;
+    struct db_change change = { .operation = &operation, .event = BUS__EVENT__KIND__CREATED };
+    assert_int_equal(db_apply(ledger.db, SANDBOX, &change, &err), 0);
+    set_state(BUS__SANDBOX__STATE__DELETED);
+    assert_int_equal(ledger_prune(&ledger, INT64_MAX, &(uint64_t){ 0 }, &err), 0);
+    append("d.test", NULL);
+    assert_string_equal(verify(), "5-5");
+}
+
 static void a_log_is_filtered_and_paged_for_its_tenant_only(void **state)
 {
     (void)state;
@@ -207,6 +223,7 @@ int main(void)
         LEDGER_TEST(each_kind_of_tampering_is_named),
         LEDGER_TEST(a_recomputed_chain_is_never_signed),
         LEDGER_TEST(pruning_moves_the_signed_start),
+        LEDGER_TEST(an_emptied_log_waits_for_the_record_of_its_delete),
         LEDGER_TEST(a_log_is_filtered_and_paged_for_its_tenant_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
