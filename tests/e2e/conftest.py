@@ -15,7 +15,7 @@ TEST_TIMEOUT_S = 600
 LOG_LINES_SHOWN = 25
 
 # Each has a make target that names it.
-collect_ignore = ["fleet", "packages"]
+collect_ignore = ["fleet", "packages", "upgrade"]
 
 open_stacks = []
 was_interrupted = False
