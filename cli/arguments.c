@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include "cli/help/spelling.h"
 #include "cli/size.h"
 #include "lib/text.h"
 
@@ -13,6 +14,8 @@
 #define CODE_OF_FIRST_OPTION 256
 #define CODE_OF_OPERAND 1
 #define CODE_OF_HELP 'h'
+
+const struct command_option option_help = { .name = "help", .letter = CODE_OF_HELP, .help = "Show this help" };
 
 struct getopt_tables {
     struct option names[COMMAND_OPTIONS_MAX + 2];
@@ -41,7 +44,8 @@ static const struct command_option *option_of(const struct command *command, int
 static void tables_fill(const struct command *command, struct getopt_tables *tables)
 {
     /* The dash asks for operands in their places, and the colon for silence. */
-    *tables = (struct getopt_tables){ .names = { { .name = "help", .val = CODE_OF_HELP } }, .letters = "-:h" };
+    *tables =
+        (struct getopt_tables){ .names = { { .name = option_help.name, .val = CODE_OF_HELP } }, .letters = "-:h" };
     size_t length = strlen(tables->letters);
 
     for (size_t i = 0; command->options && command->options[i]; i++) {
@@ -93,6 +97,19 @@ static int value_parse(const struct command_option *option, const char *text, ui
     return 0;
 }
 
+/* Of "--name=value", or of "-name", which lacks a dash. NULL if none is near. */
+static const char *option_nearest(const struct command *command, const char *word)
+{
+    char name[64];
+    word += strspn(word, "-");
+    (void)text_format(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
+    struct spelling spelling = { name };
+    for (const struct command_option *const *option = command->options; option && *option; option++)
+        spelling_offer(&spelling, (*option)->name, strlen((*option)->name));
+    spelling_offer(&spelling, option_help.name, strlen(option_help.name));
+    return spelling.best;
+}
+
 /* `word` is the argument in which getopt_long() met the fault. */
 static int fault_explain(const struct command *command, int code, const char *word, struct error *err)
 {
@@ -100,6 +117,9 @@ static int fault_explain(const struct command *command, int code, const char *wo
     if (option)
         return error_refuse(err, ERROR_INVALID, "--%s %s", option->name,
                             code == ':' ? "needs a value" : "takes no value");
+    const char *meant = option_nearest(command, word);
+    if (meant)
+        return error_refuse(err, ERROR_INVALID, "unknown option %.200s; did you mean --%s?", word, meant);
     if (text_after(word, "--"))
         return error_refuse(err, ERROR_INVALID, "unknown option %s", word);
     return error_refuse(err, ERROR_INVALID, "unknown option -%c", optopt);

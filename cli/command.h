@@ -1,4 +1,5 @@
-/* What a verb of `berth` is. Parsing, help and dispatch all read these descriptions, and nothing else. */
+/* What a verb of `berth` is. Parsing, dispatch, help, completion and the manual page all read these descriptions, and
+ * nothing else. Placeholders such as SANDBOX and FILE say what to complete: see completion/placeholder.c. */
 #pragma once
 
 #include "lib/error.h"
@@ -9,6 +10,11 @@
 #define EXIT_USAGE 2
 /* Berth's own failure, in the verbs whose other exit codes belong to the user's command. */
 #define EXIT_BERTH_FAILED 125
+
+/* For a mistake that a verb finds on the command line. As error_refuse(), but the exit code is EXIT_USAGE. */
+#define USAGE_DETAIL "usage"
+#define usage_refuse(err, ...)                                                                                         \
+    (error_format(err, ERROR_INVALID, 0, __VA_ARGS__), error_add_detail(err, USAGE_DETAIL, ""), -EINVAL)
 
 enum option_type {
     OPTION_FLAG,
@@ -59,7 +65,17 @@ struct command_group {
 /* The one table. It ends with a group that has no title. */
 extern const struct command_group command_groups[];
 
+/* Each in turn, from 0, and then NULL. */
+const struct command *command_at(size_t index);
+
 /* By name or alias, or NULL. */
 const struct command *command_find(const char *name);
 
-extern const struct command_option option_json, option_quiet;
+/* The same from the words of a line, where a name of two wins over its first. `second` may be NULL. */
+const struct command *command_resolve(const char *first, const char *second, int *name_words);
+
+/* A family is the first word of names of two. This gives the second, or NULL if the name is not of that family. */
+const char *command_name_in_family(const char *name, const char *family);
+bool command_family_exists(const char *family);
+
+extern const struct command_option option_help, option_json, option_quiet;

@@ -1,13 +1,16 @@
 /* berth: the client of the HTTP API, and the supervisor of one host. */
 #include "cli/arguments.h"
-#include "cli/help.h"
+#include "cli/completion/shells.h"
+#include "cli/help/advice.h"
+#include "cli/help/help.h"
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/service.h"
-#include "lib/text.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <string.h>
 
 /* Otherwise a socket could take the number of a standard stream that the caller closed. */
@@ -35,8 +38,10 @@ static int verb_run(const struct command *command, int argc, char **argv)
     progress_clear();
     if (code >= 0)
         return code;
-    report("%s", err.message);
-    return command->program_operand ? EXIT_BERTH_FAILED : EXIT_FAILURE;
+    advice_report_failure(&args, &err);
+    if (command->program_operand)
+        return EXIT_BERTH_FAILED;
+    return error_get_detail(&err, USAGE_DETAIL) ? EXIT_USAGE : EXIT_FAILURE;
 }
 
 static bool is_help(const char *word)
@@ -44,30 +49,27 @@ static bool is_help(const char *word)
     return strcmp(word, "help") == 0 || strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-/* A name of two words, such as "audit verify", wins over its first. */
-static const struct command *verb_find(char **words, int *name_words)
-{
-    char both[64];
-    const struct command *command = NULL;
-    if (words[1] && text_format(both, sizeof both, "%s %s", words[0], words[1]) == 0)
-        command = command_find(both);
-    *name_words = command ? 2 : 1;
-    return command ? command : command_find(words[0]);
-}
-
+/* The words name no command, or only a family. */
 static int verb_miss(char **words, bool wants_help)
 {
     wants_help |= words[1] && is_help(words[1]);
-    if (!help_print_family(wants_help ? stdout : stderr, words[0]))
-        report("unknown command \"%s\" (see `berth --help`)", words[0]);
-    else if (wants_help)
-        return EXIT_SUCCESS;
-    return EXIT_USAGE;
+    if (!command_family_exists(words[0])) {
+        advice_report_unknown(NULL, words[0]);
+        return EXIT_USAGE;
+    }
+    if (words[1] && !is_help(words[1])) {
+        advice_report_unknown(words[0], words[1]);
+        return EXIT_USAGE;
+    }
+    help_print_family(wants_help ? stdout : stderr, words[0]);
+    return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
 static int dispatch(int argc, char **argv)
 {
     const char *word = argc > 1 ? argv[1] : "help";
+    if (strcmp(word, SHELLS_QUERY) == 0)
+        return shells_answer(argc - 2, argv + 2);
     if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
         puts("berth " BERTH_VERSION);
         return EXIT_SUCCESS;
@@ -81,8 +83,8 @@ static int dispatch(int argc, char **argv)
 
     char **words = argv + (wants_help ? 2 : 1);
     int name_words = 0;
-    const struct command *command = verb_find(words, &name_words);
-    if (!command)
+    const struct command *command = command_resolve(words[0], words[1], &name_words);
+    if (!command || (!words[1] && !wants_help && command->operands_min > 0 && command_family_exists(words[0])))
         return verb_miss(words, wants_help);
     if (wants_help) {
         help_print_command(stdout, command);
@@ -91,14 +93,27 @@ static int dispatch(int argc, char **argv)
     return verb_run(command, argc - name_words, argv + name_words);
 }
 
+/* A reader that has seen enough, as `head` has, is not worth a message. */
+static int output_finish(int code)
+{
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    int cause = errno;
+    struct pollfd output = { .fd = STDOUT_FILENO };
+    bool is_unread = cause == EPIPE || (poll(&output, 1, 0) > 0 && (output.revents & POLLERR));
+    if (!is_unread)
+        report("cannot write to standard output: %s", strerror(cause));
+    if (code != EXIT_SUCCESS)
+        return code;
+    return is_unread ? signals_exit_code(SIGPIPE) : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
     fill_standard_streams();
-    int code = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        report("cannot write to standard output: %s", strerror(errno));
-        return code == EXIT_SUCCESS ? EXIT_FAILURE : code;
-    }
+    /* If our parent ignores it, as systemd does, a verb that follows a log would go on for a reader that has gone. */
+    (void)signal(SIGPIPE, SIG_DFL);
+    int code = output_finish(dispatch(argc, argv));
     signals_mirror_exit(code);
     return code;
 }

@@ -3,6 +3,8 @@
 #include "cli/output/line.h"
 #include "lib/cleanup.h"
 
+#include <string.h>
+
 void print_line(const char *format, ...)
 {
     va_list arguments;
@@ -16,7 +18,11 @@ static int print_dump(const json_t *value, size_t layout, struct error *err)
     CLEANUP(freep) char *text = json_dumps(value, layout | JSON_ENSURE_ASCII);
     if (!text)
         return error_no_memory(err);
-    puts(text);
+    /* DEL is the one control that JSON lets through. It can only be within a string. */
+    for (char *rest = text; rest;) {
+        const char *piece = strsep(&rest, "\x7f");
+        printf("%s%s", piece, rest ? "\\u007F" : "\n");
+    }
     return 0;
 }
 

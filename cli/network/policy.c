@@ -73,9 +73,8 @@ int policy_allow_parse(const char *text, json_t **entry, struct error *err)
     const char *key = target ? target_key(target) : NULL;
     uint64_t port = 0;
     if (!key || (colon && (text_to_u64(colon + 1, UINT16_MAX, &port) < 0 || port == 0)))
-        return error_refuse(err, ERROR_INVALID,
-                            "--allow takes a host, *.DOMAIN, IPv4 address or CIDR, with an optional :PORT, not \"%s\"",
-                            text);
+        return usage_refuse(
+            err, "--allow takes a host, *.DOMAIN, IPv4 address or CIDR, with an optional :PORT, not \"%s\"", text);
     *entry = json_pack("{ssso*}", key, target, "ports", port ? json_pack("[i]", (int)port) : NULL);
     return *entry ? 0 : error_no_memory(err);
 }
@@ -91,9 +90,8 @@ int policy_secret_parse(const char *text, json_t **grant, struct error *err)
     if (at && name < at && equals != text && is_host_pattern(at + 1))
         parsed = json_pack("{ss% ss}", "secret", name, (size_t)(at - name), "host", at + 1);
     if (!parsed || (equals && json_object_set_new(parsed, "env", json_stringn(text, (size_t)(equals - text))) < 0))
-        return error_refuse(
-            err, ERROR_INVALID,
-            "--secret takes VAR=NAME@HOST or NAME@HOST, where `berth secret set NAME` stored the value");
+        return usage_refuse(
+            err, "--secret takes VAR=NAME@HOST or NAME@HOST, where `berth secret set NAME` stored the value");
     *grant = TAKE(parsed);
     return 0;
 }

@@ -58,6 +58,9 @@ void progress_bytes(const char *doing, uint64_t done_bytes, uint64_t total_bytes
 {
     if (is_shown && clock_monotonic_ms() < shown_at_ms + REDRAW_MS)
         return;
+    /* The total may be an estimate, and an upload counts its framing too. */
+    if (total_bytes && done_bytes > total_bytes)
+        done_bytes = total_bytes;
     char figures[64];
     (void)text_format(figures, sizeof figures, "%s of %s", size_format(done_bytes).text, size_format(total_bytes).text);
     if (total_bytes)

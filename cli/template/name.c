@@ -1,5 +1,6 @@
 #include "cli/template/name.h"
 
+#include "cli/command.h"
 #include "lib/text.h"
 
 #include <ctype.h>
@@ -25,7 +26,7 @@ int template_name_parse(const char *text, struct template_name *out, struct erro
         is_valid = part_take(&rest, out->tag, sizeof out->tag);
     }
     if (!is_valid || *rest)
-        return error_refuse(err, ERROR_INVALID,
+        return usage_refuse(err,
                             "\"%.200s\" is not NAME or NAME:TAG: each has letters, digits and ._-, and starts with a "
                             "letter or a digit",
                             text);

@@ -147,10 +147,10 @@ static int order_parse(const struct arguments *args, struct order *order, struct
     if (r < 0)
         return r;
     if ((order->source.side == LOCATION_SANDBOX) == (order->destination.side == LOCATION_SANDBOX))
-        return error_refuse(err, ERROR_INVALID,
+        return usage_refuse(err,
                             "exactly one of the two must be SANDBOX:PATH; write a local name with a colon as ./NAME");
     if (order->destination.side == LOCATION_STREAM && arguments_has(args, &option_json))
-        return error_refuse(err, ERROR_INVALID, "--json cannot be used when the copy goes to standard output");
+        return usage_refuse(err, "--json cannot be used when the copy goes to standard output");
     order->follows_source = arguments_has(args, &option_follow_link) || order->source.ends_in_slash;
     return 0;
 }

@@ -2,8 +2,8 @@
 
 #include "cli/client/call.h"
 #include "cli/client/lookup.h"
+#include "cli/help/advice.h"
 #include "cli/print.h"
-#include "cli/report.h"
 #include "lib/cleanup.h"
 
 static int visit_sandbox(struct visit *one, visit_fn *visit, struct error *err)
@@ -31,8 +31,8 @@ static int each(const struct arguments *args, bool are_sandboxes, bool may_be_mi
         /* The others would fail in the same way. An operand that is malformed is refused before any request. */
         if ((!client->was_reached && err->kind != ERROR_INVALID) || err->kind == ERROR_UNAUTHORIZED)
             return r;
-        report("%s", err->message);
-        code = EXIT_FAILURE;
+        advice_report_failure(args, err);
+        code = error_get_detail(err, USAGE_DETAIL) ? EXIT_USAGE : EXIT_FAILURE;
     }
     return code;
 }

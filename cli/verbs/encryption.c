@@ -84,9 +84,9 @@ static int body_read(struct client *client, const struct arguments *args, json_t
     bool is_vault = arguments_has(args, &option_vault) || arguments_has(args, &option_name) ||
                     arguments_has(args, &option_mount) || arguments_has(args, &option_namespace);
     if (is_vault && !(arguments_has(args, &option_vault) && arguments_has(args, &option_name)))
-        return error_refuse(err, ERROR_INVALID, "a key in Vault needs both --vault and --vault-key");
+        return usage_refuse(err, "a key in Vault needs both --vault and --vault-key");
     if (arguments_has(args, &option_rewrap))
-        return is_vault ? error_refuse(err, ERROR_INVALID, "--rewrap keeps the key, so it cannot go with --vault") : 0;
+        return is_vault ? usage_refuse(err, "--rewrap keeps the key, so it cannot go with --vault") : 0;
 
     if (!is_vault && verb->takes_token_alone) {
         json_auto_t *present = NULL;

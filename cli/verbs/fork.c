@@ -16,7 +16,7 @@ static int request_make(const struct arguments *args, json_t **out, struct error
         return r;
     if (arguments_has(args, &option_offline)) {
         if (policy)
-            return error_refuse(err, ERROR_INVALID, "--offline goes with no other option for the network");
+            return usage_refuse(err, "--offline goes with no other option for the network");
         policy = policy_closed();
         if (!policy)
             return error_no_memory(err);

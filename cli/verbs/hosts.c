@@ -69,7 +69,7 @@ static int host_call(const struct arguments *args, const char *method, const cha
 {
     const char *name = args->operands[0];
     if (!name_is_valid(name))
-        return error_refuse(err, ERROR_INVALID, "\"%s\" is not a host's name: `berth host ls` lists them", name);
+        return usage_refuse(err, "\"%s\" is not a host's name: `berth host ls` lists them", name);
     CLEANUP(client_freep) struct client *client = NULL;
     int r = client_open(&client, err);
     if (r < 0)

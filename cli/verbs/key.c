@@ -51,7 +51,7 @@ static int run_ls(const struct arguments *args, struct error *err)
 static int key_revoke(const struct visit *visit, struct error *err)
 {
     if (!name_is_valid(visit->operand) || strncmp(visit->operand, "key_", strlen("key_")) != 0)
-        return error_refuse(err, ERROR_INVALID, "a key's ID starts with key_: `berth key ls` lists them");
+        return usage_refuse(err, "a key's ID starts with key_: `berth key ls` lists them");
     struct api_path path;
     api_path_format(&path, "/v1/keys/%s", visit->operand);
     int r = api_path_add_options(&path, visit->args, COMMAND_OPTIONS(&option_tenant), err);

@@ -44,7 +44,7 @@ static int signal_parse(const char *text, struct error *err)
     for (int i = 1; i < NSIG; i++)
         if (sigabbrev_np(i) && strcasecmp(sigabbrev_np(i), name) == 0)
             return i;
-    return error_refuse(err, ERROR_INVALID, "--signal takes a name such as TERM, or a number, not \"%s\"", text);
+    return usage_refuse(err, "--signal takes a name such as TERM, or a number, not \"%s\"", text);
 }
 
 static int process_kill(const struct visit *visit, struct error *err)
@@ -68,7 +68,7 @@ static int run_kill(const struct arguments *args, struct error *err)
     if (arguments_has(args, &option_process))
         return each_sandbox(args, false, process_kill, err);
     if (arguments_has(args, &option_signal))
-        return error_refuse(err, ERROR_INVALID, "--signal needs --process; `berth ps SANDBOX` lists the processes");
+        return usage_refuse(err, "--signal needs --process; `berth ps SANDBOX` lists the processes");
     return run_action(args, err);
 }
 

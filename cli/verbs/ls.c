@@ -12,7 +12,7 @@
 static const struct command_option option_all = { "all", 'a', .help = "List those in every state (the default)" };
 static const struct command_option filter_state = { "state", 0, OPTION_TEXT, "STATE", "Only those in this state" };
 static const struct command_option filter_name = { "name", 0, OPTION_TEXT, "NAME", "Only those with this name" };
-static const struct command_option filter_template = { "template", 0, OPTION_TEXT, "NAME",
+static const struct command_option filter_template = { "template", 0, OPTION_TEXT, "TEMPLATE",
                                                        "Only those from this template" };
 static const struct command_option filter_label = { "label", 'l', OPTION_TEXT, "KEY=VALUE",
                                                     "Only those with this metadata" };

@@ -40,8 +40,7 @@ static int run_set(const struct arguments *args, struct error *err)
     if (r < 0)
         return r;
     if (!policy != arguments_has(args, &option_none))
-        return error_refuse(err, ERROR_INVALID,
-                            "give either --none, or some of --allow, --profile, --secret and --policy");
+        return usage_refuse(err, "give either --none, or some of --allow, --profile, --secret and --policy");
     if (!policy)
         policy = policy_closed();
 

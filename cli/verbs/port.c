@@ -49,7 +49,7 @@ static int ports_parse(const char *text, struct forward *forward, struct error *
     uint64_t guest = 0;
     if (!local_text || text_to_u64(local_text, UINT16_MAX, &local) < 0 ||
         text_to_u64(colon ? colon + 1 : text, UINT16_MAX, &guest) < 0 || guest == 0)
-        return error_refuse(err, ERROR_INVALID, "\"%s\" is not PORT or LOCAL:PORT, with ports up to 65535", text);
+        return usage_refuse(err, "\"%s\" is not PORT or LOCAL:PORT, with ports up to 65535", text);
     forward->local_port = (uint16_t)local;
     forward->guest_port = (uint16_t)guest;
     return 0;

@@ -20,7 +20,7 @@ static const struct column columns[] = {
 static int secret_path(const char *name, struct api_path *out, struct error *err)
 {
     if (!*name || *name == '.' || name[strspn(name, NAME_CHARACTERS)])
-        return error_refuse(err, ERROR_INVALID,
+        return usage_refuse(err,
                             "a secret's name has only letters, digits, dots, - and _, and does not start with a dot");
     api_path_format(out, "/v1/secrets/%s", name);
     return 0;
@@ -29,8 +29,7 @@ static int secret_path(const char *name, struct api_path *out, struct error *err
 static int run_set(const struct arguments *args, struct error *err)
 {
     if (args->operand_count > 1)
-        return error_refuse(err, ERROR_INVALID,
-                            "the value is read from standard input, since other users can see a command line");
+        return usage_refuse(err, "the value is read from standard input, since other users can see a command line");
     const char *name = args->operands[0];
     CLEANUP(client_freep) struct client *client = NULL;
     json_auto_t *value = NULL;
@@ -78,7 +77,7 @@ static int run_rm(const struct arguments *args, struct error *err)
 
 const struct command command_secret_set = {
     .name = "secret set",
-    .operands = "NAME",
+    .operands = "SECRET",
     .summary = "Store a secret, or give it a new value",
     .description = "The value comes from standard input, less one final newline, or from a prompt. It can never be "
                    "read back. A sandbox uses it through --secret.",
@@ -98,7 +97,7 @@ const struct command command_secret_ls = {
 
 const struct command command_secret_rm = {
     .name = "secret rm",
-    .operands = "NAME...",
+    .operands = "SECRET...",
     .summary = "Delete secrets",
     .options = COMMAND_OPTIONS(&option_json),
     .operands_min = 1,

@@ -75,7 +75,7 @@ static int run_auto(const struct arguments *args, struct error *err)
 {
     bool is_on = strcmp(args->operands[1], "on") == 0;
     if (!is_on && strcmp(args->operands[1], "off") != 0)
-        return error_refuse(err, ERROR_INVALID, "give on or off, not \"%s\"", args->operands[1]);
+        return usage_refuse(err, "give on or off, not \"%s\"", args->operands[1]);
 
     CLEANUP(client_freep) struct client *client = NULL;
     struct sandbox_id sandbox;

@@ -72,7 +72,7 @@ static int run_tag(const struct arguments *args, struct error *err)
         template_name_parse(args->operands[1], &tag, err) < 0 || client_open(&client, err) < 0)
         return error_kind_code(err->kind);
     if (*tag.tag && strcmp(tag.name, source.name) != 0)
-        return error_refuse(err, ERROR_INVALID, "a tag stays within its template: build %s with --from %s", tag.name,
+        return usage_refuse(err, "a tag stays within its template: build %s with --from %s", tag.name,
                             args->operands[0]);
 
     const char *wanted = *tag.tag ? tag.tag : tag.name;
@@ -114,7 +114,7 @@ const struct command command_template_ls = {
 
 const struct command command_template_tag = {
     .name = "template tag",
-    .operands = "NAME[:TAG] NEW_TAG",
+    .operands = "TEMPLATE[:TAG] NEW_TAG",
     .summary = "Give a further tag to a template's build",
     .options = COMMAND_OPTIONS(&option_json),
     .operands_min = 2,
@@ -124,7 +124,7 @@ const struct command command_template_tag = {
 
 const struct command command_template_rm = {
     .name = "template rm",
-    .operands = "NAME[:TAG]...",
+    .operands = "TEMPLATE[:TAG]...",
     .summary = "Delete templates, or only a tag",
     .description = "It stops a build that is under way, and frees the cached steps that no other template uses. "
                    "Sandboxes that were made from the template live on.",

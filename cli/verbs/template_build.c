@@ -150,7 +150,7 @@ static int order_fill(struct order *order, struct error *err)
     const char *archive = arguments_text(args, &option_archive, NULL);
     int origins = !!archive + arguments_has(args, &option_image) + arguments_has(args, &option_from);
     if (origins > 1)
-        return error_refuse(err, ERROR_INVALID, "give only one of --image, --archive and --from");
+        return usage_refuse(err, "give only one of --image, --archive and --from");
 
     struct parcel_key key;
     int r = options_add(order, err);

@@ -83,10 +83,9 @@ static int terms_read(const struct arguments *args, json_t *body, struct error *
         json_auto_t *lifted = json_object();
         int r = limits_lift(word, lifted, err);
         if (r < 0 || json_object_size(lifted) == 0 || json_object_update(quota, lifted) < 0)
-            return r < 0
-                       ? r
-                       : error_refuse(err, ERROR_INVALID,
-                                      "--unlimited: \"%s\" is not sandboxes, cpus, memory, storage, rate or all", word);
+            return r < 0 ? r
+                         : usage_refuse(err, "--unlimited: \"%s\" is not sandboxes, cpus, memory, storage, rate or all",
+                                        word);
     }
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
         if (arguments_has(args, &limits[i].option) &&
@@ -98,7 +97,7 @@ static int terms_read(const struct arguments *args, json_t *body, struct error *
     position = 0;
     for (const char *text; (text = arguments_next(args, &option_allow_private, &position));)
         if (strcmp(text, "none") != 0 && json_array_append_new(ranges, json_string(text)) < 0)
-            return error_refuse(err, ERROR_INVALID, "--allow-private: \"%s\" is not a range", text);
+            return usage_refuse(err, "--allow-private: \"%s\" is not a range", text);
     if (arguments_has(args, &option_allow_private) && json_object_set(body, "allow_private", ranges) < 0)
         return error_no_memory(err);
     return 0;
@@ -136,8 +135,7 @@ static int tenant_call(const struct arguments *args, const char *method, const c
 {
     const char *name = args->operands[0];
     if (name && !name_is_valid(name))
-        return error_refuse(err, ERROR_INVALID, "\"%s\" is not a tenant's name or ID: `berth tenant ls` lists them",
-                            name);
+        return usage_refuse(err, "\"%s\" is not a tenant's name or ID: `berth tenant ls` lists them", name);
     struct api_path path = { "/v1/tenant" };
     if (name)
         api_path_format(&path, "/v1/tenants/%s%s", name, suffix);

@@ -1,8 +1,8 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
-#include "cli/family.h"
 #include "cli/print.h"
+#include "cli/verbs/family.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 

@@ -175,7 +175,7 @@ static int run_verify(const struct arguments *args, struct error *err)
 {
     const char *path = arguments_text(args, &option_file, NULL);
     if (!path == !args->operands[0])
-        return error_refuse(err, ERROR_INVALID, "give either a sandbox or --file");
+        return usage_refuse(err, "give either a sandbox or --file");
 
     CLEANUP(client_freep) struct client *client = NULL;
     CLEANUP(verification_clear) struct verification verification = { 0 };

@@ -106,7 +106,6 @@ def test_dockers_rules_for_paths_and_links(cp, shared_sandbox, box, tmp_path):
         ("{}:/etc/skel", "absent/x", "cannot write in absent"),
         (".", "{}:/etc/passwd", "cannot copy a directory over the file"),
         ("/etc/skel", "{}:/proc", "failed in the sandbox"),
-        ("a", "b", "SANDBOX:PATH"),
     ],
 )
 def test_a_copy_that_cannot_be_made_says_why(cp, box, tmp_path, source, destination, words):

@@ -25,19 +25,6 @@ def dead_address():
         yield f"http://127.0.0.1:{bound.getsockname()[1]}"
 
 
-def test_every_verb_has_help_and_json(stack):
-    verbs = re.findall(r"^  (\w+(?: \w+)?)  ", stack.cli("--help", check=True).stdout, re.MULTILINE)
-    assert {"run", "cp", "up", "secret set"} < set(verbs)
-    for verb in verbs:
-        text = stack.cli(*verb.split(), "--help", check=True).stdout
-        assert text.startswith(f"Usage: berth {verb} ")
-        # These show nothing of the API's.
-        assert "--json" in text or re.fullmatch(
-            "up|down|env|snapshot cat|audit export|pool .*|host (join|rebuild)", verb
-        )
-        assert max(map(len, text.splitlines())) <= 80
-
-
 def test_create_prints_only_the_id_and_passes_its_options(stack, odd):
     assert re.fullmatch(r"sbx_[0-9a-f-]{36}", odd)
     sandbox = json.loads(stack.cli("inspect", odd, check=True).stdout)
@@ -106,7 +93,7 @@ def test_stats(stack, odd):
         (("run", "-dt", "true"), 125, "--detach cannot be used with --tty"),
         (("run", "\udcff"), 125, "not valid UTF-8"),
         (("create", "--memory", "1m"), 1, "memory"),
-        (("port", "any", "80:http"), 1, "LOCAL:PORT"),
+        (("port", "any", "80:http"), 2, "LOCAL:PORT"),
     ],
 )
 def test_mistakes_are_named(stack, args, code, words):

@@ -60,7 +60,6 @@ def test_rolling_snapshots_are_switched(stack, api, berth, trunk):
     for word in ("on", "off"):
         berth("snapshot", "auto", "trunk", word)
         assert api.get(f"/v1/sandboxes/{trunk}").json["rolling_snapshots"] == (word == "on")
-    assert "on or off" in refusal(stack, "snapshot", "auto", "trunk", "maybe")
 
 
 def test_the_tree_shows_the_forks(stack, berth, trunk, children):

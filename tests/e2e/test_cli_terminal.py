@@ -1,59 +1,21 @@
 """shell and exec -it, driven through a real pseudo-terminal."""
 
 import contextlib
-import fcntl
 import hashlib
-import os
 import signal
-import subprocess
 import termios
 
 import pytest
-from harness import scaled, wait_until
-from pexpect.fdpexpect import fdspawn
+from cli_support import Terminal
+from harness import wait_until
 
 PROMPT = rb"user@[^\r\n]*\$ "
-
-
-class Terminal:
-    """We keep its other end too, to see what state `berth` leaves it in."""
-
-    def __init__(self, stack, args):
-        master, self.slave = os.openpty()
-        termios.tcsetwinsize(self.slave, (30, 100))
-        self.settings = termios.tcgetattr(self.slave)
-        self.screen = fdspawn(master, timeout=scaled(60))
-        self.process = subprocess.Popen(
-            [stack.berth, *args],
-            env=stack.env | {"TERM": "xterm"},
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-
-    def type(self, keys, *, until):
-        self.screen.send(keys)
-        self.screen.expect(until)
-
-    @property
-    def is_restored(self):
-        return termios.tcgetattr(self.slave) == self.settings
-
-    def assert_ends(self, code):
-        assert self.process.wait(scaled(60)) == code
-        assert self.is_restored
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        self.screen.close()
-        os.close(self.slave)
 
 
 @pytest.fixture
 def open_terminal(stack):
     with contextlib.ExitStack() as cleanup:
-        yield lambda *args: cleanup.enter_context(contextlib.closing(Terminal(stack, args)))
+        yield lambda *args: cleanup.enter_context(contextlib.closing(Terminal([stack.berth, *args], stack.env)))
 
 
 def test_vi_ctrl_c_and_resizing_work_in_a_shell(open_terminal, shared_sandbox):

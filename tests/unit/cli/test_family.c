@@ -1,5 +1,5 @@
 #include "cli/client/field.h"
-#include "cli/family.h"
+#include "cli/verbs/family.h"
 #include "lib/buffer.h"
 #include "lib/cleanup.h"
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-#include "cli/family.h"
+#include "cli/verbs/family.h"
 
 #include "cli/client/field.h"
 #include "lib/cleanup.h"
