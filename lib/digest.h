@@ -1,4 +1,4 @@
-/* SHA-256, from OpenSSL. */
+/* SHA-256 and its HMAC, from OpenSSL. */
 #pragma once
 
 #include <stddef.h>
@@ -12,3 +12,4 @@ struct digest {
 };
 
 struct digest digest_of(const void *bytes, size_t size);
+struct digest digest_keyed(const void *key, size_t key_size, const char *text);

@@ -8,7 +8,6 @@
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 #include <string.h>
 
 #define KEY_RECORD record_key_of("voucher", "key")
@@ -28,7 +27,9 @@ static int key_make(const struct entry *entry, void *context, struct error *err)
     Bus__Record next = BUS__RECORD__INIT;
     next.body_case = BUS__RECORD__BODY_VOUCHER_KEY;
     next.voucher_key = (ProtobufCBinaryData){ sizeof(key), key };
-    return entry_write(entry, "", &next, err);
+    int r = entry_write(entry, "", &next, err);
+    explicit_bzero(key, sizeof(key));
+    return r;
 }
 
 static int key_read(struct store *store, struct entry *out, struct error *err)
@@ -45,15 +46,12 @@ static int key_read(struct store *store, struct entry *out, struct error *err)
 static int voucher_make(const struct entry *key, const char *tenant, const char *sandbox_id, const Bus__Grant *grant,
                         uint64_t at_ms, struct voucher *out, struct error *err)
 {
-    char subject[4 * ID_SIZE], hex[2 * DIGEST_BYTES + 1];
-    uint8_t code[DIGEST_BYTES];
+    char subject[4 * ID_SIZE];
     const ProtobufCBinaryData *secret = &key->record->voucher_key;
     if (text_format(subject, sizeof(subject), "%s/%s/%s/%" PRIu64, tenant, sandbox_id, grant->secret_id, at_ms) < 0)
         return error_refuse(err, ERROR_INVALID, "a grant has too long an ID");
-    if (!HMAC(EVP_sha256(), secret->data, (int)secret->len, (const uint8_t *)subject, strlen(subject), code, NULL))
-        return error_no_memory(err);
-    text_hex(code, sizeof(code), hex);
-    return text_format(out->text, sizeof(out->text), "%" PRIu64 ".%s", at_ms, hex);
+    struct digest code = digest_keyed(secret->data, secret->len, subject);
+    return text_format(out->text, sizeof(out->text), "%" PRIu64 ".%s", at_ms, code.hex);
 }
 
 int handle_vouch(void *context, const struct bus_caller *caller, const void *message, struct error *err)

@@ -4,7 +4,6 @@
 #include "lib/text.h"
 
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 #include <string.h>
 
 struct access_token access_token_of(const Bus__Sandbox *sandbox, enum access_purpose purpose)
@@ -13,10 +12,9 @@ struct access_token access_token_of(const Bus__Sandbox *sandbox, enum access_pur
     (void)text_format(subject, sizeof(subject), "%s %s", purpose == ACCESS_DAEMON ? "daemon" : "traffic", sandbox->id);
 
     struct access_token token = { 0 };
-    uint8_t code[DIGEST_BYTES];
-    if (sandbox->access_key.len > 0 && HMAC(EVP_sha256(), sandbox->access_key.data, (int)sandbox->access_key.len,
-                                            (const uint8_t *)subject, strlen(subject), code, NULL))
-        text_hex(code, sizeof(code), token.text);
+    const ProtobufCBinaryData *key = &sandbox->access_key;
+    if (key->len > 0)
+        (void)text_copy(token.text, sizeof(token.text), digest_keyed(key->data, key->len, subject).hex);
     return token;
 }
 

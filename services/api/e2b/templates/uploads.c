@@ -8,16 +8,11 @@
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
 #include <string.h>
 
 #define LINK_LIFE_MS ((uint64_t)60 * 60 * 1000)
 
-struct signature {
-    char text[2 * DIGEST_BYTES + 1];
-};
-
-static int sign(const struct template_ref *template, const char *key, uint64_t expires_ms, struct signature *out,
+static int sign(const struct template_ref *template, const char *key, uint64_t expires_ms, struct digest *out,
                 struct error *err)
 {
     CLEANUP(message_freep) Bus__OwnTemplate *record = NULL;
@@ -25,19 +20,15 @@ static int sign(const struct template_ref *template, const char *key, uint64_t e
     if (r < 0)
         return r;
     char text[128];
-    uint8_t code[DIGEST_BYTES];
     (void)text_format(text, sizeof(text), "%" PRIu64 " %s", expires_ms, key);
-    if (!HMAC(EVP_sha256(), record->upload_secret.data, (int)record->upload_secret.len, (const uint8_t *)text,
-              strlen(text), code, NULL))
-        return error_no_memory(err);
-    text_hex(code, sizeof(code), out->text);
+    *out = digest_keyed(record->upload_secret.data, record->upload_secret.len, text);
     return 0;
 }
 
 int e2b_upload_link(struct e2b_request *request, struct error *err)
 {
     struct template_ref template;
-    struct signature signature;
+    struct digest signature;
     const char *key = request->params[1];
     uint64_t expires_ms = clock_unix_ms() + LINK_LIFE_MS;
     if (e2b_template_ref(request, request->params[0], &template, NULL, err) < 0 ||
@@ -50,16 +41,16 @@ int e2b_upload_link(struct e2b_request *request, struct error *err)
     const char *host = http_header(request->http, "Host");
     json_t *url = json_sprintf("%s://%s/templates/%s/files/%s?tenant=%s&expires=%" PRIu64 "&signature=%s",
                                http_is_secure(request->http) ? "https" : "http", host ? host : "", template.name, key,
-                               request->tenant.text, expires_ms, signature.text);
+                               request->tenant.text, expires_ms, signature.hex);
     return e2b_reply(request, 201, json_pack("{sb so}", "present", r == 0, "url", url), err);
 }
 
 static int check_link(struct e2b_request *request, struct template_ref *template, struct error *err)
 {
     const char *given = http_query(request->http, "signature");
-    struct signature expected;
+    struct digest expected;
     uint64_t expires_ms = 0;
-    bool is_formed = given && strlen(given) == sizeof(expected.text) - 1 &&
+    bool is_formed = given && strlen(given) == sizeof(expected.hex) - 1 &&
                      tenant_id_parse(http_query(request->http, "tenant"), &request->tenant) == 0 &&
                      e2b_query_number(request, "expires", UINT64_MAX, &expires_ms, err) == 0;
     int r = is_formed ? e2b_template_ref(request, request->params[0], template, NULL, err) : 0;
@@ -67,7 +58,7 @@ static int check_link(struct e2b_request *request, struct template_ref *template
         r = sign(template, request->params[1], expires_ms, &expected, err);
     if (r < 0 && err->kind != ERROR_NOT_FOUND)
         return r;
-    if (!is_formed || r < 0 || CRYPTO_memcmp(given, expected.text, sizeof(expected.text)) != 0)
+    if (!is_formed || r < 0 || CRYPTO_memcmp(given, expected.hex, sizeof(expected.hex)) != 0)
         return error_refuse(err, ERROR_UNAUTHORIZED, "the upload's URL is not signed as it should be");
     return expires_ms < clock_unix_ms() ? error_refuse(err, ERROR_UNAUTHORIZED, "the upload's URL has expired") : 0;
 }
