@@ -6,20 +6,18 @@
 #include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
-#include "lib/fs.h"
+#include "lib/master_keys.h"
 #include "lib/text.h"
 #include "proto/broker.pb-c.h"
 #include "proto/records.pb-c.h"
 #include "proto/scheduler.pb-c.h"
 #include "proto/template.pb-c.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define BUCKETS_MS 60000
 #define ROTATION_MS 600000
-#define KEY_FILE_MAX_BYTES 4096
 
 static const struct command_option option_lost_host = { "lost-host", 0, OPTION_TEXT, "HOST",
                                                         "Also restore what a host had that will not come back" };
@@ -167,16 +165,12 @@ static int key_compare(const struct arguments *args, const char *used_digest, st
 {
     struct path path;
     text_format(path.text, sizeof path.text, "%s/master.key", pool_dir_of(args));
-    CLEANUP(freep) char *text = NULL;
-    if (arguments_has(args, &option_config) || fs_read(path.text, KEY_FILE_MAX_BYTES, &text, NULL) < 0)
+    if (arguments_has(args, &option_config) || access(path.text, R_OK) < 0)
         return 0;
-    size_t end = strlen(text), start;
-    while (end > 0 && !isxdigit((unsigned char)text[end - 1]))
-        end--;
-    for (start = end; start > 0 && isxdigit((unsigned char)text[start - 1]); start--)
-        text[start - 1] = (char)tolower(text[start - 1]);
-    if (strcmp(digest_of(text + start, end - start).hex, used_digest) == 0)
-        return 0;
+    CLEANUP(master_keys_clear) struct master_keys masters = { 0 };
+    int r = master_keys_read(path.text, &masters, err);
+    if (r < 0 || strcmp(master_keys_digest(&masters).hex, used_digest) == 0)
+        return r;
     return error_refuse(err, ERROR_PRECONDITION,
                         "a broker lacks the last key of %s: keep every line, and join the brokers again", path.text);
 }

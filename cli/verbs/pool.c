@@ -7,8 +7,7 @@
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 #include "lib/host_name.h"
-#include "lib/random.h"
-#include "lib/seal.h"
+#include "lib/master_keys.h"
 #include "lib/text.h"
 
 #include <arpa/inet.h>
@@ -76,7 +75,7 @@ static int servers_parse(const struct arguments *args, json_t *servers, struct e
     return 0;
 }
 
-/* A file that is there already is the operator's: a master key from an earlier set-up, or settings. */
+/* A file that is there already is the operator's. */
 static int file_offer(const struct authority *pool, const char *name, const char *text, struct error *err)
 {
     return access(authority_path(pool, name).text, F_OK) == 0 ? 0 : authority_write(pool, name, json_string(text), err);
@@ -84,15 +83,10 @@ static int file_offer(const struct authority *pool, const char *name, const char
 
 static int files_write(struct authority *pool, struct error *err)
 {
-    uint8_t key[SEAL_KEY_BYTES];
-    char line[2 * sizeof key + 2] = "";
-    random_fill(key, sizeof key);
-    text_hex(key, sizeof key, line);
-    line[2 * sizeof key] = '\n';
     json_auto_t *urls = authority_urls(pool);
     if (!urls)
         return error_no_memory(err);
-    int r = file_offer(pool, "master.key", line, err);
+    int r = master_keys_offer(authority_path(pool, "master.key").text, err);
     if (r == 0 && (r = file_offer(pool, "shared.ini", shared_settings, err)) == 0)
         r = file_offer(pool, "hosts.ini", host_settings, err);
     if (r == 0)

@@ -3,7 +3,6 @@
 #include "services/credbroker/broker.h"
 
 #include "lib/cleanup.h"
-#include "lib/digest.h"
 #include "lib/text.h"
 #include "services/credbroker/secret_store.h"
 
@@ -81,11 +80,7 @@ int handle_master_rotate(void *context, const struct bus_caller *caller, const v
         return error_refuse(err, ERROR_PRECONDITION,
                             "a broker has only one key: add the new one to every broker's file, and restart each");
     Bus__MasterRotation reply = BUS__MASTER_ROTATION__INIT;
-    const struct seal_key *last = &keyring->masters.keys[keyring->masters.count - 1];
-    char digits[2 * SEAL_KEY_BYTES + 1];
-    text_hex(last->bytes, sizeof(last->bytes), digits);
-    struct digest digest = digest_of(digits, strlen(digits));
-    explicit_bzero(digits, sizeof(digits));
+    struct digest digest = master_keys_digest(&keyring->masters);
     reply.key_digest = digest.hex;
     CLEANUP(row_clear) struct row row = { 0 };
     int r = master_advance(&broker->store, &keyring->masters, err);

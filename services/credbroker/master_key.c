@@ -1,83 +1,33 @@
 #include "services/credbroker/master_key.h"
 
 #include "lib/cleanup.h"
-#include "lib/fs.h"
-#include "lib/random.h"
 #include "lib/text.h"
 
 #include <limits.h>
-#include <openssl/crypto.h>
-#include <string.h>
-
-#define KEY_FILE_MAX_BYTES 1024
 
 #define CHECK_KEY "master_check"
-#define SPACES " \t\r\n"
-
-int master_keys_parse(const char *text, struct master_keys *out)
-{
-    if (text_after(text, BYTE_ORDER_MARK))
-        text += strlen(BYTE_ORDER_MARK);
-    for (out->count = 0; *(text += strspn(text, SPACES)); out->count++) {
-        char hex[2 * SEAL_KEY_BYTES + 1];
-        if (out->count == MASTER_KEYS_MAX || strcspn(text, SPACES) != sizeof(hex) - 1)
-            return -EINVAL;
-        text_copy(hex, sizeof(hex), text);
-        bool is_key = OPENSSL_hexstr2buf_ex(out->keys[out->count].bytes, SEAL_KEY_BYTES, NULL, hex, '\0');
-        explicit_bzero(hex, sizeof(hex));
-        if (!is_key)
-            return -EINVAL;
-        text += sizeof(hex) - 1;
-    }
-    return out->count > 0 ? 0 : -EINVAL;
-}
-
-int master_keys_read(const char *path, struct master_keys *out, struct error *err)
-{
-    CLEANUP(freep) char *text = NULL;
-    size_t size = 0;
-    int r = fs_read(path, KEY_FILE_MAX_BYTES, &text, &size);
-    if (r < 0)
-        return error_errno(err, r, "cannot read the master key in %s", path);
-    r = master_keys_parse(text, out);
-    explicit_bzero(text, size);
-    if (r < 0)
-        return error_set(err, r, "%s must hold 64 hex digits, as `openssl rand -hex 32` prints, or up to %d such lines",
-                         path, MASTER_KEYS_MAX);
-    return 0;
-}
 
 int master_keys_ensure(const char *directory, struct master_keys *out, struct error *err)
 {
     char path[PATH_MAX];
     int r = text_format(path, sizeof(path), "%s/master.key", directory);
-    if (r == 0 && access(path, F_OK) < 0 && errno == ENOENT) {
-        char line[2 * SEAL_KEY_BYTES + 1];
-        random_fill(out->keys[0].bytes, SEAL_KEY_BYTES);
-        text_hex(out->keys[0].bytes, SEAL_KEY_BYTES, line);
-        line[sizeof(line) - 1] = '\n';
-        r = fs_replace(path, line, sizeof(line), 0600);
-        explicit_bzero(line, sizeof(line));
-    }
-    return r < 0 ? error_errno(err, r, "cannot make %s", path) : master_keys_read(path, out, err);
-}
-
-static const struct seal_key *last_of(const struct master_keys *masters)
-{
-    return &masters->keys[masters->count - 1];
+    if (r < 0)
+        return error_errno(err, r, "cannot make %s", path);
+    r = master_keys_offer(path, err);
+    return r < 0 ? r : master_keys_read(path, out, err);
 }
 
 const struct seal_key *master_for(const struct master_keys *masters, const char *context, struct span sealed)
 {
-    for (const struct seal_key *key = masters->keys; key < last_of(masters); key++)
+    for (const struct seal_key *key = masters->keys; key < master_keys_last(masters); key++)
         if (seal_opens(key, context, sealed))
             return key;
-    return last_of(masters);
+    return master_keys_last(masters);
 }
 
 bool master_is_older(const struct master_keys *masters, const char *context, struct span sealed)
 {
-    return master_for(masters, context, sealed) != last_of(masters);
+    return master_for(masters, context, sealed) != master_keys_last(masters);
 }
 
 /* NULL if the record names none of the keys. */
@@ -106,12 +56,12 @@ static int check_write(const struct entry *entry, void *context, struct error *e
 {
     const struct choice *choice = context;
     const struct seal_key *named = named_by(entry, choice->masters);
-    if (named && (!choice->advances || named == last_of(choice->masters)))
+    if (named && (!choice->advances || named == master_keys_last(choice->masters)))
         return 0;
     if (!named && entry->record->body_case == BUS__RECORD__BODY_MASTER_CHECK && !choice->replaces)
         return refuse_stranger(err);
     CLEANUP(buffer_clear) struct buffer sealed = { 0 };
-    int r = seal(last_of(choice->masters), CHECK_KEY, SEAL_NOTHING, &sealed, err);
+    int r = seal(master_keys_last(choice->masters), CHECK_KEY, SEAL_NOTHING, &sealed, err);
     Bus__Record next = BUS__RECORD__INIT;
     next.body_case = BUS__RECORD__BODY_MASTER_CHECK;
     next.master_check = field_of_buffer(&sealed);
@@ -137,8 +87,8 @@ int master_current(struct store *store, const struct master_keys *masters, struc
     int r = store_read(store, (struct record_key){ CHECK_KEY }, &check, err);
     if (r < 0)
         return r;
-    const struct seal_key *key =
-        check.record->body_case == BUS__RECORD__BODY_MASTER_CHECK ? named_by(&check, masters) : last_of(masters);
+    const struct seal_key *key = check.record->body_case == BUS__RECORD__BODY_MASTER_CHECK ? named_by(&check, masters)
+                                                                                           : master_keys_last(masters);
     if (!key)
         return refuse_stranger(err);
     *out = *key;

@@ -1,20 +1,9 @@
-/* The operator's keys. A file holds one or, around a rotation, several. The master key is the one that the record
- * master_check is sealed under, so all brokers change over at the same instant. */
+/* Which of the operator's keys is the master key: the one that the record master_check is sealed under, so all brokers
+ * change over at the same instant. */
 #pragma once
 
-#include "lib/seal.h"
+#include "lib/master_keys.h"
 #include "services/credbroker/store.h"
-
-#define MASTER_KEYS_MAX 4
-
-struct master_keys {
-    size_t count;
-    struct seal_key keys[MASTER_KEYS_MAX];
-};
-
-/* Each key is 64 hex digits, with white space between. */
-int master_keys_parse(const char *text, struct master_keys *out);
-int master_keys_read(const char *path, struct master_keys *out, struct error *err);
 
 /* Reads master.key in the directory, and makes it the first time. */
 int master_keys_ensure(const char *directory, struct master_keys *out, struct error *err);

@@ -3,7 +3,7 @@
 #include "cli/pool/invitation.h"
 #include "lib/cleanup.h"
 #include "lib/id.h"
-#include "services/credbroker/master_key.h"
+#include "lib/master_keys.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>
