@@ -17,6 +17,8 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 PROTOS := $(wildcard proto/*.proto)
 PROTO_SOURCES := $(patsubst %.proto,$(BUILD)/gen/%.pb-c.c,$(PROTOS))
 LIB := $(BUILD)/libberth.a
+# It defines free(), so in the archive it would end up in every program.
+HEAP_WIPE := $(call objects_of,lib/heap_wipe.c)
 LIB_LIBS := -ljansson -lnats -lprotobuf-c -linih -lsqlite3 -levent -lcrypto -lseccomp
 
 # Each program is every source file in its directory, and what it uses of lib/.
@@ -56,7 +58,9 @@ $(addprefix $(BIN)/,$(PROGRAMS)): $(BIN)/%: $$(call objects_of,$$(call sources_i
 	@$(CC) $(BERTH_LDFLAGS) $(if $(filter $*,$(STATIC_PROGRAMS)),-static-pie,-pie) \
 		-o $@ $(filter %.o,$^) $(LIB) $($*_LIBS)
 
-$(LIB): $(call objects_of,$(call sources_in,lib)) $(PROTO_SOURCES:.c=.o)
+$(addprefix $(BIN)/,$(filter-out $(STATIC_PROGRAMS),$(PROGRAMS))): $(HEAP_WIPE)
+
+$(LIB): $(filter-out $(HEAP_WIPE),$(call objects_of,$(call sources_in,lib))) $(PROTO_SOURCES:.c=.o)
 	@rm -f $@
 	@$(AR) rcs $@ $^
 

@@ -69,6 +69,8 @@ static int broker_open(struct broker *broker, struct service *service, struct er
     int r = outside_files_read(broker, service, err);
     if (r == 0)
         r = service_confine(service, err);
+    if (r == 0 && (r = memo_sweeper_start(&broker->tokens, err)) == 0)
+        r = memo_sweeper_start(&broker->keyring.unwrapped, err);
     if (r == 0)
         r = replica_open(settings.state_dir, &broker->store.replica, err);
     if (r == 0)

@@ -4,12 +4,14 @@
 #include "lib/deadline.h"
 #include "lib/id.h"
 #include "lib/text.h"
+#include "lib/thread.h"
 
 #include <string.h>
 
 /* A failure is kept too, so that a busy sandbox does not hammer a server that is down. */
 #define FAILURE_MS 1000
 #define WAITERS_MAX 16
+#define SWEEP_GAP_MS 1000
 
 struct answer {
     char id[ID_SIZE];
@@ -73,4 +75,40 @@ int memo_get(struct memo *memo, const struct question *question, void *out, stru
     else
         memcpy(out, answer->bytes, memo->answer_size);
     return answer->result;
+}
+
+/* The lock is held. If any answer is left, `next` is when to look again. */
+static bool answers_sweep(struct memo *memo, struct deadline *next)
+{
+    bool has_more = false;
+    for (struct answer **place = memo->answers; place < memo->answers + MEMO_ANSWERS_MAX; place++) {
+        if (*place && (*place)->users == 0 && deadline_passed((*place)->renew_at)) {
+            explicit_bzero((*place)->bytes, memo->answer_size);
+            free(TAKE(*place));
+        }
+        if (!*place)
+            continue;
+        struct deadline end = deadline_passed((*place)->renew_at) ? deadline_in(SWEEP_GAP_MS) : (*place)->renew_at;
+        *next = has_more ? deadline_earlier(*next, end) : end;
+        has_more = true;
+    }
+    return has_more;
+}
+
+static void *sweeper_run(void *argument)
+{
+    struct memo *memo = argument;
+    LOCK_SCOPE(&memo->lock);
+    for (struct deadline next = { 0 };;) {
+        if (answers_sweep(memo, &next))
+            (void)deadline_cond_wait(next, &memo->answered, &memo->lock);
+        else
+            pthread_cond_wait(&memo->answered, &memo->lock);
+    }
+    return NULL;
+}
+
+int memo_sweeper_start(struct memo *memo, struct error *err)
+{
+    return thread_start("memo", sweeper_run, memo, err);
 }

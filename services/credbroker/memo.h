@@ -29,3 +29,6 @@ struct question {
 };
 
 int memo_get(struct memo *memo, const struct question *question, void *out, struct error *err);
+
+/* Starts a thread that wipes each answer once it has run out. */
+int memo_sweeper_start(struct memo *memo, struct error *err);
