@@ -5,9 +5,7 @@
 #include <string.h>
 
 struct packing {
-    const char *path;
-    const char *name;
-    struct owner owner;
+    const struct tar_source *source;
     struct tally *tally;
     struct archive *disk, *out;
     struct archive_entry_linkresolver *links;
@@ -22,21 +20,27 @@ static void packing_clear(struct packing *packing)
 
 static int entry_pack(struct packing *packing, struct archive_entry *entry, struct error *err)
 {
-    const char *below = archive_entry_pathname(entry) + strlen(packing->path);
+    const struct tar_source *source = packing->source;
+    const char *below = archive_entry_pathname(entry) + strlen(source->path);
     below += strspn(below, "/");
-    if ((!*packing->name && !*below) || !tar_entry_is_wanted(entry))
+    char name[PATH_MAX];
+    if (text_format(name, sizeof name, "%s%s%s", source->name, *source->name && *below ? "/" : "", below) < 0)
+        return error_refuse(err, ERROR_TOO_LARGE, "the path is too long");
+    if (source->chosen && *below && !json_object_get(source->chosen, name))
+        return 0;
+    if (archive_read_disk_descend(packing->disk) != ARCHIVE_OK)
+        return tar_fail(packing->disk, err);
+    if (!*name || !tar_entry_is_wanted(entry))
         return 0;
 
-    char name[PATH_MAX];
-    if (text_format(name, sizeof name, "%s%s%s", packing->name, *packing->name && *below ? "/" : "", below) < 0)
-        return error_refuse(err, ERROR_TOO_LARGE, "the path is too long");
     archive_entry_copy_pathname(entry, name);
-    archive_entry_set_uid(entry, packing->owner.uid);
-    archive_entry_set_gid(entry, packing->owner.gid);
+    archive_entry_set_uid(entry, source->owner.uid);
+    archive_entry_set_gid(entry, source->owner.gid);
 
     /* With tar's strategy the entry stays ours, and becomes a link if its file was seen before. */
     struct archive_entry *unused = NULL;
-    archive_entry_linkify(packing->links, &entry, &unused);
+    if (!source->chosen)
+        archive_entry_linkify(packing->links, &entry, &unused);
     if (archive_write_header(packing->out, entry) != ARCHIVE_OK)
         return tar_fail(packing->out, err);
     packing->tally->entries++;
@@ -52,7 +56,7 @@ static int entries_pack(struct packing *packing, struct error *err)
         int status = archive_read_next_header(packing->disk, &entry);
         if (status == ARCHIVE_EOF)
             return 0;
-        if (status != ARCHIVE_OK || archive_read_disk_descend(packing->disk) != ARCHIVE_OK)
+        if (status != ARCHIVE_OK)
             return tar_fail(packing->disk, err);
         int r = entry_pack(packing, entry, err);
         if (r < 0)
@@ -60,10 +64,10 @@ static int entries_pack(struct packing *packing, struct error *err)
     }
 }
 
-int tar_pack(const char *path, const char *name, struct owner owner, int fd, struct tally *tally, struct error *err)
+int tar_pack(const struct tar_source *source, int fd, struct tally *tally, struct error *err)
 {
     CLEANUP(packing_clear)
-    struct packing packing = { .path = path, .name = name, .owner = owner, .tally = tally };
+    struct packing packing = { .source = source, .tally = tally };
     packing.disk = archive_read_disk_new();
     packing.out = archive_write_new();
     packing.links = archive_entry_linkresolver_new();
@@ -80,7 +84,7 @@ int tar_pack(const char *path, const char *name, struct owner owner, int fd, str
                                                      ARCHIVE_READDISK_NO_FFLAGS | ARCHIVE_READDISK_NO_SPARSE);
     if (archive_write_open_fd(packing.out, fd) != ARCHIVE_OK)
         return tar_fail(packing.out, err);
-    if (archive_read_disk_open(packing.disk, path) != ARCHIVE_OK)
+    if (archive_read_disk_open(packing.disk, source->path) != ARCHIVE_OK)
         return tar_fail(packing.disk, err);
 
     int r = entries_pack(&packing, err);

@@ -6,6 +6,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <jansson.h>
 
 #define TAR_BLOCK_BYTES ((size_t)64 * 1024)
 
@@ -13,8 +14,16 @@ struct owner {
     uint32_t uid, gid;
 };
 
-/* Writes the local tree at `path`, whose top gets `name`; with an empty name, only the top's content. */
-int tar_pack(const char *path, const char *name, struct owner owner, int fd, struct tally *tally, struct error *err);
+struct tar_source {
+    const char *path;
+    const char *name; /* For the top. With an empty one, only the top's content is packed. */
+    struct owner owner;
+    /* If set, only the paths in the archive that are its keys are packed or entered, and no file as a hard link. */
+    const json_t *chosen;
+};
+
+/* Writes a local tree. It follows no link. */
+int tar_pack(const struct tar_source *source, int fd, struct tally *tally, struct error *err);
 
 /* Unpacks a hostile archive of one tree, whose top becomes `place`. Nothing outside that place is touched: an entry
  * that tries is an error. It keeps permissions, times and links, and drops owners, set-ID bits and special files.

@@ -1,8 +1,8 @@
 #include "cli/copy/tree.h"
 
 #include "cli/client/field.h"
+#include "cli/copy/helper.h"
 #include "cli/copy/tar.h"
-#include "cli/process/stream.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
@@ -10,39 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#define COMPLAINT_SHOWN_BYTES 400
 #define PIPE_BYTES (1024 * 1024)
-
-/* Runs a command to its successful end. Its output goes to `out_fd`, or with -1 into `kept`. */
-static int helper_run(struct copy *copy, json_t *command, int in_fd, int out_fd, struct buffer *kept, struct error *err)
-{
-    CLEANUP(remote_clear) struct remote remote = { 0 };
-    int r = signals_catch(err);
-    if (r == 0)
-        r = remote_init(&remote, copy->client, copy->sandbox, true, err);
-    remote.out.fd = out_fd;
-    if (r == 0)
-        r = stream_run_command(copy->client, &remote, command, in_fd, err);
-    if (r < 0)
-        return r;
-    if (remote.last_signal || remote.out.is_broken)
-        return signals_exit_code(remote.last_signal ? remote.last_signal : SIGPIPE);
-
-    const struct buffer *said = &remote.errors.kept;
-    if (field_number(remote.exit, "exit_code") != 0) {
-        const uint8_t *newline = said->size ? memchr(said->data, '\n', said->size) : NULL;
-        size_t length = newline ? (size_t)(newline - said->data) : said->size;
-        return error_set(err, -EIO, "the copy failed in the sandbox, with code %d: %.*s",
-                         (int)field_number(remote.exit, "exit_code"),
-                         (int)(length < COMPLAINT_SHOWN_BYTES ? length : COMPLAINT_SHOWN_BYTES),
-                         length ? (const char *)said->data : "");
-    }
-    if (remote.output_was_lost)
-        return error_set(err, -ENODATA, "part of the copy was lost on the way; copy it again");
-    if (kept && (buffer_append(kept, remote.out.kept.data, remote.out.kept.size) < 0 || buffer_append(kept, "", 1) < 0))
-        return error_no_memory(err);
-    return 0;
-}
 
 struct account {
     struct owner owner;
@@ -55,7 +23,7 @@ static int account_ask(struct copy *copy, struct account *out, struct error *err
     json_auto_t *command = json_pack("{s[sss]}", "command", "sh", "-c", "id -u && id -g && pwd");
     int r = field_set_text(command, "user", copy->user, err);
     if (r == 0)
-        r = helper_run(copy, command, -1, -1, &answer, err);
+        r = helper_run(copy, command, -1, OUTLET_TO_MEMORY, &answer, err);
     if (r != 0)
         return r;
 
@@ -121,7 +89,8 @@ static void *local_half_run(void *context)
 {
     struct local_half *half = context;
     if (half->source) {
-        half->result = tar_pack(half->source, half->place->name, half->owner, half->fd, half->tally, &half->err);
+        const struct tar_source source = { half->source, half->place->name, half->owner };
+        half->result = tar_pack(&source, half->fd, half->tally, &half->err);
     } else {
         half->result = tar_extract(half->fd, half->place, half->tally, &half->err);
         char padding[PIPE_BUF];
@@ -151,7 +120,7 @@ static int halves_run(struct copy *copy, json_t *command, struct local_half *hal
         closep(&half->fd);
         return error_errno(err, -r, "cannot start a thread");
     }
-    r = helper_run(copy, command, is_inward ? fd : -1, is_inward ? -1 : fd, NULL, err);
+    r = helper_run(copy, command, is_inward ? fd : -1, OUTLET_TO(is_inward ? -1 : fd), NULL, err);
     closep(&fd);
     pthread_join(thread, NULL);
 
@@ -191,12 +160,12 @@ int copy_archive_in(struct copy *copy, const char *guest_directory, struct error
     int r = field_set_text(command, "cwd", guest_directory, err);
     if (r == 0)
         r = field_set_text(command, "user", copy->user, err);
-    return r < 0 ? r : helper_run(copy, command, STDIN_FILENO, -1, NULL, err);
+    return r < 0 ? r : helper_run(copy, command, STDIN_FILENO, OUTLET_TO_MEMORY, NULL, err);
 }
 
 int copy_archive_out(struct copy *copy, const char *guest_path, struct error *err)
 {
     json_auto_t *command = NULL;
     int r = packer_command(copy, guest_path, &command, err);
-    return r != 0 ? r : helper_run(copy, command, -1, STDOUT_FILENO, NULL, err);
+    return r != 0 ? r : helper_run(copy, command, -1, OUTLET_TO(STDOUT_FILENO), NULL, err);
 }

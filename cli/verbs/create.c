@@ -32,7 +32,7 @@ static int snapshot_set(struct client *client, const struct arguments *args, jso
     return r < 0 ? r : field_set_text(request, "snapshot_id", id.text, err);
 }
 
-int create_from_arguments(struct client *client, const struct arguments *args, bool is_temporary,
+int create_from_arguments(struct client *client, const struct arguments *args, bool is_temporary, struct folder *folder,
                           struct sandbox_id *out, struct error *err)
 {
     json_auto_t *request = NULL;
@@ -44,9 +44,14 @@ int create_from_arguments(struct client *client, const struct arguments *args, b
             request, json_pack("{ssss}", "idle_timeout", TEMPORARY_IDLE_TIMEOUT, "idle_action", "delete")) < 0)
         return error_no_memory(err);
 
-    r = name_check(client, field_text(request, "name"), err);
+    const char *project = arguments_text(args, &option_copy, NULL);
+    r = project ? folder_open(project, folder, err) : 0;
+    if (r == 0)
+        r = name_check(client, field_text(request, "name"), err);
     if (r == 0)
         r = snapshot_set(client, args, request, err);
+    if (r == 0 && project)
+        return project_create(client, request, folder, arguments_text(args, &option_user, NULL), out, err);
     return r < 0 ? r : sandbox_call_create(client, request, out, err);
 }
 
@@ -56,8 +61,8 @@ static int run_create(const struct arguments *args, struct error *err)
     struct sandbox_id id;
     int r = client_open(&client, err);
     if (r == 0)
-        r = create_from_arguments(client, args, false, &id, err);
-    if (r < 0)
+        r = create_from_arguments(client, args, false, &FOLDER_UNKNOWN, &id, err);
+    if (r != 0)
         return r;
 
     if (arguments_has(args, &option_json)) {
@@ -76,6 +81,6 @@ const struct command command_create = {
     .name = "create",
     .summary = "Create a sandbox, and print its ID",
     .description = "Returns when the sandbox is running. It stays until `berth rm`.",
-    .options = COMMAND_OPTIONS(SANDBOX_OPTIONS, &option_env, &option_json),
+    .options = COMMAND_OPTIONS(SANDBOX_OPTIONS, &option_copy, &option_env, &option_json),
     .run = run_create,
 };

@@ -165,13 +165,17 @@ static int run_run(const struct arguments *args, struct error *err)
     CLEANUP(job_clear) struct job job = { .makes_sandbox = true };
     bool keeps = arguments_has(args, &option_keep);
     bool detaches = arguments_has(args, &option_detach);
+    struct folder folder = FOLDER_UNKNOWN;
     int r = job_init(&job, args, args->operands, err);
     if (r == 0)
         r = signals_catch(err);
     if (r == 0)
-        r = create_from_arguments(job.client, args, !keeps && !detaches, &job.sandbox, err);
-    if (r < 0)
+        r = create_from_arguments(job.client, args, !keeps && !detaches, &folder, &job.sandbox, err);
+    if (r != 0)
         return r;
+    /* The command starts in the copy. */
+    if (*folder.name && !arguments_has(args, &option_workdir))
+        (void)json_object_set_new(job.request, "cwd", json_sprintf("~/%s", folder.name));
 
     /* A signal during the create has waited, for we could not have deleted what we could not name. */
     int early_signal = signals_take();
@@ -212,8 +216,8 @@ const struct command command_run = {
     .operands = "[--] COMMAND [ARGUMENT...]",
     .summary = "Run a command in a new sandbox, then delete the sandbox",
     .description = "Input, output, signals and the exit code behave as if the command were local. Berth's own failures "
-                   "exit with 125. With --detach the sandbox is kept, and its ID is printed.",
-    .options = COMMAND_OPTIONS(PROCESS_OPTIONS, SANDBOX_OPTIONS, &option_keep, &option_rm, &option_json),
+                   "exit with 125. With --detach the sandbox is kept, and its ID is printed. With --copy the command starts in the copy.",
+    .options = COMMAND_OPTIONS(PROCESS_OPTIONS, SANDBOX_OPTIONS, &option_copy, &option_keep, &option_rm, &option_json),
     .operands_min = 1,
     .operands_max = OPERANDS_UNLIMITED,
     .program_operand = 1,
