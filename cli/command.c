@@ -18,6 +18,7 @@ const struct command_group command_groups[] = {
     { "Snapshots and forks",
       COMMANDS(&command_snapshot_create, &command_snapshot_ls, &command_snapshot_rm, &command_snapshot_auto,
                &command_snapshot_cat, &command_diff, &command_rollback, &command_fork, &command_tree) },
+    { "Agents", COMMANDS(&command_mcp) },
     { "Templates",
       COMMANDS(&command_template_build, &command_template_ls, &command_template_tag, &command_template_rm) },
     { "Network", COMMANDS(&command_policy_show, &command_policy_set, &command_secret_set, &command_secret_ls,

@@ -11,7 +11,7 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
     libwslay-dev libc-ares-dev libevent-dev libldns-dev zlib1g-dev libacl1-dev libbz2-dev liblzma-dev libzstd-dev
     nettle-dev)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
-TO_RUN=(btrfs-progs nats-server qemu-system-x86)
+TO_RUN=(btrfs-progs git nats-server qemu-system-x86)
 TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps prometheus
     python3-venv)
 TO_PACK=(dpkg-dev)

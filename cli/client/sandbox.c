@@ -50,6 +50,14 @@ int sandbox_call_act(struct client *client, struct sandbox_id id, const struct s
     return operation_succeed(client, call, operation, err);
 }
 
+int sandbox_call_rollback(struct client *client, struct sandbox_id id, struct snapshot_id snapshot, bool restarts,
+                          json_t **operation, struct error *err)
+{
+    json_auto_t *body = json_pack("{sssb}", "snapshot_name", snapshot.text, "auto_restart", restarts);
+    const struct sandbox_action rollback = { "POST", ":rollback", "Rolling the sandbox back", body };
+    return body ? sandbox_call_act(client, id, &rollback, operation, err) : error_no_memory(err);
+}
+
 int sandbox_call_make(struct client *client, struct sandbox_id id, const struct sandbox_action *action, json_t **reply,
                       struct error *err)
 {

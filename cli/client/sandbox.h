@@ -25,6 +25,10 @@ extern const struct sandbox_action sandbox_action_delete;
 int sandbox_call_act(struct client *client, struct sandbox_id id, const struct sandbox_action *action,
                      json_t **operation, struct error *err);
 
+/* Without `restarts` the sandbox is left stopped. */
+int sandbox_call_rollback(struct client *client, struct sandbox_id id, struct snapshot_id snapshot, bool restarts,
+                          json_t **operation, struct error *err);
+
 /* For an action that answers with what it has made, however long that takes. */
 int sandbox_call_make(struct client *client, struct sandbox_id id, const struct sandbox_action *action, json_t **reply,
                       struct error *err);

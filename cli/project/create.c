@@ -15,6 +15,14 @@
 const struct command_option option_copy = { "copy", 0, OPTION_TEXT, "DIR",
                                             "Put this folder in its home, but for what git ignores" };
 
+int project_open(const char *path, json_t *request, struct folder *out, struct error *err)
+{
+    int r = folder_open(path, out, err);
+    if (r == 0 && json_object_set_new(json_object_get(request, "metadata"), PROJECT_LABEL, json_string(out->path)) < 0)
+        return error_refuse(err, ERROR_INVALID, "the folder's own path must be valid UTF-8: %s", out->path);
+    return r;
+}
+
 static int folder_pack(const struct folder *folder, int *out, struct error *err)
 {
     CLEANUP(scratch_remove) struct scratch scratch = { "" };
@@ -68,14 +76,12 @@ static int archive_unpack(struct copy *copy, const char *name, const char *user,
     return helper_run(copy, link, -1, OUTLET_TO_MEMORY, NULL, err);
 }
 
-int project_create(struct client *client, json_t *request, const struct folder *folder, const char *user,
+int project_create(struct client *client, const json_t *request, const struct folder *folder, const char *user,
                    struct sandbox_id *out, struct error *err)
 {
     CLEANUP(closep) int fd = -1;
     struct copy copy = { .client = client, .user = "root" };
-    int r = field_set_text(json_object_get(request, "metadata"), PROJECT_LABEL, folder->path, err);
-    if (r == 0)
-        r = folder_pack(folder, &fd, err);
+    int r = folder_pack(folder, &fd, err);
     if (r < 0)
         return error_wrap(err, r, "cannot copy %s", folder->path);
     r = signals_catch(err);

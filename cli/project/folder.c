@@ -70,8 +70,9 @@ static int listing_add(const struct folder *folder, const char *below, const str
     char path[2 * PATH_MAX];
     (void)text_format(path, sizeof path, "%s/%s", folder->path, below);
     CLEANUP(buffer_clear) struct buffer list = { 0 };
-    int r = git_ask((struct git){ path, repository },
-                    repository ? GIT_ARGUMENTS("--work-tree=.", LIST_FILES) : GIT_ARGUMENTS(LIST_FILES), -1, &list, err);
+    int r =
+        git_ask((struct git){ path, repository },
+                repository ? GIT_ARGUMENTS("--work-tree=.", LIST_FILES) : GIT_ARGUMENTS(LIST_FILES), -1, &list, err);
 
     size_t position = 0;
     for (const char *listed = NULL; r == 0 && (listed = names_next(&list, &position));) {

@@ -24,7 +24,7 @@ struct patching {
     struct copy copy;
     struct scratch scratch;
     struct folder folder;
-    json_t *copied;                /* The names that went in, which count as tracked. */
+    json_t *copied;               /* The names that went in, which count as tracked. */
     json_t *kept, *added, *rules; /* The names that are there now: copied, not copied, and any .gitignore. */
 };
 

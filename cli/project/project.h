@@ -19,8 +19,11 @@
 
 extern const struct command_option option_copy;
 
+/* Also notes the folder in the request for a sandbox. */
+int project_open(const char *path, json_t *request, struct folder *out, struct error *err);
+
 /* Creates a sandbox that has the folder in the home of `user`, who may be NULL. If that fails, no sandbox stays. */
-int project_create(struct client *client, json_t *request, const struct folder *folder, const char *user,
+int project_create(struct client *client, const json_t *request, const struct folder *folder, const char *user,
                    struct sandbox_id *out, struct error *err);
 
 /* Gives a file that holds the patch. */

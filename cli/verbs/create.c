@@ -37,15 +37,11 @@ int create_from_arguments(struct client *client, const struct arguments *args, b
 {
     json_auto_t *request = NULL;
     int r = request_for_sandbox(args, &request, err);
-    if (r < 0)
-        return r;
-    if (is_temporary && !arguments_has(args, &option_idle_timeout) &&
-        json_object_update_new(
-            request, json_pack("{ssss}", "idle_timeout", TEMPORARY_IDLE_TIMEOUT, "idle_action", "delete")) < 0)
-        return error_no_memory(err);
-
     const char *project = arguments_text(args, &option_copy, NULL);
-    r = project ? folder_open(project, folder, err) : 0;
+    if (r == 0 && is_temporary)
+        r = request_make_temporary(request, TEMPORARY_IDLE_TIMEOUT, err);
+    if (r == 0 && project)
+        r = project_open(project, request, folder, err);
     if (r == 0)
         r = name_check(client, field_text(request, "name"), err);
     if (r == 0)

@@ -14,7 +14,8 @@
 
 static const struct command_option option_path = { "path", 0, OPTION_TEXT, "PATH",
                                                    "Only this absolute path and what lies below it" };
-static const struct command_option option_patch = { "patch", .help = "Print the changes to the --copy folder, for `git apply`" };
+static const struct command_option option_patch = { "patch",
+                                                    .help = "Print the changes to the --copy folder, for `git apply`" };
 static const struct command_option option_home = { "user", 'u', OPTION_TEXT, "USER",
                                                    "Whose home a relative path starts from" };
 
@@ -125,7 +126,8 @@ const struct command command_diff = {
     .operands = "SANDBOX [FROM [TO]]",
     .summary = "List the files that have changed since a snapshot, or between two",
     .description = "FROM and TO are snapshots, by label or ID. Each line starts with A for added, M for modified "
-                   "or D for removed. Contents are compared; time stamps do not count. With --patch there are no snapshots: the project is compared with what --copy put in, and what git ignores is left out.",
+                   "or D for removed. Contents are compared; time stamps do not count. With --patch there are no "
+                   "snapshots: the project is compared with what --copy put in, and what git ignores is left out.",
     .options = COMMAND_OPTIONS(&option_path, &option_patch, &option_json),
     .operands_min = 1,
     .operands_max = 3,

@@ -102,6 +102,14 @@ int request_for_sandbox(const struct arguments *args, json_t **out, struct error
     return r;
 }
 
+int request_make_temporary(json_t *request, const char *idle_timeout, struct error *err)
+{
+    if (!json_object_get(request, "idle_timeout") &&
+        json_object_update_new(request, json_pack("{ssss}", "idle_timeout", idle_timeout, "idle_action", "delete")) < 0)
+        return error_no_memory(err);
+    return 0;
+}
+
 int request_for_command(const struct arguments *args, const char *const *argv, json_t **out, struct error *err)
 {
     json_auto_t *request = json_pack("{s[]so*}", "command", "timeout", duration_of(args, &option_timeout));

@@ -17,6 +17,9 @@ extern const struct command_option option_env, option_workdir, option_user, opti
 /* From SANDBOX_OPTIONS and --env, but for --snapshot, which must be looked up. */
 int request_for_sandbox(const struct arguments *args, json_t **out, struct error *err);
 
+/* Unless the request has an idle timeout, has the sandbox deleted once it has been idle for this long. */
+int request_make_temporary(json_t *request, const char *idle_timeout, struct error *err);
+
 /* From --env, --workdir, --user and --timeout. `argv` ends with NULL. */
 int request_for_command(const struct arguments *args, const char *const *argv, json_t **out, struct error *err);
 

@@ -17,13 +17,8 @@ static int run_rollback(const struct arguments *args, struct error *err)
     if (r < 0)
         return r;
 
-    json_auto_t *body =
-        json_pack("{sssb}", "snapshot_name", snapshot.text, "auto_restart", !arguments_has(args, &option_stop));
-    if (!body)
-        return error_no_memory(err);
     json_auto_t *operation = NULL;
-    const struct sandbox_action rollback = { "POST", ":rollback", "Rolling the sandbox back", body };
-    r = sandbox_call_act(client, sandbox, &rollback, &operation, err);
+    r = sandbox_call_rollback(client, sandbox, snapshot, !arguments_has(args, &option_stop), &operation, err);
     if (r < 0 || arguments_has(args, &option_json))
         return r < 0 ? r : print_json(operation, err);
     print_line("%s", snapshot.text);

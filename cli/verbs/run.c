@@ -216,7 +216,8 @@ const struct command command_run = {
     .operands = "[--] COMMAND [ARGUMENT...]",
     .summary = "Run a command in a new sandbox, then delete the sandbox",
     .description = "Input, output, signals and the exit code behave as if the command were local. Berth's own failures "
-                   "exit with 125. With --detach the sandbox is kept, and its ID is printed. With --copy the command starts in the copy.",
+                   "exit with 125. With --detach the sandbox is kept, and its ID is printed. With --copy the command "
+                   "starts in the copy.",
     .options = COMMAND_OPTIONS(PROCESS_OPTIONS, SANDBOX_OPTIONS, &option_copy, &option_keep, &option_rm, &option_json),
     .operands_min = 1,
     .operands_max = OPERANDS_UNLIMITED,

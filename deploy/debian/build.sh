@@ -72,7 +72,7 @@ begin berth
 add_programs berth
 install -D -m 644 -t "$root/usr/share/doc/berth/docs" "$top"/docs/*.md
 install -D -m 644 -t "$root/usr/share/berth/monitoring" "$here"/../monitoring/{prometheus.yml,alerts.yml,dashboard.json}
-finish "command line of Berth" ca-certificates
+finish "command line of Berth" ca-certificates git
 
 service berth-api "HTTP API of Berth"
 service berth-scheduler "scheduler of Berth"
