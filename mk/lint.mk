@@ -7,16 +7,19 @@ LINT_C = $(filter %.c %.h,$(LINT_SOURCES))
 LINT_PYTHON = $(filter %.py,$(LINT_SOURCES))
 LINT_TYPED = $(strip $(filter-out tests/%,$(LINT_PYTHON)) $(filter tests/bench/report.py,$(LINT_PYTHON)))
 LINT_SHELL = $(filter %.sh %/postinst %/prerm .ci/run,$(LINT_SOURCES))
+LINT_CONSOLE = $(filter $(addprefix $(CONSOLE)/%,.ts .css .html .json),$(LINT_SOURCES))
 
 # Other releases lay some lines out differently, and have other checks.
 release_14_of = $(if $(shell command -v $(1)-14),$(1)-14,$(1))
 CLANG_FORMAT ?= $(call release_14_of,clang-format)
 CLANG_TIDY ?= $(call release_14_of,clang-tidy)
+# Only its formatter and its linter are used.
+DENO = DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno $(1) --quiet --config $(CONSOLE)/deno.json
 
-.PHONY: lint format lint-layout lint-python lint-shell
+.PHONY: lint format lint-layout lint-python lint-shell lint-console
 
 lint:
-	@$(MAKE) --silent --keep-going --output-sync $(JOBS) lint-layout lint-python lint-shell \
+	@$(MAKE) --silent --keep-going --output-sync $(JOBS) lint-layout lint-python lint-shell lint-console \
 		$(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(LINT_C)))
 
 lint-layout:
@@ -29,6 +32,11 @@ lint-python:
 
 lint-shell:
 	$(if $(LINT_SHELL),@shellcheck --external-sources $(LINT_SHELL))
+
+lint-console: $(CONSOLE_MODULES)/schemas.d.ts $(CONSOLE_MODULES)/copyright
+	$(if $(LINT_CONSOLE),@$(call DENO,fmt) --check $(LINT_CONSOLE))
+	$(if $(LINT_CONSOLE),@$(call DENO,lint) $(CONSOLE))
+	$(if $(LINT_CONSOLE),@tsc --project $(CONSOLE) --baseUrl $(CONSOLE_MODULES))
 
 # The analyser's default, 225,000 states for each function, doubles the time of the whole run.
 ANALYSER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
@@ -47,3 +55,4 @@ format:
 	$(if $(LINT_C),@$(CLANG_FORMAT) -i $(LINT_C))
 	$(if $(LINT_PYTHON),@$(VENV)/bin/ruff check --quiet --no-cache --fix-only --select I $(LINT_PYTHON))
 	$(if $(LINT_PYTHON),@$(VENV)/bin/ruff format --quiet --no-cache $(LINT_PYTHON))
+	$(if $(LINT_CONSOLE),@$(call DENO,fmt) $(LINT_CONSOLE))

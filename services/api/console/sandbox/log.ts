@@ -1,0 +1,50 @@
+// A table that follows some of a sandbox's audit log, newest first.
+
+import type { AuditRecord } from "schemas";
+import { followAudit, RECORDS_READ } from "../api/audit";
+import { fill, h } from "../ui/dom";
+import { clock } from "../ui/format";
+import { failure, waiting } from "../ui/notice";
+import { redraw } from "../ui/redraw";
+import { type Column, table } from "../ui/table";
+
+const ROWS_MAX = 200;
+
+interface View {
+  shows: (record: AuditRecord) => boolean;
+  columns: Column<AuditRecord>[];
+  whenEmpty: HTMLElement;
+}
+
+/** Call `draw` when the view has changed. */
+export function auditTable(id: string, signal: AbortSignal, view: View) {
+  const time: Column<AuditRecord> = { title: "Time", cell: (record) => clock(record.time), look: "mono" };
+  const rows = table([time, ...view.columns], (record) => String(record.seq));
+  const status = h("div", "", waiting());
+  let records: AuditRecord[] = [];
+
+  // Rows that moved under the pointer would have a click allow a host other than the one that was aimed at.
+  let isHeld = false;
+  rows.element.onpointermove = (event) => {
+    const wasHeld = isHeld;
+    isHeld = event.target instanceof Element && event.target.closest("td.actions") !== null;
+    if (wasHeld && !isHeld) draw();
+  };
+  rows.element.onpointerleave = () => {
+    isHeld = false;
+    draw();
+  };
+
+  let shown: AuditRecord[] = [];
+  function draw(): void {
+    if (!isHeld) shown = records.filter(view.shows).slice(-ROWS_MAX).reverse();
+    if (!status.hasChildNodes()) rows.draw(shown, view.whenEmpty);
+  }
+
+  followAudit(id, signal, (added) => {
+    records = [...records, ...added].slice(-RECORDS_READ);
+    fill(status);
+    draw();
+  }, (error) => redraw(status, [failure(error)]));
+  return { element: h("div", "", status, rows.element), draw };
+}
