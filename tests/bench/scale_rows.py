@@ -1,16 +1,12 @@
 """The control plane at scale: the real API, scheduler, broker and NATS, with simulated workers."""
 
 import contextlib
-import os
 import random
-import secrets
 import select
-import subprocess
 import time
 
 from client import Client, elapsed_ms
-from harness.daemons import Keeper, NatsNode, Service
-from harness.stack import run_berth
+from harness.simulated import SimulatedFleet
 from rig import cpu_s, pss_mib
 from rows import in_turn, row
 from table import Result, at_most, no_less_than
@@ -20,50 +16,11 @@ LARGE = 1000, 100_000
 CONNECTIONS = 16
 CREATES_PER_SAMPLE = 1000
 
-# One process plays every worker, so no host's credentials would do for it.
-PLAIN_BUS = """
-listen: "{listen}"
-max_payload: 8MB
-authorization {{ user: berth, password: "{password}", timeout: 30 }}
-jetstream {{ store_dir: "." }}
-"""
 
-
-class SimulatedFleet:
-    """Several that run at once each have a `number`."""
-
+class MeasuredFleet(SimulatedFleet):
     def __init__(self, rig, cleanup, number, hosts, sandboxes):
-        bin_dir, scratch = rig.stack.bin_dir, rig.stack.scratch / f"scale-{number}"
-        keeper = cleanup.enter_context(contextlib.closing(Keeper()))
-        bus, password = f"127.0.0.1:{4222 + number}", secrets.token_hex(16)
-        nats = NatsNode(keeper, scratch / "nats", PLAIN_BUS.format(listen=bus, password=password), number)
-        listen = f"127.0.0.1:{7070 + number}"
-        settings = {
-            "bus": {"url": f"nats://{bus}", "password": password},
-            "api": {"listen": listen},
-            "broker": {"state_dir": scratch / "credbroker"},
-        }
-        names = ("credbroker", "scheduler", "api")
-        self.daemons = [nats, *(Service(keeper, scratch / name, bin_dir / f"berth-{name}", settings) for name in names)]
-        for daemon in self.daemons:
-            daemon.start()
-        self.url = f"http://{listen}"
-        env = os.environ | {"BERTH_BUS_URL": f"nats://{bus}", "BERTH_BUS_PASSWORD": password}
-        self.key = run_berth(rig.stack.berth, ["api-key", "bench"], env, check=True).stdout.strip()
-
-        self.workers = subprocess.Popen(
-            [bin_dir.parent / "tests/scale/simulated-workers", str(hosts), str(sandboxes)],
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            process_group=keeper.group,
-        )
-        assert self.workers.stdout.readline()
+        super().__init__(rig.stack.bin_dir, rig.stack.scratch / f"scale-{number}", cleanup, hosts, sandboxes, number)
         self.client = cleanup.enter_context(contextlib.closing(Client(self)))
-        self.client.create()
-        os.write(self.workers.stdin.fileno(), b"\n")
-        assert self.workers.stdout.readline()
-
         self.pages, self.ids = ["/v1/sandboxes?limit=100"], []
         while True:
             page = self.client.call("GET", self.pages[-1])
@@ -106,7 +63,7 @@ class SimulatedFleet:
 @row("scale")
 def scale(rig):
     with contextlib.ExitStack() as cleanup:
-        small, large = SimulatedFleet(rig, cleanup, 0, *SMALL), SimulatedFleet(rig, cleanup, 1, *LARGE)
+        small, large = MeasuredFleet(rig, cleanup, 0, *SMALL), MeasuredFleet(rig, cleanup, 1, *LARGE)
         yield "simulated workers: {:,} with {:,} sandboxes, against {:,} with {:,}".format(*LARGE, *SMALL)
         for title, measure in (
             ("Placement, simulated workers", "place_ms"),
