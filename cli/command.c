@@ -2,7 +2,7 @@
 
 #include "cli/verbs/verbs.h"
 
-#include <string.h>
+#include <stddef.h>
 
 #define COMMANDS(...) ((const struct command *const[]){ __VA_ARGS__, NULL })
 
@@ -35,14 +35,6 @@ const struct command_group command_groups[] = {
     { "Encryption", COMMANDS(&command_encryption_show, &command_encryption_set, &command_encryption_rotate,
                              &command_encryption_withdraw, &command_encryption_restore) },
     { "This host", COMMANDS(&command_up, &command_down, &command_env, &command_status, &command_doctor) },
+    { "Help", COMMANDS(&command_completion, &command_manual) },
     { 0 },
 };
-
-const struct command *command_find(const char *name)
-{
-    for (const struct command_group *group = command_groups; group->title; group++)
-        for (const struct command *const *command = group->commands; *command; command++)
-            if (strcmp(name, (*command)->name) == 0 || ((*command)->alias && strcmp(name, (*command)->alias) == 0))
-                return *command;
-    return NULL;
-}

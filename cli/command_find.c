@@ -13,6 +13,15 @@ const struct command *command_at(size_t index)
     return NULL;
 }
 
+const struct command *command_find(const char *name)
+{
+    const struct command *command;
+    for (size_t i = 0; (command = command_at(i)); i++)
+        if (strcmp(name, command->name) == 0 || (command->alias && strcmp(name, command->alias) == 0))
+            break;
+    return command;
+}
+
 const struct command *command_resolve(const char *first, const char *second, int *name_words)
 {
     char both[64];

@@ -13,7 +13,7 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs git nats-server qemu-system-x86)
 TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps prometheus
-    python3-venv)
+    python3-venv mandoc zsh)
 TO_PACK=(dpkg-dev)
 FOR_CONTAINERS=(git 'kubernetes-client|kubectl' podman runc)
 TO_BENCH=(nginx runsc socat wrk)

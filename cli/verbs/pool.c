@@ -41,8 +41,8 @@ static int server_parse(const char *text, json_t **out, struct error *err)
                     (!*colon || (text_to_u64(colon + 1, BUS_PORT_MAX, &port) == 0 && port > 0));
     bool is_address = is_valid && inet_pton(AF_INET, given, &(in_addr_t){ 0 }) == 1;
     if (!is_address && (!is_valid || host_name_normalize(given, strlen(given), name) < 0))
-        return error_refuse(err, ERROR_INVALID, "--bus: \"%s\" is not a name or an IPv4 address, with a port up to %d",
-                            text, BUS_PORT_MAX);
+        return usage_refuse(err, "--bus: \"%s\" is not a name or an IPv4 address, with a port up to %d", text,
+                            BUS_PORT_MAX);
     *out = json_pack("{ss si}", "host", is_address ? given : name, "port", (int)port);
     return *out ? 0 : error_no_memory(err);
 }
@@ -66,12 +66,12 @@ static int servers_parse(const struct arguments *args, json_t *servers, struct e
         if (r < 0)
             return r;
         if (server_find(servers, server) < json_array_size(servers))
-            return error_refuse(err, ERROR_INVALID, "--bus: %s is given twice", text);
+            return usage_refuse(err, "--bus: %s is given twice", text);
         if (json_array_append(servers, server) < 0)
             return error_no_memory(err);
     }
     if (json_array_size(servers) == 2 || json_array_size(servers) > BUS_SERVERS_MAX)
-        return error_refuse(err, ERROR_INVALID, "a bus has one node, or from 3 to %d", BUS_SERVERS_MAX);
+        return usage_refuse(err, "a bus has one node, or from 3 to %d", BUS_SERVERS_MAX);
     return 0;
 }
 
@@ -133,12 +133,12 @@ static int run_invite(const struct arguments *args, struct error *err)
 {
     const char *machine = args->operands[0];
     if (!name_is_valid(machine))
-        return error_refuse(err, ERROR_INVALID, "a machine's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
+        return usage_refuse(err, "a machine's name is 1 to %d letters, digits, - and _", NAME_SIZE - 1);
     unsigned roles = arguments_has(args, &option_role) ? 0 : 1U << MACHINE_HOST;
     size_t position = 0, server = 0;
     for (const char *word; (word = arguments_next(args, &option_role, &position)); roles |= machine_roles_of(word))
         if (!machine_roles_of(word))
-            return error_refuse(err, ERROR_INVALID, "--role: \"%s\" is not %s", word, option_role.help);
+            return usage_refuse(err, "--role: \"%s\" is not %s", word, option_role.help);
 
     CLEANUP(authority_clear) struct authority pool = AUTHORITY_INIT;
     json_auto_t *invitation = NULL;
@@ -223,7 +223,7 @@ static int run_root(const struct arguments *args, struct error *err)
             print_line("%s", steps[i].next);
         return r;
     }
-    return error_refuse(err, ERROR_INVALID, "\"%s\" is not add, use or drop", args->operands[0]);
+    return usage_refuse(err, "\"%s\" is not add, use or drop", args->operands[0]);
 }
 
 const struct command command_pool_init = {

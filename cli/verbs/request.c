@@ -6,7 +6,8 @@
 #include <inttypes.h>
 
 const struct command_option option_name = { "name", 0, OPTION_TEXT, "NAME", "A name for the sandbox" };
-const struct command_option option_template = { "template", 0, OPTION_TEXT, "NAME", "Its template (default: base)" };
+const struct command_option option_template = { "template", 0, OPTION_TEXT, "TEMPLATE",
+                                                "Its template (default: base)" };
 const struct command_option option_snapshot = { "snapshot", 0, OPTION_TEXT, "SNAPSHOT",
                                                 "Start from this, in place of a template" };
 const struct command_option option_cpus = { "cpus", 0, OPTION_NUMBER, "N", "Its virtual CPUs", 1, UINT16_MAX };
@@ -20,7 +21,7 @@ const struct command_option option_idle_timeout = { "idle-timeout", 0, OPTION_DU
 
 const struct command_option option_env = { "env", 'e', OPTION_TEXT, "NAME[=VALUE]",
                                            "Set a variable; with no value, pass ours on" };
-const struct command_option option_workdir = { "workdir", 'w', OPTION_TEXT, "DIR",
+const struct command_option option_workdir = { "workdir", 'w', OPTION_TEXT, "PATH",
                                                "The working directory (default: the user's home)" };
 const struct command_option option_user = { "user", 'u', OPTION_TEXT, "USER",
                                             "The user in the sandbox (default: user)" };
@@ -34,8 +35,7 @@ int request_pairs(const struct arguments *args, const struct command_option *opt
     for (const char *pair = NULL; (pair = arguments_next(args, option, &position));) {
         const char *equals = strchrnul(pair, '=');
         if (equals == pair)
-            return error_refuse(err, ERROR_INVALID, "--%s takes %s, not \"%s\"", option->name, option->value_name,
-                                pair);
+            return usage_refuse(err, "--%s takes %s, not \"%s\"", option->name, option->value_name, pair);
         const char *value = *equals ? equals + 1 : "";
         if (!*equals && option == &option_env)
             value = getenv(pair);

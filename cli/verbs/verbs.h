@@ -27,3 +27,4 @@ extern const struct command command_secret_set, command_secret_ls, command_secre
 extern const struct command command_encryption_show, command_encryption_set, command_encryption_rotate,
     command_encryption_withdraw, command_encryption_restore;
 extern const struct command command_audit_show, command_audit_verify, command_audit_export;
+extern const struct command command_completion, command_manual;
