@@ -44,12 +44,14 @@ struct path unit_notify_path(const struct site *site, enum unit_id unit)
 /* nats-server cannot confine itself, so it starts confined. */
 static void exec_bus(const struct site *site, const char *program)
 {
+    /* One host's records make a small heap. Go would collect it so often that this doubled the cost of a transfer. */
+    static const char *const environment[] = { "GOGC=400", NULL };
     uid_t uid = unit_uid(site, UNIT_BUS);
     int r = confinement_enter(CONFINE_BUS, uid, uid, &(struct error){ 0 });
     if (r < 0)
         errno = -r;
     else
-        execle(program, program, "--config", site_run_path(site, "nats.conf").text, NULL, (char *[]){ NULL });
+        execle(program, program, "--config", site_run_path(site, "nats.conf").text, NULL, environment);
 }
 
 /* A service starts as root, so that it and its configuration may lie where its user cannot reach. */
