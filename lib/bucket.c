@@ -13,9 +13,11 @@
 /* Two in a row: the first vote may be split. */
 #define ELECTION_MS 20000
 #define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
+/* A lone server loses a watcher only together with its connection, which is noticed without them. */
+#define HEARTBEAT_NS (HOUR_NS / 60)
+#define CLUSTER_HEARTBEAT_NS (HEARTBEAT_NS / 12)
 #define RACES_MAX 100
 #define KEY_SIZE 128
-#define OPERATION_HEADER "KV-Operation"
 
 static const struct {
     const char *name;
@@ -199,9 +201,8 @@ static int last_write_by(struct attempt attempt, const char *key, natsMsg **out,
     if (attempt.status != NATS_OK && attempt.code != JSNoMessageFoundErr)
         return bucket_error(attempt.bucket, attempt.status, err);
 
-    const char *operation;
     *sequence = message ? natsMsg_GetSequence(message) : 0;
-    *out = message && natsMsgHeader_Get(message, OPERATION_HEADER, &operation) != NATS_OK ? TAKE(message) : NULL;
+    *out = message && !nats_message_is_marker(message) ? TAKE(message) : NULL;
     return 0;
 }
 
@@ -295,7 +296,7 @@ static int write_once(struct bus *bus, enum bucket_name bucket, const char *key,
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
     if (natsMsg_Create(&message, address_of(bucket, key).subject, NULL, (const char *)write->value.data,
                        (int)write->value.len) != NATS_OK ||
-        (write->deletes && natsMsgHeader_Set(message, OPERATION_HEADER, "DEL") != NATS_OK))
+        (write->deletes && natsMsgHeader_Set(message, BUCKET_OPERATION_HEADER, "DEL") != NATS_OK))
         return error_no_memory(err);
 
     struct attempt attempt = attempt_first(bus, bucket);
@@ -406,20 +407,37 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
     return attempt.code != JSNoMessageFoundErr;
 }
 
-natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, kvWatcher **out)
+/* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
+natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
+                               bool *is_empty)
 {
-    if (!bus->is_cluster)
-        return kvStore_WatchAll(out, bus->buckets[bucket], NULL);
+    struct address address = address_of(bucket, ">");
+    jsSubOptions options;
+    jsSubOptions_Init(&options);
+    options.Stream = address.stream;
+    options.Ordered = true;
+    options.Config.DeliverPolicy = js_DeliverLastPerSubject;
+    options.Config.Heartbeat = bus->is_cluster ? CLUSTER_HEARTBEAT_NS : HEARTBEAT_NS;
 
-    /* A watcher takes its wait from its context, and keeps a reference to that and to its store. */
+    /* A watcher takes its wait from its context, and keeps a reference to that. */
     jsCtx *jetstream = NULL;
-    kvStore *store = NULL;
-    natsStatus status = natsConnection_JetStream(&jetstream, bus->connection, &(jsOptions){ .Wait = wait_ms });
+    natsSubscription *watcher = NULL;
+    jsConsumerInfo *info = NULL;
+    natsStatus status = natsConnection_JetStream(&jetstream, bus->connection,
+                                                 &(jsOptions){ .Wait = bus->is_cluster ? wait_ms : WAIT_MS });
     if (status == NATS_OK)
-        status = js_KeyValue(&store, jetstream, layouts[bucket].name);
+        status = js_SubscribeSync(&watcher, jetstream, address.subject, NULL, &options, NULL);
+    /* Flow control bounds what waits. */
     if (status == NATS_OK)
-        status = kvStore_WatchAll(out, store, NULL);
-    kvStore_Destroy(store);
+        status = natsSubscription_SetPendingLimits(watcher, -1, -1);
+    if (status == NATS_OK)
+        status = natsSubscription_GetConsumerInfo(&info, watcher, NULL, NULL);
+    if (status == NATS_OK) {
+        *is_empty = info->Delivered.Consumer == 0 && info->NumPending == 0;
+        *out = TAKE(watcher);
+    }
+    jsConsumerInfo_Destroy(info);
+    natsSubscription_Destroy(watcher);
     jsCtx_Destroy(jetstream);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "lib/log.h"
 #include "lib/workqueue.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define DAY_MS (INT64_C(24) * 3600 * 1000)
@@ -29,28 +30,26 @@ struct bucket_watch {
 
     pthread_mutex_t lock;
     pthread_cond_t advanced;
-    kvWatcher *watcher;
+    natsSubscription *watcher;
     bool is_whole; /* The mirror has had all that the bucket held when the watcher started. */
     bool is_stale; /* There has been a reconnection since then. */
     uint64_t seen;
     uint64_t progress; /* Counts watchers and entries. */
 };
 
-static void entry_freep(kvEntry **entry)
+static void metadata_freep(jsMsgMetaData **metadata)
 {
-    kvEntry_Destroy(*entry);
+    jsMsgMetaData_Destroy(*metadata);
 }
 
-static void entry_deliver(const struct bucket_watch *watch, kvEntry *entry)
+static void entry_deliver(const struct bucket_watch *watch, natsMsg *entry)
 {
+    const char *bucket = bucket_name_of(watch->bucket);
+    const char *key = natsMsg_GetSubject(entry) + strlen("$KV..") + strlen(bucket);
     CLEANUP(message_freep) void *value = NULL;
-    if (kvEntry_Operation(entry) == kvOp_Put) {
-        value =
-            protobuf_c_message_unpack(watch->mirror->type, NULL, (size_t)kvEntry_ValueLen(entry), kvEntry_Value(entry));
-        if (!value)
-            log_error("the record of %s in the %s bucket is damaged", kvEntry_Key(entry), kvEntry_Bucket(entry));
-    }
-    watch->mirror->change(watch->context, kvEntry_Key(entry), value);
+    if (!nats_message_is_marker(entry) && !(value = nats_message_unpack(entry, watch->mirror->type)))
+        log_error("the record of %s in the %s bucket is damaged", key, bucket);
+    watch->mirror->change(watch->context, key, value);
 }
 
 static void watch_advance(struct bucket_watch *watch, uint64_t sequence, bool completes)
@@ -63,7 +62,7 @@ static void watch_advance(struct bucket_watch *watch, uint64_t sequence, bool co
 }
 
 /* Returns whether there has been a reconnection since the last call. */
-static bool watcher_install(struct bucket_watch *watch, kvWatcher *watcher)
+static bool watcher_install(struct bucket_watch *watch, natsSubscription *watcher)
 {
     LOCK_SCOPE(&watch->lock);
     bool was_stale = watch->is_stale;
@@ -83,31 +82,34 @@ static void watcher_complete(struct bucket_watch *watch, uint64_t start_sequence
     watch_advance(watch, is_due ? 0 : start_sequence, true);
 }
 
-static void watcher_follow(struct bucket_watch *watch, kvWatcher *watcher, uint64_t start_sequence)
+static void watcher_follow(struct bucket_watch *watch, natsSubscription *watcher, uint64_t start_sequence,
+                           bool is_empty)
 {
     watch->mirror->reset(watch->context);
-    for (;;) {
-        CLEANUP(entry_freep) kvEntry *entry = NULL;
-        natsStatus status = kvWatcher_Next(&entry, watcher, DAY_MS);
+    if (is_empty)
+        watcher_complete(watch, start_sequence);
+
+    /* At most this many are to come of what was there. A key that is rewritten meanwhile can make them fewer. */
+    for (uint64_t backlog = is_empty ? 0 : UINT64_MAX;;) {
+        CLEANUP(nats_message_freep) natsMsg *entry = NULL;
+        CLEANUP(metadata_freep) jsMsgMetaData *metadata = NULL;
+        natsStatus status = natsSubscription_NextMsg(&entry, watcher, DAY_MS);
         if (status == NATS_TIMEOUT)
             continue;
-        if (status != NATS_OK)
+        if (status != NATS_OK || natsMsg_GetMetaData(&metadata, entry) != NATS_OK)
             return;
-        /* No entry marks the end of what was there. */
-        if (!entry) {
-            watcher_complete(watch, start_sequence);
-            continue;
-        }
         entry_deliver(watch, entry);
-        watch_advance(watch, kvEntry_Revision(entry), false);
+        watch_advance(watch, metadata->Sequence.Stream, false);
+        if (backlog > 0 && (backlog = MIN(backlog - 1, metadata->NumPending)) == 0)
+            watcher_complete(watch, start_sequence);
     }
 }
 
-static void watcher_retire(struct bucket_watch *watch, kvWatcher *watcher)
+static void watcher_retire(struct bucket_watch *watch, natsSubscription *watcher)
 {
     LOCK_SCOPE(&watch->stopping);
     watcher_install(watch, NULL);
-    kvWatcher_Destroy(watcher);
+    natsSubscription_Destroy(watcher);
 }
 
 static void *watch_run(void *argument)
@@ -117,21 +119,22 @@ static void *watch_run(void *argument)
         int64_t wait_ms = MIN(OPEN_FIRST_MS << MIN(failures / OPENS_PER_DOUBLING, 8), OPEN_MAX_MS);
         struct error err = { 0 };
         uint64_t start_sequence = 0;
-        kvWatcher *watcher = NULL;
+        natsSubscription *watcher = NULL;
+        bool is_empty = false;
         if (bucket_last_sequence(watch->bus, watch->bucket, &start_sequence, &err) < 0 ||
-            bucket_watcher_open(watch->bus, watch->bucket, wait_ms, &watcher) != NATS_OK) {
+            bucket_watcher_open(watch->bus, watch->bucket, wait_ms, &watcher, &is_empty) != NATS_OK) {
             deadline_sleep(deadline_in(RETRY_MS));
             continue;
         }
         failures = 0;
         if (!watcher_install(watch, watcher))
-            watcher_follow(watch, watcher, start_sequence);
+            watcher_follow(watch, watcher, start_sequence, is_empty);
         watcher_retire(watch, watcher);
     }
     return NULL;
 }
 
-static kvWatcher *stale_watcher(struct bucket_watch *watch)
+static natsSubscription *stale_watcher(struct bucket_watch *watch)
 {
     LOCK_SCOPE(&watch->lock);
     return watch->is_stale ? watch->watcher : NULL;
@@ -141,9 +144,9 @@ static void watcher_stop(void *argument)
 {
     struct bucket_watch *watch = argument;
     LOCK_SCOPE(&watch->stopping);
-    kvWatcher *watcher = stale_watcher(watch);
+    natsSubscription *watcher = stale_watcher(watch);
     if (watcher)
-        kvWatcher_Stop(watcher);
+        natsSubscription_Unsubscribe(watcher);
 }
 
 /* The lock is held. */
@@ -155,7 +158,7 @@ static void watcher_abandon(struct bucket_watch *watch)
     workqueue_submit(watch->stopper, watcher_stop, watch);
 }
 
-/* A restarted server has forgotten the watcher, which cnats would take ten seconds to notice. */
+/* A restarted server has forgotten the watcher, which cnats would take two heartbeats to notice. */
 static void watch_restart(void *context)
 {
     struct bucket_watch *watch = context;

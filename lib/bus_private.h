@@ -13,6 +13,7 @@
 #define BUS_HELLO_PREFIX "hello."
 #define BUS_FROM "from."
 #define BUS_REQUEST_HEADER "Berth-Request"
+#define BUCKET_OPERATION_HEADER "KV-Operation"
 
 struct bus {
     natsConnection *connection;
@@ -54,8 +55,9 @@ bool absence_outwait(struct absence *absence);
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
 
-/* Of all its keys. The wait is for each of the watcher's requests to a cluster. */
-natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, kvWatcher **out);
+/* It gets the last write of each key, and then every write. The wait is for each of its requests to a cluster. */
+natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
+                               bool *is_empty);
 
 /* bucket_compact(), for the deletions before that Unix time. */
 int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err);
@@ -76,6 +78,13 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
 static inline void nats_message_freep(natsMsg **message)
 {
     natsMsg_Destroy(*message);
+}
+
+/* Whether a write to a bucket is a deletion. */
+static inline bool nats_message_is_marker(natsMsg *message)
+{
+    const char *operation;
+    return natsMsgHeader_Get(message, BUCKET_OPERATION_HEADER, &operation) == NATS_OK;
 }
 
 static inline void *nats_message_unpack(natsMsg *message, const ProtobufCMessageDescriptor *type)
