@@ -24,6 +24,8 @@
 #define VARIABLES_PATH "/run/sandbox.env"
 #define ENTROPY_MAX_BYTES 256
 #define MACHINE_ID_DIGITS 32
+#define REHEARSAL_HOSTNAME "sandbox"
+#define REHEARSAL_MACHINE_ID "00000000000000000000000000000000"
 #define HOSTNAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
 
 static const Guest__Identity nobody = GUEST__IDENTITY__INIT;
@@ -86,16 +88,17 @@ static int set_names(const char *hostname, const char *machine_id, struct error 
         return error_set(err, -EINVAL, "the host name is malformed");
     if (!consists_of(machine_id, "0123456789abcdef", MACHINE_ID_DIGITS, MACHINE_ID_DIGITS))
         return error_set(err, -EINVAL, "the machine ID is malformed");
-    if (sethostname(hostname, strlen(hostname)) < 0)
-        return error_errno(err, -errno, "cannot set the host name");
+    return sethostname(hostname, strlen(hostname)) < 0 ? error_errno(err, -errno, "cannot set the host name") : 0;
+}
 
+static void write_names(const char *hostname, const char *machine_id)
+{
     char line[HOST_NAME_MAX + 2];
     (void)text_format(line, sizeof(line), "%s\n", hostname);
     etc_write("/etc/hostname", line);
     (void)text_format(line, sizeof(line), "%s\n", machine_id);
     etc_write("/etc/machine-id", line);
     etc_set_host(hostname);
-    return 0;
 }
 
 /* For programs that were started in a template or a snapshot, and so have another sandbox's variables. */
@@ -110,12 +113,17 @@ static int publish_variables(const Guest__Identity *identity, struct error *err)
     return 0;
 }
 
+static bool renames(const Guest__Identity *next)
+{
+    return !claimed || strcmp(next->hostname, claimed->hostname) != 0 ||
+           strcmp(next->machine_id, claimed->machine_id) != 0;
+}
+
 /* Takes the identity out of the request. */
 static int adopt(Guest__Identity **identity, struct error *err)
 {
     const Guest__Identity *next = *identity;
-    bool is_renamed = !claimed || strcmp(next->hostname, claimed->hostname) != 0 ||
-                      strcmp(next->machine_id, claimed->machine_id) != 0;
+    bool is_renamed = renames(next);
     if (is_renamed) {
         int r = set_names(next->hostname, next->machine_id, err);
         if (r < 0)
@@ -136,6 +144,7 @@ static int adopt(Guest__Identity **identity, struct error *err)
 int serve_refresh(struct call *call, struct error *err)
 {
     Guest__Refresh *refresh = call->request->refresh;
+    bool is_renamed = refresh->identity && renames(refresh->identity);
     uplink_note_break();
     int r = refresh->now_ns ? set_clock(refresh->now_ns, err) : 0;
     if (r >= 0 && refresh->entropy.len)
@@ -146,6 +155,9 @@ int serve_refresh(struct call *call, struct error *err)
     if (refresh->has_moved && connections_probe(&failure) < 0)
         log_warn("%s", failure.message);
     call_finish(call, r, err);
+    /* While the host records the create. The loop serves no call before this is done. */
+    if (r >= 0 && is_renamed)
+        write_names(claimed->hostname, claimed->machine_id);
     return 0;
 }
 
@@ -160,5 +172,9 @@ int identity_rehearse(struct error *err)
         return r;
     uint8_t zeros[32] = { 0 };
     r = reseed((ProtobufCBinaryData){ .len = sizeof(zeros), .data = zeros }, false, err);
-    return r < 0 ? r : set_names("sandbox", "00000000000000000000000000000000", err);
+    if (r >= 0)
+        r = set_names(REHEARSAL_HOSTNAME, REHEARSAL_MACHINE_ID, err);
+    if (r >= 0)
+        write_names(REHEARSAL_HOSTNAME, REHEARSAL_MACHINE_ID);
+    return r;
 }
