@@ -5,15 +5,21 @@
 #include "lib/guest_link.h"
 #include "lib/log.h"
 
+#include <fcntl.h>
+#include <glob.h>
 #include <string.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #define MS_PLAIN (MS_NOSUID | MS_NODEV)
 #define MS_INERT (MS_NOSUID | MS_NODEV | MS_NOEXEC)
 #define MISC_MAJOR 10
+#define BALLOON_MODULE "/lib/modules/*/kernel/drivers/virtio/virtio_balloon.ko.xz"
+/* From linux/module.h, which lacks it before 5.17. */
+#define MODULE_IS_COMPRESSED 4
 
 static const struct mount_point {
     const char *source;
@@ -107,12 +113,24 @@ static void fill_dev(void)
     }
 }
 
+/* With it the kernel tells the VMM which memory it has freed. An image need not have modprobe. */
+static void load_balloon(void)
+{
+    CLEANUP(globfree) glob_t found = { 0 };
+    if (glob(BALLOON_MODULE, 0, NULL, &found) != 0)
+        return;
+    CLEANUP(closep) int fd = open(found.gl_pathv[0], O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || syscall(SYS_finit_module, fd, "", MODULE_IS_COMPRESSED) < 0)
+        log_warn("cannot load %s: %s", found.gl_pathv[0], strerror(errno));
+}
+
 int boot_system(struct error *err)
 {
     int r = mount_all(err);
     if (r < 0)
         return r;
     fill_dev();
+    load_balloon();
     for (size_t i = 0; i < ARRAY_SIZE(parameters); i++) {
         r = fs_write_existing(parameters[i].path, parameters[i].value);
         if (r < 0)

@@ -98,7 +98,7 @@ static void add_machine(struct qemu_command *command, const struct qemu_driver *
     add(command, "-mon", "chardev=monitor,mode=control");
 }
 
-static void add_devices(struct qemu_command *command, const struct vm_spec *spec)
+static void add_devices(struct qemu_command *command, const struct qemu_driver *qemu, const struct vm_spec *spec)
 {
     add(command, "-chardev", "file,id=console,path=" QEMU_JAIL_CONSOLE ",append=on");
     add(command, "-serial", "chardev:console");
@@ -120,6 +120,12 @@ static void add_devices(struct qemu_command *command, const struct vm_spec *spec
     add(command, "-chardev", "socket,id=channel,fd=%d,server=on,wait=off", QEMU_CHANNEL_FD);
     add(command, "-device", "virtio-serial-device,max_ports=2");
     add(command, "-device", "virtserialport,chardev=channel,name=" GUEST_SERIAL_PORT_NAME);
+
+    /* Last, so that the others keep their addresses in memory that was saved without it. A page that is handed back
+     * shows the image's bytes again, not zeros, so a guest that needs zeros must report nothing. A QEMU that opens the
+     * image read-only refuses to drop its pages. */
+    if (!qemu->opens_image)
+        add(command, "-device", "virtio-balloon-device,free-page-reporting=on,page-poison=off");
 }
 
 static void add_boot(struct qemu_command *command, const struct qemu_driver *qemu, const struct vm_spec *spec)
@@ -153,7 +159,7 @@ void qemu_command_init(struct qemu_command *command, const struct qemu_driver *q
     *command = (struct qemu_command){ 0 };
     add_flag(command, qemu->program);
     add_machine(command, qemu, spec);
-    add_devices(command, spec);
+    add_devices(command, qemu, spec);
     if (is_restore)
         add_restore(command, qemu, spec);
     else

@@ -1,5 +1,5 @@
 /* QEMU's command line. Saved images depend on the machine that it describes: a change of its devices needs a new
- * MANIFEST_FORMAT. */
+ * MANIFEST_FORMAT, but for one more at their end, which an older image leaves unused. */
 #pragma once
 
 #include "services/vmm-worker/driver/qemu_launch.h"

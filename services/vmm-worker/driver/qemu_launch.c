@@ -121,7 +121,10 @@ static void seccomp_releasep(scmp_filter_ctx *context)
 
 /* An older QEMU opens the memory file for writing though it maps it privately, and every VM of a template shares that
  * file. No other open of QEMU's has O_RDWR as its only flag, so the filter makes that call return 0: standard input,
- * which is the file opened read-only. The mount is read-only either way. */
+ * which is the file opened read-only. The mount is read-only either way.
+ *
+ * QEMU also punches a hole in that file before it drops a page that the guest has freed, and gives up if it cannot. So
+ * that call succeeds and does nothing. */
 int qemu_compile_filter(struct qemu_driver *qemu, struct error *err)
 {
     CLEANUP(seccomp_releasep) scmp_filter_ctx context = seccomp_init(SCMP_ACT_ALLOW);
@@ -131,6 +134,8 @@ int qemu_compile_filter(struct qemu_driver *qemu, struct error *err)
 
     int r =
         seccomp_rule_add(context, SCMP_ACT_ERRNO(STDIN_FILENO), SCMP_SYS(openat), 1, SCMP_A2_32(SCMP_CMP_EQ, O_RDWR));
+    if (r == 0)
+        r = seccomp_rule_add(context, SCMP_ACT_ERRNO(0), SCMP_SYS(fallocate), 1, SCMP_A0_32(SCMP_CMP_EQ, STDIN_FILENO));
     if (r == 0)
         r = seccomp_export_bpf(context, file);
     ssize_t size = r < 0 ? r : pread(file, qemu->filter, sizeof qemu->filter, 0);
