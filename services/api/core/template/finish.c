@@ -107,6 +107,15 @@ static int await_readiness(struct run *run, struct command *service, struct erro
     }
 }
 
+/* The snapshot then has what a first command reads, which every sandbox would otherwise fetch from its disk. */
+static int rehearse(struct run *run, struct error *err)
+{
+    Guest__Request request = GUEST__REQUEST__INIT;
+    request.call_case = GUEST__REQUEST__CALL_REHEARSE;
+    request.rehearse = &(Guest__Empty)GUEST__EMPTY__INIT;
+    return guest_ask(&run->bench, &request, NO_DATA, deadline_in(GUEST_CALL_MS), NULL, err);
+}
+
 static int save_memory(struct run *run, const struct digest *key, const char *digest, struct error *err)
 {
     CLEANUP(command_clear) struct command service = { run };
@@ -116,6 +125,9 @@ static int save_memory(struct run *run, const struct digest *key, const char *di
     if (r == 0)
         r = await_readiness(run, &service, err);
     command_clear(&service);
+    /* It may fail as any command would, say for a default user that the image lacks. */
+    if (r == 0)
+        (void)rehearse(run, &(struct error){ 0 });
     return r < 0 ? r : layer_take(run, key, BUS__SNAPSHOT__TYPE__FULL, digest, err);
 }
 
