@@ -4,12 +4,14 @@
 #include "lib/log.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-/* A refill waits this long after a create, which leaves the host to that create and its first command. A steady
- * stream of creates delays it only once. */
+/* A refill waits this long after a create, which leaves the host to that create and its first command. A pool
+ * that is short already does not wait. */
 #define QUIET_MS 150
 #define RETRY_FIRST_MS 250
 #define RETRY_MAX_MS 30000
+#define THREADS_MAX 16
 
 struct warm_pool {
     struct machines *machines;
@@ -19,10 +21,12 @@ struct warm_pool {
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    pthread_t thread;
-    bool has_thread;
+    pthread_t threads[THREADS_MAX];
+    size_t thread_count;
+    size_t warming_count;
     bool is_draining;
     struct deadline refill_at;
+    uint64_t retry_ms;
     size_t count;
     struct machine *ready[]; /* The oldest first. Each has a channel of its own. */
 };
@@ -33,7 +37,9 @@ struct warm_pool *warm_pool_new(struct machines *machines, const struct root_ima
     struct warm_pool *pool = malloc(sizeof *pool + count_max * sizeof(struct machine *));
     if (!pool)
         return NULL;
-    *pool = (struct warm_pool){ .machines = machines, .root = root, .size = size, .count_max = count_max };
+    *pool = (struct warm_pool){
+        .machines = machines, .root = root, .size = size, .count_max = count_max, .retry_ms = RETRY_FIRST_MS
+    };
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->changed, NULL);
     return pool;
@@ -66,7 +72,8 @@ static void on_ended(void *context)
     pthread_cond_signal(&pool->changed);
 }
 
-static int warm_one(struct warm_pool *pool, struct error *err)
+/* `out` has a channel of its own. */
+static int warm_one(struct warm_pool *pool, struct machine **out, struct error *err)
 {
     struct machines *machines = pool->machines;
     struct deadline deadline = machines_step_deadline(machines);
@@ -87,10 +94,27 @@ static int warm_one(struct warm_pool *pool, struct error *err)
     if (r < 0)
         return r;
 
-    LOCK_SCOPE(&pool->mutex);
-    pool->ready[pool->count++] = TAKE(machine);
+    *out = TAKE(machine);
     channel = NULL;
     return 0;
+}
+
+static void refill(struct warm_pool *pool)
+{
+    struct machine *machine = NULL;
+    struct error err = { 0 };
+    if (warm_one(pool, &machine, &err) < 0)
+        log_warn("cannot refill the warm pool: %s", err.message);
+
+    LOCK_SCOPE(&pool->mutex);
+    pool->warming_count--;
+    if (machine) {
+        pool->ready[pool->count++] = machine;
+        pool->retry_ms = RETRY_FIRST_MS;
+    } else {
+        pool->refill_at = deadline_in(pool->retry_ms);
+        pool->retry_ms = MIN(2 * pool->retry_ms, RETRY_MAX_MS);
+    }
 }
 
 enum chore { CHORE_STOP, CHORE_SCRAP, CHORE_REFILL };
@@ -107,43 +131,45 @@ static enum chore await_chore(struct warm_pool *pool, struct machine **unwanted)
         }
         if (pool->is_draining)
             return CHORE_STOP;
-        if (pool->count == pool->count_max)
+        if (pool->count + pool->warming_count == pool->count_max) {
             pthread_cond_wait(&pool->changed, &pool->mutex);
-        else if (deadline_passed(pool->refill_at))
+        } else if (deadline_passed(pool->refill_at)) {
+            pool->warming_count++;
+            /* There may be room for another. */
+            pthread_cond_signal(&pool->changed);
             return CHORE_REFILL;
-        else
+        } else {
             deadline_cond_wait(pool->refill_at, &pool->changed, &pool->mutex);
+        }
     }
 }
 
 static void *keep_full(void *argument)
 {
     struct warm_pool *pool = argument;
-    uint64_t retry_ms = RETRY_FIRST_MS;
     struct machine *unwanted = NULL;
 
     for (enum chore chore; (chore = await_chore(pool, &unwanted)) != CHORE_STOP; report_change(pool)) {
-        struct error err = { 0 };
-        if (chore == CHORE_SCRAP) {
+        if (chore == CHORE_SCRAP)
             pooled_scrap(unwanted);
-        } else if (warm_one(pool, &err) == 0) {
-            retry_ms = RETRY_FIRST_MS;
-        } else {
-            log_warn("cannot refill the warm pool: %s", err.message);
-            LOCK_SCOPE(&pool->mutex);
-            pool->refill_at = deadline_in(retry_ms);
-            retry_ms = 2 * retry_ms < RETRY_MAX_MS ? 2 * retry_ms : RETRY_MAX_MS;
-        }
+        else
+            refill(pool);
     }
     return NULL;
 }
 
+/* A thread for each CPU: with fewer, the pool would run dry at a rate that the host can bear. */
 int warm_pool_start(struct warm_pool *pool, struct error *err)
 {
     LOCK_SCOPE(&pool->mutex);
-    int failure = pthread_create(&pool->thread, NULL, keep_full, pool);
-    pool->has_thread = !failure;
-    return failure ? error_errno(err, -failure, "cannot start the warm pool's thread") : 0;
+    size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    for (size_t wanted = MIN(pool->count_max, MIN(cpu_count, THREADS_MAX)); pool->thread_count < wanted;
+         pool->thread_count++) {
+        int failure = pthread_create(&pool->threads[pool->thread_count], NULL, keep_full, pool);
+        if (failure)
+            return error_errno(err, -failure, "cannot start a thread for the warm pool");
+    }
+    return 0;
 }
 
 static bool serves(const struct warm_pool *pool, const struct root_image *root, struct machine_size size)
@@ -156,7 +182,9 @@ static struct machine *take_oldest(struct warm_pool *pool)
     LOCK_SCOPE(&pool->mutex);
     /* A create also cuts short the wait after a failure, whose cause may be gone. */
     struct deadline soon = deadline_in(QUIET_MS);
-    pool->refill_at = deadline_passed(pool->refill_at) ? soon : deadline_earlier(pool->refill_at, soon);
+    bool is_behind = pool->count < pool->count_max && deadline_passed(pool->refill_at);
+    if (!is_behind)
+        pool->refill_at = deadline_passed(pool->refill_at) ? soon : deadline_earlier(pool->refill_at, soon);
     pthread_cond_signal(&pool->changed);
     return pool->count > 0 ? take_at(pool, 0) : NULL;
 }
@@ -185,14 +213,14 @@ size_t warm_pool_count(struct warm_pool *pool, const struct root_image *root, st
 
 void warm_pool_drain(struct warm_pool *pool)
 {
-    bool must_join;
+    size_t thread_count;
     {
         LOCK_SCOPE(&pool->mutex);
-        must_join = pool->has_thread;
-        pool->has_thread = false;
+        thread_count = pool->thread_count;
+        pool->thread_count = 0;
         pool->is_draining = true;
-        pthread_cond_signal(&pool->changed);
+        pthread_cond_broadcast(&pool->changed);
     }
-    if (must_join)
-        pthread_join(pool->thread, NULL);
+    for (size_t i = 0; i < thread_count; i++)
+        pthread_join(pool->threads[i], NULL);
 }
