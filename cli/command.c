@@ -14,7 +14,7 @@ const struct command_group command_groups[] = {
     { "Files and ports", COMMANDS(&command_cp, &command_port) },
     { "Sandboxes",
       COMMANDS(&command_create, &command_ls, &command_inspect, &command_stats, &command_pause, &command_suspend,
-               &command_wake, &command_stop, &command_start, &command_kill, &command_rm) },
+               &command_wake, &command_stop, &command_start, &command_kill, &command_rm, &command_console) },
     { "Snapshots and forks",
       COMMANDS(&command_snapshot_create, &command_snapshot_ls, &command_snapshot_rm, &command_snapshot_auto,
                &command_snapshot_cat, &command_diff, &command_rollback, &command_fork, &command_tree) },

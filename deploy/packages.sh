@@ -1,5 +1,6 @@
 #!/bin/bash
-# packages.sh [--tests | --bench | --lint | --deb | --containers]: installs those of the distribution's packages that are missing.
+# packages.sh [--tests | --bench | --lint | --deb | --containers | --browser]: installs those of the distribution's
+# packages that are missing.
 set -euo pipefail
 # shellcheck source=deploy/common.sh
 . "$(dirname "$0")/common.sh"
@@ -9,15 +10,16 @@ TO_BUILD=(gcc libc6-dev make protobuf-c-compiler protobuf-compiler python3 pytho
     'libcurl4-openssl-dev|libcurl4-gnutls-dev' libhttp-parser-dev libinih-dev libjansson-dev libmicrohttpd-dev
     libmnl-dev libnats-dev libnftnl-dev libprotobuf-c-dev libprotobuf-dev libseccomp-dev libsqlite3-dev libssl-dev
     libwslay-dev libc-ares-dev libevent-dev libldns-dev zlib1g-dev libacl1-dev libbz2-dev liblzma-dev libzstd-dev
-    nettle-dev)
+    nettle-dev esbuild)
 FOR_IMAGES=(ca-certificates debian-archive-keyring e2fsprogs gpg kmod mmdebstrap mount xz-utils zstd)
 TO_RUN=(btrfs-progs git nats-server qemu-system-x86)
 TO_TEST=(busybox-static curl default-jre-headless docker-registry iproute2 jq libcmocka-dev nftables procps prometheus
     python3-venv mandoc zsh)
 TO_PACK=(dpkg-dev)
 FOR_CONTAINERS=(git 'kubernetes-client|kubectl' podman runc)
+FOR_THE_CONSOLE=(chromium)
 TO_BENCH=(nginx runsc socat wrk)
-TO_LINT=(clang clang-format clang-tidy libclang-rt-dev shellcheck)
+TO_LINT=(clang clang-format clang-tidy libclang-rt-dev node-typescript shellcheck)
 
 is_installed() {
     # shellcheck disable=SC2016 # The format is dpkg's.
@@ -77,6 +79,9 @@ case ${1:-} in
     ;;
 --containers)
     install_missing "${FOR_CONTAINERS[@]}"
+    ;;
+--browser)
+    install_missing "${FOR_THE_CONSOLE[@]}"
     ;;
 --bench)
     install_missing "${TO_BENCH[@]}"

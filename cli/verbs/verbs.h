@@ -15,7 +15,7 @@ extern const struct command command_tenant_create, command_tenant_set, command_t
 extern const struct command command_key_create, command_key_ls, command_key_revoke, command_usage, command_trace;
 extern const struct command command_run, command_exec, command_shell, command_ps, command_logs;
 extern const struct command command_cp, command_port, command_mcp;
-extern const struct command command_create, command_ls, command_inspect, command_stats;
+extern const struct command command_create, command_ls, command_inspect, command_stats, command_console;
 extern const struct command command_pause, command_suspend, command_wake, command_stop, command_start, command_kill,
     command_rm;
 extern const struct command command_snapshot_create, command_snapshot_ls, command_snapshot_rm, command_snapshot_auto;
