@@ -31,10 +31,10 @@ static const struct permissions {
         SUBJECTS("_INBOX.scheduler.>", "scheduler.>", "failover.>", "registry.>"),
         .reads = IN(OPERATIONS) | IN(SESSIONS) | IN(SNAPSHOTS) | IN(DEPOTS) | IN(TENANTS) | IN(ALLOTMENTS) | IN(USAGE) |
                  IN(BROKER),
-        .watches = IN(HOSTS) | IN(OWNERS) | IN(LEASES) | IN(SANDBOXES),
+        .watches = IN(HOSTS) | IN(OWNERS) | IN(LEASES) | IN(SANDBOXES) | IN(SNAPSHOTS),
         .writes = IN(HOSTS) | IN(OWNERS) | IN(LEASES) | IN(SANDBOXES) | IN(OPERATIONS) | IN(SESSIONS) | IN(SNAPSHOTS) |
                   IN(DEPOTS) | IN(ALLOTMENTS) | IN(USAGE),
-        .compacts = IN(OWNERS) | IN(SANDBOXES),
+        .compacts = IN(OWNERS) | IN(SANDBOXES) | IN(SNAPSHOTS),
     },
     {
         BUS_USER_BROKER,
