@@ -308,7 +308,11 @@ static void note_failed_recovery(struct sandbox *sandbox, const struct error *fa
 {
     const char *reason = error_get_detail(failure, "reason");
     bool is_hosts_fault = !reason && (failure->kind == ERROR_CAPACITY || failure->kind == ERROR_UNAVAILABLE);
-    if (sandbox->facts.owes_recovery && !is_hosts_fault)
+    if (!sandbox->facts.owes_recovery || is_hosts_fault)
+        return;
+    if (failure->kind == ERROR_QUOTA || failure->kind == ERROR_FORBIDDEN)
+        facts_set_failure(&sandbox->facts, "recovery_refused", failure->message);
+    else
         sandbox_note_loss(sandbox, reason ? reason : "boot_failed", failure->message);
 }
 

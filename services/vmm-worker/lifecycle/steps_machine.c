@@ -203,6 +203,8 @@ static int shut_down_guest(struct job *job, struct deadline deadline, struct err
         if (r < 0)
             return r;
     }
+    /* A full pool gives up its reserve here, so that the guest's last writes have room. */
+    (void)machines_check_room(job->sandbox->worker->machines, err);
     Guest__Request request = GUEST__REQUEST__INIT;
     request.call_case = GUEST__REQUEST__CALL_SHUTDOWN;
     request.shutdown = &(Guest__Empty)GUEST__EMPTY__INIT;

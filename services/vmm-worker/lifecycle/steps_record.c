@@ -145,8 +145,10 @@ static int reserve(struct job *job, struct deadline deadline, struct error *err)
         *size = (struct machine_size){ resources->vcpu, resources->memory_mib, resources->disk_mib };
         claim.amounts = sandbox_amounts(resources, 1);
     }
-    /* What has its place on the host has its place in the quota. */
-    int r = sandbox->reserved.memory_mib ? 0 : standing_claim(sandbox->worker, &claim, err);
+    /* What has its place on the host has its place in the quota, but for a VM that was lost while no worker ran: its
+     * meter has been stopped, and other hosts may have taken its share. */
+    bool has_quota = sandbox->reserved.memory_mib && !sandbox->facts.owes_recovery;
+    int r = has_quota ? 0 : standing_claim(sandbox->worker, &claim, err);
     return r < 0 ? r : sandbox_reserve(sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }
 const struct step step_reserve = { "reserve", reserve };
