@@ -1,0 +1,194 @@
+"""A small host with fault points, and the sandboxes that the crash tests act on."""
+
+import contextlib
+import os
+import re
+import secrets
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from api_support import add_tenant
+from harness import Sandbox, wait_until
+from harness.stack import SHARED_SUBVOLUMES
+from lifecycle_support import query_worker
+
+WORKER = "berth-vmm-worker"
+MEMORY_MIB = 128
+LOG_SHOWN_BYTES = 8000
+SETTINGS = {
+    "BERTH_WORKER_WARM_POOL": "0",
+    "BERTH_WORKER_DEFAULT_MEMORY_MIB": str(MEMORY_MIB),
+    "BERTH_WORKER_DEFAULT_DISK_MIB": "2048",
+    "BERTH_WORKER_POOL_RESERVE_MIB": "16",
+    "BERTH_WORKER_IDLE_PAUSE": "1d",
+    "BERTH_WORKER_RECOVERIES": "100",
+    "BERTH_UP_POOL_MIB": "4096",
+}
+# With a grant and a quota, the steps that ask the broker and the scheduler really do.
+POLICY = {
+    "egress": {"default_action": "deny", "allow": [{"domain": "api.test"}]},
+    "credentials": [{"secret": "token", "host": "api.test"}],
+}
+QUOTA = {"sandboxes": 1000}
+ON_DISK, IN_MEMORY = "/home/user/note", "/dev/shm/note"
+WITH_VM = ("running", "paused")
+WITH_MEMORY = (*WITH_VM, "suspended")
+VOLUME = re.compile(rb"(?:disk|image)_[0-9a-f-]{36}")
+
+
+def side_by_side(function, items):
+    with ThreadPoolExecutor(4) as threads:
+        return list(threads.map(function, items))
+
+
+class Subject(Sandbox):
+    """A sandbox, with the note that it should have on its disk and, unless it has lost that, in its memory."""
+
+    def __init__(self, api, sandbox_id, note=None, *, has_memory=True):
+        super().__init__(api, sandbox_id)
+        self.note = note
+        self.has_memory = has_memory
+
+    def adopt(self, sandbox_id):
+        """For one that had yet to be created."""
+        super().__init__(self.api, sandbox_id)
+
+    def write_note(self):
+        self.note, self.has_memory = secrets.token_hex(4096).encode(), True
+        for path in (ON_DISK, IN_MEMORY):
+            self.api.put(f"{self.path}/files/content", data=self.note, params={"path": path}, expect=200)
+
+    def flush(self):
+        """Cheaper than a command."""
+        self.act("pause")
+        self.act("resume")
+
+    def read(self, path):
+        reply = self.api.get(f"{self.path}/files/content", params={"path": path})
+        assert reply.status in (200, 404), f"{path}: {reply!r}"
+        return reply.body if reply.status == 200 else None
+
+    def check_note(self):
+        assert self.read(ON_DISK) == self.note, "the note on its disk is wrong"
+        assert self.read(IN_MEMORY) == (self.note if self.has_memory else None), "the note in its memory is wrong"
+
+
+class Rig:
+    def __init__(self, stack, points):
+        self.stack = stack
+        self.points = points
+        self.api = add_tenant(stack, quota=QUOTA)
+        self.api.post("/v1/secrets", {"name": "token", "value": "of no use"}, expect=201)
+        self.spares = []
+
+    def query(self, query, *args):
+        return query_worker(self.stack, query, *args)
+
+    def take_subjects(self, count):
+        """Running ones, each with a new note. Those that earlier tests left in good order are used again."""
+
+        def provide(spare):
+            if spare:
+                return spare
+            subject = Subject(self.api, self.api.create(network_policy=POLICY).id)
+            subject.write_note()
+            return subject
+
+        return side_by_side(provide, [self.spares.pop() if self.spares else None for _ in range(count)])
+
+    def keep_if_running(self, subject):
+        """Its disk must still take writes."""
+        if self.api.get(subject.path).json.get("state") == "running":
+            subject.write_note()
+            self.spares.append(subject)
+
+    def drop_spares(self):
+        while self.spares:
+            self.spares.pop().delete()
+        self.check_books()
+
+    def clear(self):
+        """Deletes every snapshot, and every sandbox but the spares."""
+        kept = {spare.id for spare in self.spares}
+        side_by_side(Sandbox.delete, [each for each in self.api.sandboxes() if each.id not in kept])
+        for snapshot in self.api.pages("/v1/snapshots"):
+            self.api.delete(f"/v1/snapshots/{snapshot['id']}", expect=204)
+
+    def await_idle(self):
+        unended = "SELECT id FROM operations WHERE ended_at_ms IS NULL"
+        wait_until(lambda: not self.query(unended), "the operations to end", timeout=300)
+
+    def check_disk(self, table, row_id, note):
+        """Reads a disk that no VM has, as a boot would find it, which costs far less than the boot."""
+        (row,) = self.query(f"SELECT {'facts' if table == 'sandboxes' else 'stored'} FROM {table} WHERE id = ?", row_id)
+        disk = next(name for name in VOLUME.findall(row) if name.startswith(b"disk_")).decode()
+        copy = self.stack.footprint.pool / f"copy-of-{row_id}"
+        try:
+            copy.touch()
+            subprocess.run(["chattr", "+C", copy], check=True)
+            subprocess.run(["cp", "--reflink=always", copy.parent / "volumes" / disk / "disk", copy], check=True)
+            replay = subprocess.run(["e2fsck", "-p", "-E", "journal_only", copy], capture_output=True, text=True)
+            assert replay.returncode in (0, 1), replay.stdout
+            found = subprocess.run(["debugfs", "-R", f"cat {ON_DISK}", copy], capture_output=True, check=True).stdout
+        finally:
+            copy.unlink()
+        assert found == note, f"the note on the disk of {row_id} is wrong"
+
+    def check(self, subject, state):
+        """It is in that state, with its note. One that has memory is left running."""
+        if state == "deleted":
+            self.api.get(subject.path, expect=404)
+            return
+        assert subject.state == state, f"it is {subject.state}, and not {state}"
+        if state in WITH_MEMORY:
+            subject.check_note()
+        else:
+            self.check_disk("sandboxes", subject.id, subject.note)
+
+    def check_snapshot(self, snapshot, note):
+        if snapshot["snapshot_type"] == "disk":
+            self.check_disk("snapshots", snapshot["id"], note)
+            return
+        with Subject(self.api, self.api.create(snapshot_id=snapshot["id"]).id, note) as copy:
+            copy.check_note()
+
+    def check_books(self):
+        """The kernel, the worker's database, the API and the quota all count the same things."""
+        footprint = self.stack.footprint
+
+        def agree():
+            listed = {item["id"]: item["state"] for item in self.api.pages("/v1/sandboxes")}
+            live = sum(state in WITH_VM for state in listed.values())
+            for column in ("id FROM sandboxes", "sandbox_id FROM networks", "sandbox_id FROM environments"):
+                assert set(self.query(f"SELECT {column}")) == set(listed), f"{column} differs from the list"
+            snapshots = {item["id"] for item in self.api.pages("/v1/snapshots")}
+            assert set(self.query("SELECT id FROM snapshots")) == snapshots, "the snapshots differ from the list"
+            assert not self.query("SELECT id FROM claims UNION ALL SELECT key FROM outbox"), "claims or unsent records"
+
+            rows = self.query("SELECT facts FROM sandboxes UNION ALL SELECT stored FROM snapshots")
+            named = {name.decode() for row in rows for name in VOLUME.findall(row or b"")}
+            found = {name for name in os.listdir(footprint.pool / "volumes") if not name.startswith(SHARED_SUBVOLUMES)}
+            assert found <= named, f"leaked volumes: {found - named}"
+            counts = [len(each) for each in (footprint.namespaces(), footprint.cgroups(), footprint.vms())]
+            assert counts == [live] * 3, f"namespaces, cgroups and VMs: {counts}, for {live} sandboxes"
+
+            held = self.api.get("/v1/tenant", expect=200).json["held"]
+            assert (held["sandboxes"], held["memory_mib"]) == (len(listed), live * MEMORY_MIB), f"the quota: {held}"
+            return True
+
+        wait_until(agree, "the books to agree", timeout=30)
+
+    @contextlib.contextmanager
+    def trial(self):
+        """Whatever goes wrong in the block, the next one starts on a sound host."""
+        try:
+            yield
+            self.check_books()
+        except BaseException:
+            print(self.stack.log(WORKER)[-LOG_SHOWN_BYTES:])
+            self.spares.clear()
+            raise
+        finally:
+            self.points.release_all()
+            self.stack.wait_ready()
+            self.clear()

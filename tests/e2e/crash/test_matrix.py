@@ -1,0 +1,105 @@
+"""Each fault at each step of the lifecycle. A test holds one sandbox at every step of one list, and then strikes."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from faults import FAULTS, full_disk, kill, no_bus
+from lifecycle_support import await_operation
+from rig import side_by_side
+from scenes import ACTIONS, LEFT_OUT, LISTS
+
+# A row with several states is run from the first of these that it has, or with CRASH_STATES=all from each.
+STATES = ("creating", "running", "paused", "suspended", "stopped")
+# What CI runs.
+SAMPLE = {(kill, "suspend-paused"), (full_disk, "checkpoint-paused"), (no_bus, "wake-paused")}
+
+
+def states_of(row):
+    if row["action"] in ("create", "recover"):
+        return ["running"]
+    states = [state for state in STATES[1:] if state in row["states"]]
+    assert states, f"no sandbox can be brought to {row}"
+    return states if os.environ.get("CRASH_STATES") == "all" else states[:1]
+
+
+def cases_of(row):
+    """A row or a list that has no scene is a KeyError."""
+    if row["key"] in LEFT_OUT:
+        return [(row["key"], None, None)]
+    if "action" not in row:
+        return [(row["key"], *LISTS[row["key"]])]
+    name = "-".join(filter(None, (row["action"], row["variant"])))
+    return [(f"{name}-{state}", ACTIONS[row["action"]], state) for state in states_of(row)]
+
+
+def marks_of(fault, name):
+    if name in LEFT_OUT:
+        return [pytest.mark.slow, pytest.mark.skip(reason=LEFT_OUT[name])]
+    return [pytest.mark.long if (fault, name) in SAMPLE else pytest.mark.slow]
+
+
+def pytest_generate_tests(metafunc):
+    table = Path(metafunc.config.option.bin_dir).parent / "crash/table.json"
+    if not table.exists():
+        cases = [pytest.param(*[None] * 4, marks=[pytest.mark.slow, pytest.mark.skip("run `make crash-programs`")])]
+    else:
+        cases = [
+            pytest.param(fault, row, scene, state, id=f"{fault.__name__}-{name}", marks=marks_of(fault, name))
+            for fault in FAULTS
+            for row in json.loads(table.read_text())
+            if row["steps"]
+            for name, scene, state in cases_of(row)
+        ]
+    metafunc.parametrize(("fault", "row", "make_scene", "state"), cases)
+
+
+def places_of(row, fault):
+    """Their names on the wire, and for people."""
+    places = {str(index): f"before {step}" for index, step in enumerate(row["steps"])}
+    places[str(len(places))] = "after the last step"
+    if fault is kill and "action" in row:
+        places["recorded"] = "once the result is recorded"
+    return places
+
+
+def check_outcome(rig, scene, fault, subject, last_row):
+    asked = rig.query("SELECT id FROM operations WHERE sandbox_id = ? AND rowid > ?", subject.id, last_row)
+    error = asked and await_operation(rig.api, {"operation_id": asked[0]})["terminal_error"]
+    if not error:
+        assert not scene.fails_with, "it should have failed"
+        scene.check_done(subject)
+        return
+    excuses = filter(None, (FAULTS[fault], scene.fails_with))
+    assert any(excuse in error["message"] for excuse in excuses), f"it failed with {error}"
+    scene.check_undone(subject)
+
+
+def test_a_fault_at_every_step(rig, fault, row, make_scene, state, record_property):
+    places = places_of(row, fault)
+    record_property("points", len(places))
+    with ThreadPoolExecutor(len(places)) as threads, rig.trial():
+        scene = make_scene(rig, row, state)
+        subjects = scene.cast(len(places))
+        (last_row,) = rig.query("SELECT coalesce(max(rowid), 0) FROM operations")
+        held = rig.points.hold_one_at_each(row["key"], places)
+        scene.begin(subjects, threads)
+        rig.points.await_held(places)
+
+        fault(rig, held)
+        rig.stack.wait_ready()
+        rig.await_idle()
+
+        def examine(subject):
+            try:
+                check_outcome(rig, scene, fault, subject, last_row)
+                rig.keep_if_running(subject)
+            except AssertionError as failure:
+                place = next((places[place] for place in held if held[place] == subject.id), "in a child")
+                return f"{place}: {subject.id}: {str(failure)[:400]}"
+            return None
+
+        failures = list(filter(None, side_by_side(examine, subjects)))
+        assert not failures, "\n".join(failures)
