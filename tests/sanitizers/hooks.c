@@ -12,10 +12,11 @@ const char *__tsan_default_options(void);
 _Noreturn void __real_service_exit(int result, const struct error *err);
 _Noreturn void __wrap_service_exit(int result, const struct error *err);
 
-/* An abort cannot be taken for one of the program's own exit codes. */
+/* An abort cannot be taken for one of the program's own exit codes. A thread that was cancelled leaves its stack
+ * poisoned, which the runtime itself trips over when it takes that thread's signal stack away. */
 const char *__asan_default_options(void)
 {
-    return "abort_on_error=1:quarantine_size_mb=16";
+    return "abort_on_error=1:quarantine_size_mb=16:use_sigaltstack=0";
 }
 
 const char *__ubsan_default_options(void)

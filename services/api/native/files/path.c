@@ -34,6 +34,7 @@ int path_user_field(const json_t *object, const char **out, struct error *err)
 
 int path_from_body(const struct request *request, const char *name, struct file_name *out, struct error *err)
 {
+    *out = (struct file_name){ 0 };
     int r = path_field(request->body, name, &out->path, err);
     if (r < 0)
         return r;
@@ -51,7 +52,7 @@ int path_user_from_query(const struct request *request, const char **out, struct
 
 int path_from_query(const struct request *request, struct file_name *out, struct error *err)
 {
-    out->path = http_query(request->http, "path");
+    *out = (struct file_name){ .path = http_query(request->http, "path") };
     if (!out->path)
         return field_refuse(err, "path", "is required");
     int r = path_user_from_query(request, &out->user, err);
