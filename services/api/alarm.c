@@ -24,6 +24,13 @@ static void dequeue(struct alarm_clock *clock, struct alarm *alarm)
     alarm->is_set = false;
 }
 
+static void ring(struct alarm_clock *clock, struct alarm *alarm)
+{
+    dequeue(clock, alarm);
+    if (alarm->ring(alarm->context))
+        enqueue(clock, alarm);
+}
+
 static void *ring_alarms(void *argument)
 {
     struct alarm_clock *clock = argument;
@@ -36,9 +43,7 @@ static void *ring_alarms(void *argument)
         } else if (!deadline_passed(next->due)) {
             (void)deadline_cond_wait(next->due, &clock->woken, &clock->lock);
         } else {
-            dequeue(clock, next);
-            if (next->ring(next->context))
-                enqueue(clock, next);
+            ring(clock, next);
         }
     }
     return NULL;
@@ -72,6 +77,15 @@ void alarm_set(struct alarm_clock *clock, struct alarm *alarm)
     enqueue(clock, alarm);
     if (clock->is_dormant)
         pthread_cond_signal(&clock->woken);
+}
+
+bool alarm_clock_ring_first(struct alarm_clock *clock)
+{
+    LOCK_SCOPE(&clock->lock);
+    struct alarm *first = TAILQ_FIRST(&clock->alarms);
+    if (first)
+        ring(clock, first);
+    return first != NULL;
 }
 
 void alarm_stop(struct alarm_clock *clock, struct alarm *alarm)

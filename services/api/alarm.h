@@ -24,5 +24,8 @@ int alarm_clock_start(uint64_t delay_ms, struct alarm_clock **out, struct error 
 /* Starts the delay afresh. An alarm is set on one clock at a time. */
 void alarm_set(struct alarm_clock *clock, struct alarm *alarm);
 
+/* Rings the alarm that is due first, now and on this thread. False if none is set. */
+bool alarm_clock_ring_first(struct alarm_clock *clock);
+
 /* Once this returns, the alarm is not ringing. */
 void alarm_stop(struct alarm_clock *clock, struct alarm *alarm);

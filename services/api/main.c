@@ -4,6 +4,7 @@
 #include "lib/log.h"
 #include "lib/service.h"
 #include "services/api/core/core.h"
+#include "services/api/core/ticket.h"
 #include "services/api/e2b/router.h"
 #include "services/api/http/certificate.h"
 #include "services/api/http/server.h"
@@ -18,7 +19,7 @@ struct settings {
     const char *profiles_dir;
     const char *sandbox_domain;
     const char *tls_certificate, *tls_key;
-    uint64_t max_connections;
+    uint64_t max_connections, buffer_mib, tenant_cpu_percent;
     uint64_t client_timeout_ms;
 };
 
@@ -29,6 +30,8 @@ static const struct config_key keys[] = {
     { "tls_certificate", CONFIG_TEXT, offsetof(struct settings, tls_certificate) },
     { "tls_key", CONFIG_TEXT, offsetof(struct settings, tls_key) },
     { "max_connections", CONFIG_NUMBER, offsetof(struct settings, max_connections), "4096", .min = 1, .max = 100000 },
+    { "buffer_mib", CONFIG_NUMBER, offsetof(struct settings, buffer_mib), "1024", .min = 128, .max = 1 << 20 },
+    { "tenant_cpu_percent", CONFIG_NUMBER, offsetof(struct settings, tenant_cpu_percent), "10", .max = 100 },
     { "client_timeout", CONFIG_DURATION, offsetof(struct settings, client_timeout_ms), "75s" },
 };
 
@@ -77,6 +80,11 @@ static int serve(struct service *service, const struct settings *settings, struc
         (r = certificate_open(settings->tls_certificate, settings->tls_key, &certificate, err)) < 0)
         return r;
     r = service_connect(service, err);
+    if (r < 0)
+        return r;
+    r = tickets_start(
+        (struct ticket_limits){ settings->max_connections, settings->buffer_mib << 20, settings->tenant_cpu_percent },
+        err);
     if (r < 0)
         return r;
     r = core_start(&core, service->bus, err);

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import signal
 
 import pytest
@@ -184,19 +185,20 @@ def test_silent_clients_cannot_keep_the_connections(strict_stack):
     crowd = [connect(strict_stack.url) for _ in range(8)]
     crowd[0].sendall(b"GET /health HTTP/1.1\r\nHost: x\r\nX-Never-Ends: ")
     crowd[1].sendall(b"POST /v1/sandboxes HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{")
-    with connect(strict_stack.url) as extra:
-        extra.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
-        assert is_closed(extra)
+    strict_stack.api.get("/v1/sandboxes", expect=200)
     for connection in crowd:
         with connection:
             assert is_closed(connection)
 
-    def is_served():
-        with connect(strict_stack.url) as connection:
-            connection.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
-            return not is_closed(connection)
 
-    wait_until(is_served, "a connection to be free")
+@pytest.mark.long
+@pytest.mark.parametrize("head", ["X-Never-Ends: ", "Content-Type: application/json\r\nContent-Length: 99999\r\n\r\n"])
+def test_a_head_or_a_json_body_cannot_trickle_for_ever(strict_stack, head):
+    with connect(strict_stack.url) as connection:
+        key = strict_stack.key
+        connection.sendall(f"POST /v1/sandboxes HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {key}\r\n{head}".encode())
+        wait_until(lambda: select.select([connection], [], [], 0)[0] or not connection.send(b" "), "the cut")
+        assert is_closed(connection)
 
 
 def test_the_timeout_spares_slow_commands_and_a_full_host_is_503(strict_stack):

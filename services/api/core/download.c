@@ -65,6 +65,8 @@ int download_open(const struct guest_ref *guest, struct file_name name, struct d
         if (r < 0)
             return r;
     }
+    if (!download->is_in_answer && (r = window_hold(&download->window, err)) < 0)
+        return r;
     *out = TAKE(download);
     return 0;
 }

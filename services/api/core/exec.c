@@ -3,14 +3,28 @@
 #include "lib/cleanup.h"
 #include "services/api/core/input.h"
 #include "services/api/core/output.h"
+#include "services/api/core/ticket.h"
 
 #include <sys/param.h>
+
+/* Output is kept, and then encoded. */
+#define OUTPUT_WEIGHT 3
+/* So much is kept whatever the tenant holds, as any stream may. */
+#define OUTPUT_FREE_BYTES ((size_t)64 * 1024)
 
 void exec_result_clear(struct exec_result *result)
 {
     buffer_clear(&result->stdout_bytes);
     buffer_clear(&result->stderr_bytes);
     message_free(TAKE(result->exit));
+}
+
+static bool has_room(struct exec_result *result, size_t more_bytes)
+{
+    size_t size = result->stdout_bytes.size + result->stderr_bytes.size + more_bytes;
+    if (size > OUTPUT_FREE_BYTES && !result->is_out_of_room)
+        result->is_out_of_room = ticket_hold(&result->held_bytes, OUTPUT_WEIGHT * size, &(struct error){ 0 }) < 0;
+    return !result->is_out_of_room;
 }
 
 static int gather(struct exec_result *result, const struct output_batch *batch, struct error *err)
@@ -22,6 +36,8 @@ static int gather(struct exec_result *result, const struct output_batch *batch, 
          i++) {
         struct buffer *kept = batch->output->chunks[i]->is_stderr ? &result->stderr_bytes : &result->stdout_bytes;
         size_t size = MIN(bytes.size, EXEC_OUTPUT_MAX_BYTES - kept->size);
+        if (!has_room(result, size))
+            size = 0;
         result->is_truncated |= size < bytes.size;
         if (buffer_append(kept, bytes.data, size) < 0)
             return error_no_memory(err);

@@ -4,7 +4,7 @@
 #include "lib/buffer.h"
 #include "services/api/core/guest.h"
 
-/* Of stdout, and of stderr. The rest is read and dropped. */
+/* Of stdout, and of stderr. The rest is read and dropped, as is what the tenant's share of memory has no room for. */
 #define EXEC_OUTPUT_MAX_BYTES ((size_t)16 * 1024 * 1024)
 
 struct exec_options {
@@ -21,6 +21,8 @@ struct exec_options {
 struct exec_result {
     struct buffer stdout_bytes, stderr_bytes;
     bool is_truncated;
+    bool is_out_of_room;
+    size_t held_bytes; /* On the ticket, until the reply has gone. */
     Guest__Exit *exit; /* NULL if the guest gave none. */
 };
 

@@ -1,6 +1,11 @@
 #include "services/api/core/file.h"
 
 #include "lib/cleanup.h"
+#include "services/api/core/ticket.h"
+
+/* What an entry of a list takes as JSON, and what each byte of its text does. */
+#define ENTRY_WEIGHT 1536
+#define TEXT_WEIGHT 4
 
 int file_ask_entry(struct guest_ref *guest, const Guest__Request *request, struct guest_answer *out, struct error *err)
 {
@@ -50,7 +55,7 @@ int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, fi
     request.file_list = &list;
 
     struct deadline deadline = deadline_in(GUEST_CALL_MS);
-    size_t name_bytes = 0;
+    size_t name_bytes = 0, held_bytes = 0;
     for (;;) {
         CLEANUP(guest_answer_clear) struct guest_answer answer = { 0 };
         int r = guest_ask(guest, &request, NO_DATA, deadline, &answer, err);
@@ -66,7 +71,9 @@ int file_list(struct guest_ref *guest, struct file_name name, uint32_t depth, fi
                 return error_refuse(err, ERROR_INVALID,
                                     "the list has more than %d entries or %zu bytes of names: ask for less depth",
                                     FILE_LIST_MAX_ENTRIES, FILE_LIST_MAX_BYTES);
-            r = visit(context, part->files[i], err);
+            r = ticket_hold(&held_bytes, (size_t)ENTRY_WEIGHT * list.skip + TEXT_WEIGHT * name_bytes, err);
+            if (r == 0)
+                r = visit(context, part->files[i], err);
             if (r < 0)
                 return r;
         }

@@ -21,6 +21,9 @@
 /* What is told to a paused sandbox waits in the worker for this long. */
 #define TELL_MS 5000
 
+#define FRUITLESS_ANSWERS_MAX 2
+#define FRUITLESS_PERIOD_MS 1000
+
 struct guest_pending {
     struct guest_ref *guest;
     ProtobufCBinaryData message, data;
@@ -107,6 +110,11 @@ static Bus__ExecEvent *exec_event_new(const Guest__Spawn *spawn)
     return message_copy(&event.base);
 }
 
+void guest_note_progress(struct guest_ref *guest, bool has_progress)
+{
+    guest->fruitless_count = has_progress ? 0 : guest->fruitless_count + 1;
+}
+
 int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, struct span data,
                         struct deadline deadline, struct guest_pending **out, struct error *err)
 {
@@ -127,7 +135,10 @@ int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, 
 
     if (pending->is_use && !guest->has_answered && !guest->view)
         relocation_make_room(&guest->sandbox, false, deadline);
-    int r = send_attempt(pending, err);
+    bool must_wait = guest->fruitless_count > FRUITLESS_ANSWERS_MAX && !deadline_passed(guest->next_call_at);
+    pending->retry_at = must_wait ? guest->next_call_at : deadline_in(0);
+    guest->next_call_at = (struct deadline){ pending->retry_at.at_ms + FRUITLESS_PERIOD_MS };
+    int r = must_wait ? -EINPROGRESS : send_attempt(pending, err);
     if (r != -EINPROGRESS)
         return r;
     *out = TAKE(pending);

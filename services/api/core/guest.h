@@ -22,7 +22,13 @@ struct guest_ref {
     int client_fd;             /* Blocking calls end with -ECONNRESET when this socket's peer hangs up; or -1. */
     uint64_t view;             /* If not 0, calls go to this view of a snapshot (proto/inspect.proto) instead. */
     bool has_answered;         /* Set by the first answer. From then on calls wait longer for an absent worker. */
+    unsigned fruitless_count;  /* See guest_note_progress(). */
+    struct deadline next_call_at;
 };
+
+/* Says whether a call that the daemon should hold until there is progress brought any. A daemon that keeps answering
+ * without any gets one call a second, or it could keep three services spinning. */
+void guest_note_progress(struct guest_ref *guest, bool has_progress);
 
 /* Declare as `CLEANUP(guest_answer_clear) struct guest_answer answer = { 0 };`. Filling one clears it first. */
 struct guest_answer {

@@ -3,7 +3,12 @@
 #include "lib/cleanup.h"
 #include "lib/text.h"
 
+#include <malloc.h>
 #include <string.h>
+
+/* Two bytes on the wire can become hundreds. These are above what the daemon's fullest replies take. */
+#define LIST_MAX_BYTES ((size_t)8 * 1024 * 1024)
+#define REPLY_MAX_BYTES ((size_t)512 * 1024)
 
 static const struct {
     int code;
@@ -37,9 +42,40 @@ static int failure_to_refusal(const Guest__Failure *failure, struct error *err)
     return failures[row].code;
 }
 
+struct tally {
+    size_t used_bytes;
+    bool is_exceeded;
+};
+
+static void *tally_alloc(void *context, size_t size)
+{
+    struct tally *tally = context;
+    tally->is_exceeded |= tally->used_bytes + size > LIST_MAX_BYTES;
+    void *block = tally->is_exceeded ? NULL : malloc(size);
+    tally->used_bytes += malloc_usable_size(block);
+    return block;
+}
+
+static void tally_free(void *context, void *block)
+{
+    struct tally *tally = context;
+    tally->used_bytes -= malloc_usable_size(block);
+    free(block);
+}
+
+static bool is_list(const Guest__Reply *reply)
+{
+    return reply->result_case == GUEST__REPLY__RESULT_FILES || reply->result_case == GUEST__REPLY__RESULT_PROCESSES ||
+           reply->result_case == GUEST__REPLY__RESULT_PROCESS;
+}
+
 int guest_reply_decode(struct span message, Guest__Reply **out, struct error *err)
 {
-    CLEANUP(message_freep) Guest__Reply *reply = guest__reply__unpack(NULL, message.size, message.data);
+    struct tally tally = { 0 };
+    ProtobufCAllocator allocator = { tally_alloc, tally_free, &tally };
+    CLEANUP(message_freep) Guest__Reply *reply = guest__reply__unpack(&allocator, message.size, message.data);
+    if (tally.is_exceeded || (reply && !is_list(reply) && tally.used_bytes > REPLY_MAX_BYTES))
+        return guest_misbehaved(err, "a reply with too many parts");
     if (!reply)
         return guest_misbehaved(err, "a reply that cannot be decoded");
     if (reply->failure)

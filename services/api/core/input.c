@@ -101,6 +101,7 @@ static int finish_write(struct input_writer *writer, struct error *err)
 
     /* The guest is ahead of this call if another writer with our ID came before. */
     size_t taken = MIN(answer.reply->written->offset - writer->offset, writer->pending_size);
+    guest_note_progress(&writer->guest, taken > 0 || writer->pending_size == 0);
     buffer_consume(&writer->queue, taken);
     writer->offset += taken;
     if (writer->pending_closes && taken == writer->pending_size)

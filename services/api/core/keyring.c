@@ -5,12 +5,15 @@
 #include "lib/mirror.h"
 #include "lib/text.h"
 #include "services/api/core/tenant.h"
+#include "services/api/core/ticket.h"
 
 #include <string.h>
 
 static int store_key(struct mirror *mirror, const char *hash, const void *value, struct error *err)
 {
     const Bus__ApiKey *key = value;
+    if (key->revoked_at_ms)
+        tickets_revoke_key(hash);
     return sql_run(mirror->sql, "REPLACE INTO records VALUES (?, ?)", SQL_ARGS(SQL_TEXT(hash), SQL_MESSAGE(key)), err);
 }
 
@@ -54,6 +57,7 @@ static int key_find(struct core *core, const char *key, Bus__ApiKey **out, struc
                             API_KEY_PREFIX, API_KEY_DIGITS);
 
     struct digest hash = digest_of(key, strlen(key));
+    ticket_bind_key(&hash);
     int r = bucket_get_briefly(core->bus, BUCKET_KEYS, hash.hex, &bus__api_key__descriptor, out, err);
     if (r < 0 && r != -ENOENT)
         r = mirror_visit(core->keys, "SELECT record FROM records WHERE key = ?", SQL_ARGS(SQL_TEXT(hash.hex)),
@@ -69,14 +73,21 @@ int keyring_admit(struct core *core, const char *key, enum role needed, struct i
     int r = key_find(core, key, &record, err);
     if (r < 0)
         return r;
-    if (record->revoked_at_ms)
+    if (record->revoked_at_ms) {
+        /* Or the mirror, a moment behind, could cut off this answer. */
+        ticket_unbind_key();
         return error_refuse(err, ERROR_UNAUTHORIZED, "the API key has been revoked");
+    }
     if (record->expires_at_ms && record->expires_at_ms <= clock_unix_ms())
         return error_refuse(err, ERROR_UNAUTHORIZED, "the API key has expired");
     if (tenant_id_parse(record->tenant, &out->tenant) < 0)
         return error_set(err, -EBADMSG, "the key's record names no tenant");
+    if (record->expires_at_ms)
+        ticket_expire_key_at(record->expires_at_ms);
     out->role = role_of(record);
-    r = tenant_admit(core, out->tenant, out->role != ROLE_OPERATOR, err);
+    r = ticket_enter(out->tenant, false, err);
+    if (r == 0)
+        r = tenant_admit(core, out->tenant, out->role != ROLE_OPERATOR, err);
     if (r < 0 || out->role >= needed)
         return r;
     r = error_refuse(err, ERROR_FORBIDDEN, "this needs a key with the role %s, and that key has the role %s",

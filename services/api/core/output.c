@@ -5,6 +5,12 @@
 #include "lib/random.h"
 #include "lib/text.h"
 #include "services/api/alarm.h"
+#include "services/api/core/ticket.h"
+
+/* A reader asks for more than the daemon's largest chunk only while output is plentiful and the tenant's share of
+ * memory has room, since a client may leave what was read untaken. */
+#define SMALL_READ_BYTES ((size_t)64 * 1024)
+#define LARGE_READ_WEIGHT (4 * GUEST_CHUNK_BYTES)
 
 struct output_reader {
     struct guest_ref guest;
@@ -15,6 +21,7 @@ struct output_reader {
     bool collects, is_snapshot;
     bool has_begun; /* The first read has been answered. */
     bool has_ended;
+    size_t read_bytes, held_bytes;
 
     struct guest_pending *pending;
     struct guest_answer answer;
@@ -49,6 +56,7 @@ int output_reader_new(const struct guest_ref *guest, const struct output_options
         .guest = *guest,
         .id = options->reader_id ? options->reader_id : random_u64(),
         .position = options->from,
+        .read_bytes = SMALL_READ_BYTES,
         .collects = options->collects,
         .is_snapshot = options->is_snapshot,
         .renewal = { renew_hold, reader },
@@ -71,6 +79,7 @@ void output_reader_freep(struct output_reader **owner)
         tell_hold(reader, true);
     guest_pending_freep(&reader->pending);
     guest_answer_clear(&reader->answer);
+    (void)ticket_hold(&reader->held_bytes, 0, NULL);
     message_free(reader->spawn);
     free(reader);
 }
@@ -87,7 +96,7 @@ static int start_read(struct output_reader *reader, struct error *err)
     read.reader = reader->id;
     read.offset = reader->position.offset;
     read.epoch = reader->position.epoch;
-    read.max_bytes = GUEST_CHUNK_BYTES;
+    read.max_bytes = (uint32_t)reader->read_bytes;
     read.collect = reader->collects;
 
     Guest__Spawn spawn = GUEST__SPAWN__INIT;
@@ -107,6 +116,14 @@ static int start_read(struct output_reader *reader, struct error *err)
     return guest_pending_start(&reader->guest, &request, NO_DATA, deadline_in(GUEST_CALL_MS), &reader->pending, err);
 }
 
+static void size_next_read(struct output_reader *reader, const Guest__Output *output, size_t data_size)
+{
+    bool is_plentiful =
+        data_size >= SMALL_READ_BYTES / 2 || (data_size > 0 && output->end > output->offset + data_size);
+    int r = ticket_hold(&reader->held_bytes, is_plentiful ? LARGE_READ_WEIGHT : 0, &(struct error){ 0 });
+    reader->read_bytes = is_plentiful && r == 0 ? GUEST_CHUNK_BYTES : SMALL_READ_BYTES;
+}
+
 /* Takes the answer to a read. Returns -EINPROGRESS if the owner has no use for it. */
 static int accept_answer(struct output_reader *reader, struct output_batch *out, struct error *err)
 {
@@ -114,10 +131,14 @@ static int accept_answer(struct output_reader *reader, struct output_batch *out,
         return guest_misbehaved(err, "no output for a read");
     const Guest__Output *output = reader->answer.reply->output;
     struct span data = reader->answer.data;
+    if (data.size > reader->read_bytes)
+        return guest_misbehaved(err, "more output than was asked for");
     int r = output_check(output, data.size, reader->position, err);
     if (r < 0)
         return r;
 
+    size_next_read(reader, output, data.size);
+    guest_note_progress(&reader->guest, data.size > 0 || output->n_events > 0 || !read_waits(reader));
     bool has_news = data.size > 0 || output->n_events > 0 || output->gap || output->ended;
     bool is_wanted = has_news || !read_waits(reader);
     reader->position = (struct output_position){ output->epoch, output->offset + data.size + output->n_events };

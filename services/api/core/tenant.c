@@ -6,6 +6,7 @@
 #include "proto/registry.pb-c.h"
 #include "services/api/core/canvass.h"
 #include "services/api/core/throttle.h"
+#include "services/api/core/ticket.h"
 
 static int store_account(struct mirror *mirror, const char *id, const void *value, struct error *err)
 {
@@ -34,7 +35,7 @@ int tenant_admit(struct core *core, struct tenant_id tenant, bool counts, struct
                          mirror_copy_record, &account, err);
     if (r == 0 && !account)
         r = account_read(core->bus, tenant.text, &account, err);
-    if (r < 0 || (r = account_check_active(account->state, err)) < 0)
+    if (r < 0 || (r = account_check_active(account->state, err)) < 0 || (r = ticket_enter(tenant, !counts, err)) < 0)
         return r;
     return counts && account->requests_per_minute ? throttle_pass(core->bus, tenant, account->requests_per_minute, err)
                                                   : 0;

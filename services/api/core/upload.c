@@ -23,6 +23,9 @@ int upload_open(const struct guest_ref *guest, const struct upload_options *opti
     CLEANUP(upload_freep) struct upload *upload = calloc(1, sizeof(*upload));
     if (!upload)
         return error_no_memory(err);
+    int r = window_hold(&upload->window, err);
+    if (r < 0)
+        return r;
     upload->window.guest = *guest;
     upload->window.handle = random_u64();
 
@@ -42,7 +45,7 @@ int upload_open(const struct guest_ref *guest, const struct upload_options *opti
     request.file_open = &open;
     /* A late repeat would empty the file again. */
     request.once = options->is_in_place ? open.handle : 0;
-    int r = file_ask_entry(&upload->window.guest, &request, &upload->opened, err);
+    r = file_ask_entry(&upload->window.guest, &request, &upload->opened, err);
     if (r < 0)
         return r;
 

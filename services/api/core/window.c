@@ -1,5 +1,8 @@
 #include "services/api/core/window.h"
 
+#include "lib/guest_link.h"
+#include "services/api/core/ticket.h"
+
 #include <assert.h>
 
 static int send_call(struct window *window, struct window_call *call, struct error *err)
@@ -22,6 +25,12 @@ static int send_call(struct window *window, struct window_call *call, struct err
     guest_pending_freep(&call->pending);
     return guest_pending_start(&window->guest, &request, (struct span){ call->data.data, call->data.size },
                                deadline_in(GUEST_CALL_MS), &call->pending, err);
+}
+
+/* Each chunk is in its call and on the bus. */
+int window_hold(struct window *window, struct error *err)
+{
+    return ticket_hold(&window->held_bytes, GUEST_CHUNK_BYTES * 2 * WINDOW_CALLS, err);
 }
 
 struct window_call *window_next(struct window *window)
@@ -70,6 +79,7 @@ void window_close(struct window *window)
         guest_pending_freep(&window->calls[i].pending);
         buffer_clear(&window->calls[i].data);
     }
+    (void)ticket_hold(&window->held_bytes, 0, NULL);
     if (window->handle == 0)
         return;
 

@@ -20,7 +20,11 @@ struct window {
     uint64_t handle;
     struct window_call calls[WINDOW_CALLS];
     size_t first, count;
+    size_t held_bytes;
 };
+
+/* Takes memory for a full window from the tenant's share, until it is closed. */
+int window_hold(struct window *window, struct error *err);
 
 /* The call after the newest, to be filled in and started. The window must not be full. */
 struct window_call *window_next(struct window *window);

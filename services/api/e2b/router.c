@@ -108,7 +108,7 @@ static int authenticate(struct e2b_request *request, enum e2b_auth auth, struct 
 
 static int serve_route(struct routed_request *routed, struct error *err)
 {
-    static const struct http_receiver json_receiver = { take_json, finish_json };
+    static const struct http_receiver json_receiver = { take_json, finish_json, .is_gathered = true };
 
     struct e2b_request *request = &routed->request;
     struct http_exchange *http = request->http;

@@ -9,46 +9,60 @@
 #define LONG_PATIENCE_MS (24ULL * 3600 * 1000)
 
 struct http_client {
-    const struct http_timeouts *timeouts;
+    struct http_clients *all;
     int fd;
+    bool is_cut_off;
     struct alarm alarm;
     struct alarm_clock *clock; /* The one that the alarm is set on. */
 };
 
-int http_timeouts_start(struct http_timeouts *timeouts, uint64_t brief_ms, struct error *err)
+int http_clients_start(struct http_clients *clients, unsigned count_max, uint64_t brief_ms, struct error *err)
 {
-    int r = alarm_clock_start(brief_ms, &timeouts->clocks[HTTP_PATIENCE_BRIEF], err);
-    if (r < 0)
-        return r;
-    return alarm_clock_start(LONG_PATIENCE_MS, &timeouts->clocks[HTTP_PATIENCE_LONG], err);
+    clients->count_max = count_max;
+    int r = 0;
+    for (size_t i = 0; r == 0 && i < HTTP_PATIENCE_COUNT; i++)
+        r = alarm_clock_start(i == HTTP_PATIENCE_LONG ? LONG_PATIENCE_MS : brief_ms, &clients->clocks[i], err);
+    return r;
 }
 
 static bool cut_off(void *context)
 {
-    const struct http_client *client = context;
+    struct http_client *client = context;
     (void)shutdown(client->fd, SHUT_RDWR);
+    if (!client->is_cut_off)
+        client->all->count--;
+    client->is_cut_off = true;
     return false;
 }
 
-struct http_client *http_client_new(const struct http_timeouts *timeouts, int fd)
+struct http_client *http_client_new(struct http_clients *clients, int fd)
 {
+    while (clients->count >= clients->count_max)
+        if (!alarm_clock_ring_first(clients->clocks[HTTP_PATIENCE_IDLE]))
+            return NULL;
     struct http_client *client = malloc(sizeof(*client));
-    if (client)
-        *client = (struct http_client){ .timeouts = timeouts, .fd = fd, .alarm = { cut_off, client } };
+    if (!client)
+        return NULL;
+    *client = (struct http_client){ .all = clients, .fd = fd, .alarm = { cut_off, client } };
+    clients->count++;
+    http_client_await(client, HTTP_PATIENCE_IDLE);
     return client;
 }
 
 void http_client_free(struct http_client *client)
 {
-    if (client)
-        http_client_serve(client);
+    if (!client)
+        return;
+    http_client_serve(client);
+    if (!client->is_cut_off)
+        client->all->count--;
     free(client);
 }
 
 void http_client_await(struct http_client *client, enum http_patience patience)
 {
     http_client_serve(client);
-    client->clock = client->timeouts->clocks[patience];
+    client->clock = client->all->clocks[patience];
     alarm_set(client->clock, &client->alarm);
 }
 

@@ -18,6 +18,7 @@ struct http_exchange *http_exchange_new(struct MHD_Connection *connection, struc
         return NULL;
     http->connection = connection;
     http->client = client;
+    ticket_open(&http->ticket, http_client_fd(http));
     http->target = strdup(target);
     http->path = strndup(target, strcspn(target, "?"));
     if (!http->target || !http->path) {
@@ -35,6 +36,7 @@ void http_exchange_free(struct http_exchange *http)
     }
     if (http->response)
         MHD_destroy_response(http->response);
+    ticket_close(&http->ticket);
     buffer_clear(&http->part);
     free(http->target);
     free(http->path);

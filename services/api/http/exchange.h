@@ -3,6 +3,7 @@
 
 #include "lib/deadline.h"
 #include "lib/log.h"
+#include "services/api/core/ticket.h"
 #include "services/api/http/http.h"
 
 #include <microhttpd.h>
@@ -10,6 +11,7 @@
 struct http_exchange {
     struct MHD_Connection *connection;
     struct http_client *client;
+    struct ticket ticket;
     const char *method;
     char *target, *path;
     char request_id[REQUEST_ID_SIZE];
@@ -23,8 +25,9 @@ struct http_exchange {
 
     const struct http_receiver *receiver; /* NULL while a body is being dropped. */
     void *receiver_context;
-    struct deadline drop_until;
-    bool is_cut_short; /* The reply went out before the body was read. */
+    size_t body_held_bytes, reply_held_bytes; /* On the ticket. */
+    struct deadline body_until;               /* For one that is gathered, or dropped. */
+    bool is_cut_short;                        /* The reply went out before the body was read. */
 
     unsigned status;
     struct MHD_Response *response;

@@ -59,6 +59,8 @@ struct http_receiver {
     int (*finish)(void *context, struct error *err);
     /* The client may be silent for a day, not just a minute: its body is a conversation. */
     bool is_patient;
+    /* It is gathered in memory as JSON, so it counts against the tenant's share and has a deadline as a whole. */
+    bool is_gathered;
 };
 
 /* Call this instead of replying, and return 0. A body that nobody asks for is dropped. */

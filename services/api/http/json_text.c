@@ -4,6 +4,11 @@
 
 #include <string.h>
 
+/* The text, the library's two copies of a string, and what is decoded from it. */
+#define BYTE_WEIGHT 4
+#define VALUE_WEIGHT 64
+#define CONTAINER_WEIGHT 256
+
 /* The library recurses, on a small stack, and takes some forty bytes for a value of one. So measure first. */
 static int check_size(struct span text, struct error *err)
 {
@@ -47,6 +52,16 @@ int json_text_parse(struct span text, json_t **out, struct error *err)
         return error_refuse(err, ERROR_WRONG_SHAPE, "the JSON must be an object");
     *out = TAKE(value);
     return 0;
+}
+
+size_t json_text_weight(struct span part)
+{
+    size_t values = 0, containers = 0;
+    for (size_t i = 0; i < part.size; i++) {
+        values += part.data[i] == ',';
+        containers += part.data[i] == '[' || part.data[i] == '{';
+    }
+    return BYTE_WEIGHT * part.size + VALUE_WEIGHT * values + CONTAINER_WEIGHT * containers;
 }
 
 static int append_piece(const char *bytes, size_t size, void *out)

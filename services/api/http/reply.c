@@ -9,6 +9,8 @@
 #define SIZED_BLOCK_BYTES ((size_t)128 * 1024)
 #define CHUNKED_BLOCK_BYTES ((size_t)512)
 
+#define SMALL_REPLY_BYTES ((size_t)64 * 1024)
+
 static int replace_reply(struct http_exchange *http, unsigned status, const char *content_type,
                          struct MHD_Response *response, struct error *err)
 {
@@ -24,6 +26,11 @@ static int replace_reply(struct http_exchange *http, unsigned status, const char
 int http_reply(struct http_exchange *http, unsigned status, const char *content_type, const void *bytes, size_t size,
                struct error *err)
 {
+    /* A client may leave it unread. Any other request has acted by now, and must be answered. */
+    bool may_be_refused = size > SMALL_REPLY_BYTES && strcmp(http->method, "GET") == 0;
+    int r = may_be_refused ? ticket_hold(&http->reply_held_bytes, size, err) : 0;
+    if (r < 0)
+        return r;
     return replace_reply(http, status, content_type,
                          MHD_create_response_from_buffer(size, (void *)bytes, MHD_RESPMEM_MUST_COPY), err);
 }

@@ -7,6 +7,7 @@
 #include "lib/text.h"
 #include "services/api/http/client.h"
 #include "services/api/http/exchange.h"
+#include "services/api/http/json_text.h"
 #include "services/api/http/tls.h"
 
 #include <poll.h>
@@ -26,6 +27,12 @@
 /* How long a client may go on sending a body that has been refused. */
 #define DROP_MS 30000
 
+/* A body that is gathered in memory gets this many of the client's timeouts in all. */
+#define GATHER_TIMEOUTS 4
+
+/* Refusals that no tenant pays for could come in a tight loop, so the connection's next request waits. */
+#define REST_MS 100
+
 #define HANDSHAKE_MAX_MS 10000
 #define STOP_POLL_MS 10
 /* For the last replies to pass through TLS. */
@@ -39,7 +46,7 @@ static struct metric latency = { "berth_http_request_seconds", METRIC_HISTOGRAM,
 
 static struct http_server {
     struct http_server_options options;
-    struct http_timeouts timeouts;
+    struct http_clients clients;
     struct MHD_Daemon *daemon;
     atomic_uint awaited_count;
     atomic_bool is_stopping;
@@ -78,16 +85,14 @@ static void note_reply(const struct http_exchange *http)
 static void track_connection(void *context, struct MHD_Connection *connection, void **client,
                              enum MHD_ConnectionNotificationCode event)
 {
-    const struct http_server *server = context;
+    struct http_server *server = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         http_client_free(TAKE(*client));
         return;
     }
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    *client = http_client_new(&server->timeouts, fd);
-    if (*client)
-        http_client_await(*client, HTTP_PATIENCE_BRIEF);
-    else
+    *client = http_client_new(&server->clients, fd);
+    if (!*client)
         (void)shutdown(fd, SHUT_RDWR);
 }
 
@@ -121,13 +126,18 @@ static void close_exchange(void *context, struct MHD_Connection *connection, voi
     if (!http)
         return;
     struct http_client *client = http->client;
-    int lingering_fd = http->is_cut_short && cause == MHD_REQUEST_TERMINATED_COMPLETED_OK ? http_client_fd(http) : -1;
+    int fd = http_client_fd(http);
+    bool was_answered = cause == MHD_REQUEST_TERMINATED_COMPLETED_OK;
+    bool lingers = was_answered && http->is_cut_short;
+    bool rests = was_answered && http->status >= 400 && !http->ticket.party;
     set_awaited(http, false);
     http_exchange_free(http);
     log_set_request(NULL);
-    http_client_await(client, HTTP_PATIENCE_BRIEF);
-    if (lingering_fd >= 0)
-        linger(lingering_fd);
+    http_client_await(client, HTTP_PATIENCE_IDLE);
+    if (lingers)
+        linger(fd);
+    else if (rests)
+        (void)deadline_poll(deadline_in(REST_MS), fd, POLLRDHUP);
 }
 
 static void fail(struct http_exchange *http, struct error *err)
@@ -163,7 +173,7 @@ static enum MHD_Result take_head(const struct http_server *server, struct http_e
     struct error err = { 0 };
     if (server->options.handle(server->options.context, http, &err) < 0)
         fail(http, &err);
-    http->drop_until = deadline_in(DROP_MS);
+    http->body_until = deadline_in(http->receiver ? GATHER_TIMEOUTS * server->options.client_timeout_ms : DROP_MS);
 
     /* The library sends a reply now or after the whole body. Now means that it closes the connection. */
     uint64_t size = http_body_size(http);
@@ -171,15 +181,22 @@ static enum MHD_Result take_head(const struct http_server *server, struct http_e
     return http->is_cut_short ? send_reply(http) : MHD_YES;
 }
 
+static int gather(struct http_exchange *http, struct span bytes, struct error *err)
+{
+    return ticket_hold(&http->body_held_bytes, http->body_held_bytes + json_text_weight(bytes), err);
+}
+
 static enum MHD_Result take_body(struct http_exchange *http, struct span bytes)
 {
-    if (!http->receiver)
-        return deadline_passed(http->drop_until) ? MHD_NO : MHD_YES;
+    const struct http_receiver *receiver = http->receiver;
+    if ((!receiver || receiver->is_gathered) && deadline_passed(http->body_until))
+        return MHD_NO;
 
     struct error err = { 0 };
-    if (http->receiver->take(http->receiver_context, bytes, &err) < 0) {
+    if (receiver && ((receiver->is_gathered && gather(http, bytes, &err) < 0) ||
+                     receiver->take(http->receiver_context, bytes, &err) < 0)) {
         fail(http, &err);
-        http->drop_until = deadline_in(DROP_MS);
+        http->body_until = deadline_in(DROP_MS);
     }
     return MHD_YES;
 }
@@ -219,7 +236,9 @@ static enum MHD_Result advance(void *context, struct MHD_Connection *connection,
     bool is_patient = http->receiver && http->receiver->is_patient;
     if (is_patient)
         set_awaited(http, false);
-    http_client_await(http->client, is_patient ? HTTP_PATIENCE_LONG : HTTP_PATIENCE_BRIEF);
+    http_client_await(http->client, is_patient           ? HTTP_PATIENCE_LONG
+                                    : http->ticket.party ? HTTP_PATIENCE_BRIEF
+                                                         : HTTP_PATIENCE_IDLE);
     return result;
 }
 
@@ -243,12 +262,14 @@ int http_server_start(const struct http_server_options *options, struct error *e
 {
     struct http_server *server = &the_server;
     server->options = *options;
-    int r = http_timeouts_start(&server->timeouts, options->client_timeout_ms, err);
+    int r = http_clients_start(&server->clients, options->connections_max, options->client_timeout_ms, err);
     if (r < 0)
         return r;
 
+    /* A connection that has been cut off takes a moment to go. */
+    unsigned sockets_max = options->connections_max + options->connections_max / 4 + 64;
     struct MHD_OptionItem items[] = {
-        { MHD_OPTION_CONNECTION_LIMIT, options->connections_max },
+        { MHD_OPTION_CONNECTION_LIMIT, sockets_max },
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY_BYTES },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, server },
@@ -265,9 +286,9 @@ int http_server_start(const struct http_server_options *options, struct error *e
         return error_set(err, -EIO, "cannot start the HTTP server; log.level = debug shows why");
     /* So that the first failure shows as a rise. */
     metric_add(&requests, "5xx", NULL, 0);
-    const struct tls_options tls = { options->listen_fd,       options->certificate,
-                                     options->connections_max, MIN(options->client_timeout_ms, HANDSHAKE_MAX_MS),
-                                     serve_decrypted,          server->daemon };
+    const struct tls_options tls = { options->listen_fd, options->certificate,
+                                     sockets_max,        MIN(options->client_timeout_ms, HANDSHAKE_MAX_MS),
+                                     serve_decrypted,    server->daemon };
     return options->certificate ? tls_start(&tls, err) : 0;
 }
 

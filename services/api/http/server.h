@@ -7,7 +7,7 @@
 struct http_server_options {
     int listen_fd;
     struct certificate *certificate; /* NULL for plain HTTP. */
-    unsigned connections_max;        /* Any more are closed at once. */
+    unsigned connections_max;        /* One more takes the place of the longest idle, or else is closed. */
     uint64_t client_timeout_ms;
     /* Runs when a request's head has arrived. It replies, calls http_receive(), or returns an error. */
     int (*handle)(void *context, struct http_exchange *http, struct error *err);

@@ -3,10 +3,10 @@
 #include "lib/cleanup.h"
 #include "lib/deadline.h"
 #include "lib/thread.h"
+#include "services/api/http/client.h"
 
 #include <openssl/err.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/socket.h>
 
 #define THREAD_STACK_BYTES ((size_t)128 * 1024)
@@ -18,7 +18,13 @@
 #define PARTING_MS 60000
 
 static struct tls_options front;
-static atomic_uint connection_count;
+/* They are idle until the server has them, and once it has let go. */
+static struct http_clients clients;
+
+struct connection {
+    int fd;
+    struct http_client *client;
+};
 
 /* Bytes on their way in one direction. */
 struct flow {
@@ -114,8 +120,14 @@ static bool outward(struct relay *relay)
     return true;
 }
 
+static struct deadline parting_begin(struct http_client *client)
+{
+    http_client_await(client, HTTP_PATIENCE_IDLE);
+    return deadline_in(PARTING_MS);
+}
+
 /* The server times its clients, so this needs a deadline only once the server has let go. */
-static void relay_run(struct relay *relay)
+static void relay_run(struct relay *relay, struct http_client *client)
 {
     struct deadline parting = { 0 };
     while (!relay->in.is_closed || !relay->out.is_closed) {
@@ -125,7 +137,7 @@ static void relay_run(struct relay *relay)
         bool has_moved = inward(relay);
         has_moved |= outward(relay);
         if (!parting.at_ms && relay->out.is_closed)
-            parting = deadline_in(PARTING_MS);
+            parting = parting_begin(client);
         if (has_moved)
             continue;
 
@@ -136,11 +148,11 @@ static void relay_run(struct relay *relay)
             (waits[0].revents & (POLLERR | POLLHUP) && !(waits[0].revents & POLLIN)))
             return;
         if (!parting.at_ms && waits[1].revents & POLLHUP)
-            parting = deadline_in(PARTING_MS);
+            parting = parting_begin(client);
     }
 }
 
-static void connection_serve(int fd)
+static void connection_serve(int fd, struct http_client *client)
 {
     CLEANUP(session_freep) SSL *session = certificate_session_new(front.certificate);
     int ends[2];
@@ -149,6 +161,7 @@ static void connection_serve(int fd)
         return;
     CLEANUP(closep) int own_end = ends[0];
     (void)setsockopt(ends[1], SOL_SOCKET, SO_SNDBUF, &(int){ PAIR_BUFFER_BYTES }, sizeof(int));
+    http_client_serve(client);
     front.serve(front.context, ends[1]);
     /* Not zeroed, so that an idle connection touches few pages. */
     struct relay relay;
@@ -157,30 +170,36 @@ static void connection_serve(int fd)
     relay.server = (struct pollfd){ own_end };
     relay.in.start = relay.in.end = relay.out.start = relay.out.end = 0;
     relay.in.is_closed = relay.out.is_closed = false;
-    relay_run(&relay);
+    relay_run(&relay, client);
+}
+
+static void connection_freep(struct connection **connection)
+{
+    if (!*connection)
+        return;
+    http_client_free((*connection)->client);
+    closep(&(*connection)->fd);
+    free(TAKE(*connection));
 }
 
 static void *connection_run(void *argument)
 {
-    CLEANUP(freep) int *fd = argument;
-    connection_serve(*fd);
-    closep(fd);
-    connection_count--;
+    CLEANUP(connection_freep) struct connection *connection = argument;
+    connection_serve(connection->fd, connection->client);
     return NULL;
 }
 
 static void connection_start(int fd, const pthread_attr_t *attributes)
 {
-    int *argument = ++connection_count <= front.connections_max ? malloc(sizeof(fd)) : NULL;
-    pthread_t thread;
-    if (argument) {
-        *argument = fd;
-        if (pthread_create(&thread, attributes, connection_run, argument) == 0)
-            return;
+    CLEANUP(connection_freep) struct connection *connection = malloc(sizeof(*connection));
+    if (!connection) {
+        closep(&fd);
+        return;
     }
-    free(argument);
-    closep(&fd);
-    connection_count--;
+    *connection = (struct connection){ fd, http_client_new(&clients, fd) };
+    pthread_t thread;
+    if (connection->client && pthread_create(&thread, attributes, connection_run, connection) == 0)
+        connection = NULL;
 }
 
 static void *keep_accepting(void *argument)
@@ -205,5 +224,6 @@ static void *keep_accepting(void *argument)
 int tls_start(const struct tls_options *options, struct error *err)
 {
     front = *options;
-    return thread_start("tls", keep_accepting, NULL, err);
+    int r = http_clients_start(&clients, options->connections_max, PARTING_MS, err);
+    return r < 0 ? r : thread_start("tls", keep_accepting, NULL, err);
 }

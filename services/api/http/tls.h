@@ -9,7 +9,7 @@
 struct tls_options {
     int listen_fd;
     struct certificate *certificate;
-    unsigned connections_max;
+    unsigned connections_max; /* Beyond it, one that is in its handshake or parting makes room. */
     uint64_t handshake_ms;
     /* Takes the plain end of a connection. */
     void (*serve)(void *context, int fd);

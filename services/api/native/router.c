@@ -149,7 +149,7 @@ static int admit(struct request *request, struct error *err)
 
 int router_handle(void *core, struct http_exchange *http, struct error *err)
 {
-    static const struct http_receiver json_receiver = { take_json, finish_json };
+    static const struct http_receiver json_receiver = { take_json, finish_json, .is_gathered = true };
 
     struct routed_request *routed = malloc(sizeof(*routed));
     if (!routed)

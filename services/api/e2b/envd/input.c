@@ -1,16 +1,19 @@
 /* A process's input: one piece, a stream of them, or its end. */
 #include "services/api/core/input.h"
 #include "lib/cleanup.h"
+#include "services/api/core/ticket.h"
 #include "services/api/e2b/envd/connect.h"
 #include "services/api/e2b/envd/envd.h"
 #include "services/api/e2b/envd/process.h"
 #include "services/api/e2b/failure.h"
+#include "services/api/http/json_text.h"
 #include "services/api/json/field.h"
 
 struct input {
     struct e2b_request *request;
     struct envd_process process;
     struct input_writer *writer; /* NULL until a process has been selected. */
+    size_t held_bytes;           /* For the frames. */
     struct buffer frames;        /* Of a stream: what has come and is not yet a whole frame. */
 };
 
@@ -86,23 +89,39 @@ static int take_message(struct input *input, const json_t *message, struct error
     return data ? put(input, data, err) : 0;
 }
 
+/* Gives back the memory of the frames that have been taken. */
+static int shrink(struct input *input, struct error *err)
+{
+    struct buffer rest = { 0 };
+    if (buffer_append(&rest, input->frames.data, input->frames.size) < 0)
+        return error_no_memory(err);
+    buffer_clear(&input->frames);
+    input->frames = rest;
+    return ticket_hold(&input->held_bytes, json_text_weight((struct span){ rest.data, rest.size }), err);
+}
+
 static int take_frames(void *context, struct span bytes, struct error *err)
 {
     struct input *input = context;
+    int r = ticket_hold(&input->held_bytes, input->held_bytes + json_text_weight(bytes), err);
+    if (r < 0)
+        return r;
     if (buffer_append(&input->frames, bytes.data, bytes.size) < 0)
         return error_no_memory(err);
 
     struct reader frames = reader_of(input->frames.data, input->frames.size);
-    int r = 0;
     while (r == 0) {
         CLEANUP(json_decrefp) json_t *message = NULL;
         r = connect_frame_read(&frames, &message, err);
         if (r == 0)
             r = take_message(input, message, err);
     }
+    bool took_any = frames.left < input->frames.size;
     buffer_consume(&input->frames, input->frames.size - frames.left);
     if (r == -EAGAIN)
         r = input->writer ? flush(input, err) : 0;
+    if (r == 0 && took_any)
+        r = shrink(input, err);
     return e2b_failure_explain(err, r);
 }
 

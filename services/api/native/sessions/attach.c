@@ -2,6 +2,7 @@
  * guest outstanding. */
 #include "lib/guest_link.h"
 #include "lib/random.h"
+#include "services/api/core/ticket.h"
 #include "services/api/http/handshake.h"
 #include "services/api/http/peer.h"
 #include "services/api/http/sse.h"
@@ -19,6 +20,9 @@
 #define STRANGERS_MAX 64
 #define STRANGER_MS 5000
 #define STRANGER_MAX_BYTES 4096
+
+/* A larger one counts against the tenant's share of memory. */
+#define SMALL_FRAME_BYTES ((size_t)64 * 1024)
 
 /* Events stop at the first bound. Frames are read on until the second, so Ctrl-C gets through a flood of output. */
 #define BACKLOG_EVENTS_BYTES GUEST_CHUNK_BYTES
@@ -43,6 +47,7 @@ struct attach {
     struct peer peer;
     struct websocket *socket;
     struct buffer message;
+    size_t held_bytes; /* For a large message. */
     bool is_stranger;
     struct steering steering;
 };
@@ -209,15 +214,18 @@ static int take_part(void *context, struct websocket_part part)
     if (part.is_end) {
         int r = take_message(attach, part.is_text);
         buffer_clear(&attach->message);
+        (void)ticket_hold(&attach->held_bytes, 0, NULL);
         return r;
     }
 
     size_t max_bytes = is_admitted(attach) ? CLIENT_FRAME_MAX_BYTES : STRANGER_MAX_BYTES;
-    if (attach->message.size + part.bytes.size <= max_bytes)
+    size_t size = attach->message.size + part.bytes.size;
+    struct error err = { 0 };
+    if (size > max_bytes)
+        error_format(&err, ERROR_TOO_LARGE, 0, "this frame may have at most %zu bytes", max_bytes);
+    else if (size <= SMALL_FRAME_BYTES || ticket_hold(&attach->held_bytes, 2 * size, &err) == 0)
         return buffer_append(&attach->message, part.bytes.data, part.bytes.size);
 
-    struct error err = { 0 };
-    error_format(&err, ERROR_TOO_LARGE, 0, "this frame may have at most %zu bytes", max_bytes);
     int r = answer_error(attach->socket, "attach_frame_invalid", &err);
     websocket_close(attach->socket, WSLAY_CODE_MESSAGE_TOO_BIG, err.message);
     return r;

@@ -1,6 +1,8 @@
 /* A tenant's API keys. One is shown once, when it is made: only its hash goes to the broker. */
 #include "lib/api_key.h"
+#include "lib/mirror.h"
 #include "lib/text.h"
+#include "services/api/core/ticket.h"
 #include "services/api/json/field.h"
 #include "services/api/json/value.h"
 #include "services/api/native/page.h"
@@ -103,6 +105,11 @@ int handle_key_revoke(struct request *request, struct error *err)
     call.tenant = request->tenant.text;
     call.id = request_param(request, "key_id");
     call.is_from_operator = request->role == ROLE_OPERATOR;
+    /* A key may revoke itself, and is still answered. */
+    ticket_unbind_key();
     r = ask(request, SUBJECT_BROKER ".key_revoke", &call.base, NULL, NULL, err);
+    /* If this fails, its streams are cut when the mirror has caught up by itself. */
+    if (r == 0)
+        (void)bucket_watch_catch_up(request->core->keys->watch, deadline_in(CORE_CALL_MS), err);
     return r < 0 ? r : http_reply(request->http, 204, NULL, "", 0, err);
 }
