@@ -193,12 +193,19 @@ static void replies_deliver(struct channel *channel, struct link_input *input)
         return;
     }
     struct reader reader = reader_of(input->bytes.data, input->bytes.size);
+    size_t answered_bytes = 0, unasked_count = 0;
     for (struct frame frame; frame_read(&reader, input->link_id, &frame) == 0;) {
         CLEANUP(freep) struct call *call = frame_accept(channel, &frame);
-        if (call)
-            call->done(call->context, frame.message, frame.data, NULL);
+        if (!call) {
+            unasked_count++;
+            continue;
+        }
+        answered_bytes += FRAME_HEADER_BYTES + frame.message.size + frame.data.size + FRAME_TRAILER_BYTES;
+        call->done(call->context, frame.message, frame.data, NULL);
     }
-    buffer_consume(&input->bytes, input->bytes.size - reader.left);
+    size_t taken_bytes = input->bytes.size - reader.left;
+    link_note_waste(input, taken_bytes - answered_bytes, unasked_count);
+    buffer_consume(&input->bytes, taken_bytes);
 }
 
 /* Says what to wait for next. False when there is nothing left to do, and the thread has been signed off. */
@@ -214,12 +221,13 @@ static bool thread_plan(struct channel *channel, struct link_input *input, struc
     if (channel->queued_bytes < LINK_SMALL_BYTES)
         link_trim(&channel->link, input);
 
-    channel->wakes_at = (struct deadline){ UINT64_MAX };
+    bool rests = !deadline_passed(link_rests_until(input));
+    channel->wakes_at = rests ? link_rests_until(input) : (struct deadline){ UINT64_MAX };
     const struct call *call;
     TAILQ_FOREACH (call, &channel->calls, entry)
         channel->wakes_at = deadline_earlier(channel->wakes_at, call->deadline);
     *timeout_ms = deadline_left_ms(channel->wakes_at);
-    waits[0] = (struct pollfd){ channel->link.fd, POLLIN | (channel->link.out.size > 0 ? POLLOUT : 0) };
+    waits[0] = (struct pollfd){ channel->link.fd, (rests ? 0 : POLLIN) | (channel->link.out.size > 0 ? POLLOUT : 0) };
     waits[1] = (struct pollfd){ channel->kick_fd, POLLIN };
     return true;
 }

@@ -5,7 +5,12 @@
 #include "lib/random.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+
+#define WASTE_BYTES_PER_S ((uint64_t)2 * 1024 * 1024)
+#define WASTE_BURST_MS 4000
+#define WASTED_FRAME_BYTES 512
 
 void link_open(struct link *link, int fd)
 {
@@ -81,7 +86,8 @@ bool link_receive(struct link *link, struct link_input *input)
     input->link_id = link->id;
 
     /* Most replies are tiny. Only a frame that did not come whole earns a large buffer. */
-    size_t size = input->bytes.size > 0 ? GUEST_CHUNK_BYTES : LINK_SMALL_BYTES / 2;
+    bool is_wasteful = input->waste_paid_until_us / 1000 > clock_monotonic_ms() + WASTE_BURST_MS / 2;
+    size_t size = input->bytes.size > 0 && !is_wasteful ? GUEST_CHUNK_BYTES : LINK_SMALL_BYTES / 2;
     uint8_t *room = buffer_reserve(&input->bytes, size);
     if (!room)
         return false;
@@ -90,6 +96,18 @@ bool link_receive(struct link *link, struct link_input *input)
         return got < 0 && errno == EAGAIN;
     buffer_commit(&input->bytes, (size_t)got);
     return true;
+}
+
+void link_note_waste(struct link_input *input, size_t size_bytes, size_t frame_count)
+{
+    uint64_t cost_us = (size_bytes + frame_count * WASTED_FRAME_BYTES) * 1000000 / WASTE_BYTES_PER_S;
+    if (cost_us > 0)
+        input->waste_paid_until_us = MAX(input->waste_paid_until_us, clock_monotonic_us()) + cost_us;
+}
+
+struct deadline link_rests_until(const struct link_input *input)
+{
+    return (struct deadline){ MAX(input->waste_paid_until_us / 1000, WASTE_BURST_MS) - WASTE_BURST_MS };
 }
 
 static void buffer_trim(struct buffer *buffer)

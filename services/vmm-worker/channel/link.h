@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/buffer.h"
+#include "lib/deadline.h"
 #include "lib/frame.h"
 
 /* A buffer larger than this is given back once it is empty. */
@@ -19,6 +20,7 @@ struct link {
 struct link_input {
     uint64_t link_id;
     struct buffer bytes;
+    uint64_t waste_paid_until_us;
 };
 
 /* Takes the descriptor. */
@@ -36,5 +38,12 @@ bool link_flush(struct link *link);
 
 /* Appends what has arrived, after dropping what another link left. False once the connection has ended. */
 bool link_receive(struct link *link, struct link_input *input);
+
+/* Reading is the host's work, outside the VM's cgroup. So what answers no call is read at 2 MiB/s after the first 8
+ * MiB, which is more than a cut connection or abandoned calls leave. Each such frame counts as 512 bytes more. */
+void link_note_waste(struct link_input *input, size_t size_bytes, size_t frame_count);
+
+/* When it may be read again. */
+struct deadline link_rests_until(const struct link_input *input);
 
 void link_trim(struct link *link, struct link_input *input);
