@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import e2b_rows  # noqa: F401  (it adds to ROWS)
+import fairness_rows  # noqa: F401
 import managed_rows  # noqa: F401
 import network_rows  # noqa: F401
 import scale_rows  # noqa: F401
