@@ -40,7 +40,11 @@ const char *ending_explain(const struct ending *ending, struct error *cause)
 
     const char *panic = strstr(ending->console, "Kernel panic");
     if (panic) {
-        error_set(cause, -EIO, "the guest's kernel panicked: %s", quote_line(panic, quote));
+        /* The death of the daemon reads the same whatever killed it. The first place shown is that of the fault. */
+        const char *place = strstr(panic, "Attempted to kill init") ? strstr(ending->console, "RIP: ") : NULL;
+        char place_quote[QUOTE_SIZE];
+        error_set(cause, -EIO, "the guest's kernel panicked: %s%s%s", quote_line(panic, quote), place ? "; " : "",
+                  place ? quote_line(place, place_quote) : "");
         return "kernel_panic";
     }
     if (ending->exit_code == 0 || strstr(ending->console, "reboot: ")) {

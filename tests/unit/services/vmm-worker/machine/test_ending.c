@@ -3,6 +3,7 @@
 #include "tests/unit/unit.h"
 
 #define PANIC "[ 9.1] Kernel panic - not syncing: sysrq triggered crash\n[ 9.2] CPU: 0\n"
+#define DEAD_INIT "[ 9.1] Kernel panic - not syncing: Attempted to kill init! exitcode=0xb\n[ 9.2] RIP: 0033:0x4010\n"
 
 static void each_ending_has_its_word_and_sentence(void **state)
 {
@@ -13,6 +14,8 @@ static void each_ending_has_its_word_and_sentence(void **state)
     } cases[] = {
         { { 0, 0, PANIC }, "kernel_panic", "not syncing: sysrq triggered crash" },
         { { -1, 0, PANIC }, "kernel_panic", "not syncing: sysrq triggered crash" },
+        { { 0, 0, DEAD_INIT }, "kernel_panic", "exitcode=0xb; RIP: 0033:0x4010" },
+        { { 0, 0, "[ 9.0] RIP: 0010:get_inbuf+0x1\n" DEAD_INIT }, "kernel_panic", "=0xb; RIP: 0010:get_inbuf+0x1" },
         { { 0, 0, "" }, "guest_shutdown", "powered off" },
         { { -1, 0, "[ 3.0] reboot: Power down\n" }, "guest_shutdown", "powered off" },
         { { 137, 1, "" }, "out_of_memory", "out of memory" },
