@@ -3,6 +3,7 @@
 #include "lib/listener.h"
 #include "lib/log.h"
 #include "lib/service.h"
+#include "services/api/console/console.h"
 #include "services/api/core/core.h"
 #include "services/api/core/ticket.h"
 #include "services/api/e2b/router.h"
@@ -55,7 +56,9 @@ static void fit_process(const struct settings *settings)
 static int handle(void *context, struct http_exchange *http, struct error *err)
 {
     const struct e2b_dialect *e2b = context;
-    return e2b_claims(http) ? e2b_handle(e2b, http, err) : router_handle(e2b->core, http, err);
+    if (e2b_claims(http))
+        return e2b_handle(e2b, http, err);
+    return console_claims(http) ? console_handle(http, err) : router_handle(e2b->core, http, err);
 }
 
 static int serve(struct service *service, const struct settings *settings, struct error *err)
