@@ -9,6 +9,8 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 int estate_open(struct estate *estate, struct error *err)
 {
@@ -86,10 +88,10 @@ int estate_reserve(const struct estate *estate, uint64_t count, struct error *er
     return r;
 }
 
-bool estate_release(struct estate *estate)
+static bool range_delete(const struct estate *estate, off_t from, off_t to)
 {
     bool is_clean = true;
-    for (char id[ID_SIZE]; record_read(estate, estate->released_to, id); estate->released_to += ID_SIZE) {
+    for (char id[ID_SIZE]; from < to && record_read(estate, from, id); from += ID_SIZE) {
         struct api_path path;
         struct error err = { 0 };
         api_path_format(&path, "/v1/%s/%s", text_after(id, "snap_") ? "snapshots" : "sandboxes", id);
@@ -100,4 +102,24 @@ bool estate_release(struct estate *estate)
         }
     }
     return is_clean;
+}
+
+bool estate_release(struct estate *estate)
+{
+    struct stat record;
+    off_t from = estate->released_to;
+    if (fstat(estate->record_fd, &record) < 0 || record.st_size == from)
+        return true;
+    estate->released_to = record.st_size;
+
+    /* A client that loses patience kills our process group. This process goes on. */
+    pid_t pid = fork();
+    if (pid < 0)
+        return range_delete(estate, from, record.st_size);
+    if (pid == 0) {
+        (void)setsid();
+        _exit(range_delete(estate, from, record.st_size) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
 }

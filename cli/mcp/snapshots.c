@@ -10,6 +10,8 @@
 /* So that `berth run --snapshot LABEL` never means an agent's snapshot by chance. */
 #define LABEL_PREFIX "mcp: "
 #define LABEL_MAX_BYTES 200
+/* Every command leaves its output here, which would bury the changes that the agent made. */
+#define OUR_DIRECTORY "/var/lib/berth"
 
 int tool_snapshot(struct call *call, struct error *err)
 {
@@ -79,5 +81,10 @@ int tool_diff(struct call *call, struct error *err)
         r = call_snapshot(call, "to", &query.to, err);
     if (r == 0)
         r = changes_get(call->client, &query, &changes, err);
+    for (size_t i = json_array_size(changes); i > 0; i--) {
+        const char *rest = text_after(field_text(json_array_get(changes, i - 1), "path"), OUR_DIRECTORY);
+        if (rest && (!*rest || *rest == '/'))
+            json_array_remove(changes, i - 1);
+    }
     return r < 0 ? r : call_list_items(call, changes, change_describe, "No file has changed.", err);
 }

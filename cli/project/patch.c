@@ -74,7 +74,7 @@ static int script_run(struct patching *patching, const char *script, json_t *nam
 static int project_find(struct patching *patching, struct error *err)
 {
     json_auto_t *sandbox = NULL;
-    struct node archive;
+    struct node archive = { 0 };
     int r = sandbox_call_get(patching->copy.client, patching->copy.sandbox, &sandbox, err);
     if (r == 0)
         r = copy_stat_guest(&patching->copy, PROJECT_ARCHIVE, true, &archive, err);

@@ -95,9 +95,9 @@ static int run_diff(const struct arguments *args, struct error *err)
     if (as_patch && args->operand_count == 1 && !arguments_has(args, &option_path) &&
         !arguments_has(args, &option_json))
         return patch_print(args->operands[0], err);
-    report("%s (see `berth diff --help`)", as_patch ? "--patch takes a sandbox and nothing else"
-                                                    : "FROM is missing: give a snapshot to compare with, or --patch");
-    return EXIT_USAGE;
+    return usage_refuse(err, "%s",
+                        as_patch ? "--patch takes a sandbox and nothing else"
+                                 : "FROM is missing: give a snapshot to compare with, or --patch");
 }
 
 static int run_cat(const struct arguments *args, struct error *err)

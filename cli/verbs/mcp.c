@@ -22,7 +22,7 @@ static const struct command_option option_max_output = {
 static int request_make(const struct arguments *args, json_t **out, struct error *err)
 {
     if (strcmp(arguments_text(args, &option_policy, ""), "-") == 0)
-        return error_refuse(err, ERROR_INVALID, "standard input carries the protocol, so --policy needs a file");
+        return usage_refuse(err, "standard input carries the protocol, so --policy needs a file");
     int r = request_for_sandbox(args, out, err);
     if (r < 0)
         return r;

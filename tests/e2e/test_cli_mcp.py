@@ -115,7 +115,8 @@ async def use_commands(agent, box):
     whole = "".join(f"{number}€\n" for number in range(1, 901))
     text = await agent.call("run_command", sandbox=box, command="seq -f %g€ 900 | tee long")
     head, cut, process, offset, tail = re.fullmatch(
-        r"Exit code 0\.\n--- stdout ---\n(.*)\n\[Cut: (\d+) of .* process (\S+), stream stdout and offset (\d+)\.\]\n(.*)",
+        r"Exit code 0\.\n--- stdout ---\n(.*)\n"
+        r"\[Cut: (\d+) of .* process (\S+), stream stdout and offset (\d+)\.\]\n(.*)",
         text,
         re.DOTALL,
     ).groups()
@@ -151,10 +152,11 @@ async def use_files(agent, box):
 async def use_snapshots(agent, box):
     (before,) = ids(await agent.call("snapshot", sandbox=box, label="before"), "snap")
     assert re.fullmatch(rf"{before} of {box}, taken \S+: before\n", await agent.call("list_snapshots"))
-    await agent.call("write_file", sandbox=box, path="main.py", content="new\n")
+    await agent.sh(box, "echo new > main.py")
     (child,) = ids(await agent.call("fork", sandbox=box), "sbx")
     assert f"forked from {box}" in await agent.call("list_sandboxes")
-    assert await agent.call("diff", sandbox=child, snapshot=before, path="/home") == "M /home/user/app/main.py\n"
+    changes = (await agent.call("diff", sandbox=child, snapshot=before)).splitlines()
+    assert [line for line in changes if not line.startswith("M /etc/")] == ["M /home/user/app/main.py"]
 
     await agent.call("rollback", sandbox=box, snapshot=before)
     assert await agent.call("read_file", sandbox=box, path="main.py") == "old\n"

@@ -27,7 +27,8 @@ ODD_NAMES = [
 ]
 
 RULES = {
-    ".gitignore": b"\xef\xbb\xbf*.log\r\n!keep.log\r\nbuild/\r\n/top\r\n\\#hash\r\nspace\\ \r\ndocs/**/*.tmp\r\n!build/no\r\n",
+    ".gitignore": b"\xef\xbb\xbf*.log\r\n!keep.log\r\nbuild/\r\n/top\r\n\\#hash\r\nspace\\ \r\n"
+    b"docs/**/*.tmp\r\n!build/no\r\n",
     "nested/.gitignore": "!*.log\n*.txt\n[ab].c",
 }
 IGNORED = ["a.log", "build/no", "top", "#hash", "space ", "docs/a/b/c.tmp", "nested/a.txt", "nested/a.c", "x.outer"]

@@ -20,7 +20,7 @@ def blocks(page, fence="sh"):
 
 
 def run_blocks(stack, script_blocks, cwd):
-    """Runs them in one bash, to a clean end, and deletes what they leave. Returns stdout, stderr and what was promised."""
+    """Runs them in one bash, and deletes what they leave. Returns stdout, stderr and the promised output."""
     script = "".join(script_blocks)
     assert script
     lists = ("/v1/sandboxes", "/v1/snapshots")
