@@ -1,0 +1,1 @@
+"""`make soak`: thousands of lifecycles under random kills. See docs/reliability.md."""

@@ -1,0 +1,60 @@
+"""The soak's readings and verdict see what a real stack is made to hold."""
+
+import contextlib
+
+import pytest
+from api_support import connect
+from harness import wait_until
+
+from . import reading, verdict
+from .run import SETTINGS
+
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture(scope="module")
+def host(make_module_stack):
+    return make_module_stack(SETTINGS)
+
+
+def assert_named(leaks, *beginnings):
+    leaks = list(leaks)
+    assert [each for each in beginnings if not any(leak.startswith(each) for leak in leaks)] == [], leaks
+    return True
+
+
+def test_memory_that_a_watched_service_holds_is_a_leak(host):
+    def leaks(victims=()):
+        after = {"processes": reading.read_processes(host), "buckets": {}}
+        return list(verdict.memory_leaks({"victims": victims, "before": before, "after": after}))
+
+    before = {"processes": reading.read_processes(host)}
+    assert leaks() == []
+    head = f"POST /v1/sandboxes HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {host.key}\r\n"
+    head += "Content-Type: application/json\r\nContent-Length: 1000001\r\n\r\n"
+    with contextlib.ExitStack() as unfinished:
+        for _ in range(8):
+            unfinished.enter_context(connect(host.url)).sendall(head.encode() + b" " * 1000000)
+        held = [f"{measure} of berth-api" for measure in ("heap", "resident", "threads")]
+        wait_until(lambda: assert_named(leaks(), *held), "the API to hold the bodies")
+        assert leaks(victims=["berth-api"]) == []
+
+
+def test_what_a_sandbox_leaves_is_a_leak(host):
+    def read():
+        return reading.read(host) | {"rest_s": 0}
+
+    first = read()
+    assert list(verdict.lasting_leaks(first, read())) == []
+    sandbox = host.api.create()
+    host.api.put(f"{sandbox.path}/files/content", data=bytes(range(256)) * 20000, params={"path": "x"}, expect=200)
+    sandbox.snapshot()
+    host.api.delete(f"/v1/snapshots/{sandbox.snapshot()['id']}", expect=204)
+    now = read()
+    kinds = ("sandboxes", "snapshots", "processes", "mounts", "cgroups", "subvolumes", "files in the run directory")
+    kinds += ("rows of worker.sandboxes", "descriptors of berth-vmm-worker", "bytes on disk of pool")
+    assert_named(verdict.lasting_leaks(first, now), *kinds, "values in the bucket owners")
+
+    markers = "the bucket snapshots has 1 markers"
+    assert not any(leak.startswith(markers) for leak in verdict.lasting_leaks(first, now))
+    assert_named(verdict.lasting_leaks(first, now | {"rest_s": -verdict.MARKER_LIFE_S}), markers)
