@@ -30,14 +30,13 @@ export class Shell {
   private isAttached = false;
   private hasEnded = false;
 
-  private constructor(private readonly id: string, private size: TerminalSize, private readonly screen: Screen) {
-    this.connect();
-  }
-
-  static async start(sandboxId: string, size: TerminalSize, screen: Screen): Promise<Shell> {
+  /** It takes input at once, and sends it when the shell has started. */
+  constructor(sandboxId: string, private size: TerminalSize, private readonly screen: Screen) {
     const body = { command: LOGIN, size, env: { TERM: "xterm-256color" } };
-    const session = await call<Session>("POST", `/sandboxes/${sandboxId}/terminal-sessions`, { body });
-    return new Shell(session.id, size, screen);
+    call<Session>("POST", `/sandboxes/${sandboxId}/terminal-sessions`, { body }).then(
+      (session) => this.connect(session.id),
+      (error: Error) => this.end(`No shell could start: ${error.message}.`),
+    );
   }
 
   type(bytes: Uint8Array): void {
@@ -72,8 +71,9 @@ export class Shell {
     this.send({ type: "input", seq: ++this.seq, data_base64: toBase64(bytes) });
   }
 
-  private connect(): void {
-    const url = new URL(`/v1/sessions/${this.id}/attach`, location.origin.replace("http", "ws"));
+  private connect(sessionId: string): void {
+    if (this.hasEnded) return;
+    const url = new URL(`/v1/sessions/${sessionId}/attach`, location.origin.replace("http", "ws"));
     url.searchParams.set("input_id", this.inputId.join(""));
     url.searchParams.set("input_offset", String(this.acceptedBytes));
     if (this.lastEventId !== undefined) url.searchParams.set("last_event_id", String(this.lastEventId));
@@ -86,7 +86,7 @@ export class Shell {
       this.isAttached = false;
       if (this.hasEnded) return;
       this.screen.connected(false);
-      setTimeout(() => this.hasEnded || this.connect(), RETRY_MS);
+      setTimeout(() => this.connect(sessionId), RETRY_MS);
     };
   }
 

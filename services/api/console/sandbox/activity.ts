@@ -20,7 +20,7 @@ export function activityTab(id: string, signal: AbortSignal): Child[] {
   const log = auditTable(id, signal, {
     shows: ({ kind }) => kind === "exec" || kind === "lifecycle",
     columns: [
-      { title: "What", cell: whatCell, look: "wide" },
+      { title: "What", cell: whatCell, look: "widest" },
       { title: "User", cell: (record) => record.user },
       { title: "Then", cell: (record) => record.state && badge(record.state) },
     ],

@@ -43,7 +43,7 @@ export function changesCard(sandbox: { id: string; name?: string | null }, snaps
 
   const listing = table<Change>([
     { title: "Change", cell: (change) => badge(change.change) },
-    { title: "Path", cell: pathCell, look: "wide mono" },
+    { title: "Path", cell: pathCell, look: "widest mono" },
     { title: "Size", cell: (change) => change.file_type === "file" && size(change.size_bytes), look: "number" },
   ], (change) => change.path);
   const more = h("footer", "pager", button("Show more", load));

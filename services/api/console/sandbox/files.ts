@@ -78,7 +78,7 @@ async function directoryView(browser: Browser, path: string): Promise<Child[]> {
   entries.sort((one, other) => rank(one) - rank(other) || one.name.localeCompare(other.name));
 
   const listing = table<Entry>([
-    { title: "Name", cell: (entry) => nameCell(browser, entry), look: "wide" },
+    { title: "Name", cell: (entry) => nameCell(browser, entry), look: "widest" },
     { title: "Size", cell: (entry) => entry.file_type === "file" && size(entry.size_bytes), look: "number" },
     { title: "Mode", cell: (entry) => (entry.mode & 0o7777).toString(8), look: "mono" },
     { title: "Modified", cell: (entry) => entry.modified_at && when(entry.modified_at) },

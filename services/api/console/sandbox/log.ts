@@ -23,19 +23,18 @@ export function auditTable(id: string, signal: AbortSignal, view: View) {
   const status = h("div", "", waiting());
   let records: AuditRecord[] = [];
 
-  // Rows that moved under the pointer would have a click allow a host other than the one that was aimed at.
-  let isHeld = false;
-  rows.element.onpointermove = (event) => {
-    const wasHeld = isHeld;
-    isHeld = event.target instanceof Element && event.target.closest("td.actions") !== null;
-    if (wasHeld && !isHeld) draw();
-  };
-  rows.element.onpointerleave = () => {
-    isHeld = false;
-    draw();
-  };
-
   let shown: AuditRecord[] = [];
+  let isHeld = false;
+
+  function hold(holds: boolean): void {
+    const resumes = isHeld && !holds;
+    isHeld = holds;
+    if (resumes) draw();
+  }
+  // If rows moved under the pointer, a click could allow a host other than the one that it was aimed at.
+  rows.element.onpointermove = ({ target }) => hold(target instanceof HTMLButtonElement);
+  rows.element.onpointerleave = rows.element.onclick = () => hold(false);
+
   function draw(): void {
     if (!isHeld) shown = records.filter(view.shows).slice(-ROWS_MAX).reverse();
     if (!status.hasChildNodes()) rows.draw(shown, view.whenEmpty);

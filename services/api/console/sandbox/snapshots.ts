@@ -59,9 +59,13 @@ export function snapshotsTab(id: string, signal: AbortSignal): Child[] {
       fill(diff);
       draw(family);
     }
+    function showDiff(snapshot: Snapshot): void {
+      fill(diff, changesCard(viewed?.sandbox ?? { id }, snapshot));
+      diff.scrollIntoView({ block: "nearest" });
+    }
     redraw(tree, treeParts(lanesOf(family.root), { sandboxId: id, snapshotId: chosen?.id, choose }));
     redraw(bar, [
-      chosen && owner ? chosenBar(chosen, owner, () => fill(diff, changesCard(viewed?.sandbox ?? { id }, chosen))) : h(
+      chosen && owner ? chosenBar(chosen, owner, () => showDiff(chosen)) : h(
         "footer",
         "chosen hint",
         "No snapshots yet. Take one, and you can roll back to it, fork from it, or see what has changed since.",

@@ -6,11 +6,10 @@ import { FitAddon } from "xterm-addon-fit";
 import { Shell } from "../api/shell";
 import { button, checkbox, row } from "../ui/controls";
 import { type Child, fill, h } from "../ui/dom";
-import { explain } from "../ui/notice";
 
 const OPTIONS = {
   fontFamily: 'ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace',
-  fontSize: 13,
+  fontSize: 14,
   lineHeight: 1.2,
   scrollback: 5000,
   theme: { background: "#0c1117", foreground: "#d9e0e8", cursor: "#2dd4bf", blue: "#6ca8f7", green: "#56d38a" },
@@ -26,25 +25,15 @@ function openTerminal(id: string, screen: HTMLElement, bar: HTMLElement, signal:
   const reader = checkbox("Screen reader", (isOn) => terminal.options.screenReaderMode = isOn);
   let shell: Shell | undefined;
 
-  function ended(reason: string): void {
-    shell = undefined;
-    fill(status, row(reason, button("New shell", start)));
-  }
-
-  async function start(): Promise<void> {
+  function start(): void {
     fill(status, "Starting a shell…");
     terminal.reset();
     terminal.focus();
-    try {
-      shell = await Shell.start(id, { cols: terminal.cols, rows: terminal.rows }, {
-        write: (bytes, done) => terminal.write(bytes, done),
-        connected: (isConnected) => fill(status, isConnected ? "Connected" : "Connecting again…"),
-        ended,
-      });
-      if (signal.aborted) shell.hangUp();
-    } catch (error) {
-      ended(explain(error));
-    }
+    shell = new Shell(id, { cols: terminal.cols, rows: terminal.rows }, {
+      write: (bytes, done) => terminal.write(bytes, done),
+      connected: (isConnected) => fill(status, isConnected ? "Connected" : "Connecting again…"),
+      ended: (reason) => fill(status, row(reason, button("New shell", start))),
+    });
   }
 
   terminal.loadAddon(new CanvasAddon());
