@@ -6,6 +6,7 @@ CONSOLE_BUILD := $(BUILD)/console
 CONSOLE_MODULES := $(CONSOLE_BUILD)/modules
 CONSOLE_LITERALS := $(BUILD)/gen/console-page.inc $(BUILD)/gen/console-hashes.inc
 ESBUILD = NODE_PATH=$(abspath $(CONSOLE_MODULES)) esbuild --bundle --minify --log-level=warning
+DENO = DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno $(1) --quiet --config $(CONSOLE)/deno.json
 
 $(XTERM)/copyright:
 	@deploy/xterm.sh $(XTERM)
@@ -34,7 +35,12 @@ $(CONSOLE_MODULES)/schemas.d.ts: proto/openapi.yaml mk/console_types.py
 	@mkdir -p $(@D)
 	@$(SYSTEM_PYTHON) mk/console_types.py <$< >$@
 
-.PHONY: setup-console-tests
+.PHONY: test-console-logic setup-console-tests
+
+test-unit: test-console-logic
+
+test-console-logic:
+	@$(call DENO,test) --no-check --no-lock --no-remote tests/unit/$(CONSOLE)/*.ts
 
 test-long: setup-console-tests
 

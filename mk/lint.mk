@@ -7,14 +7,12 @@ LINT_C = $(filter %.c %.h,$(LINT_SOURCES))
 LINT_PYTHON = $(filter %.py,$(LINT_SOURCES))
 LINT_TYPED = $(strip $(filter-out tests/%,$(LINT_PYTHON)) $(filter tests/bench/report.py,$(LINT_PYTHON)))
 LINT_SHELL = $(filter %.sh %/postinst %/prerm .ci/run,$(LINT_SOURCES))
-LINT_CONSOLE = $(filter $(addprefix $(CONSOLE)/%,.ts .css .html .json),$(LINT_SOURCES))
+LINT_CONSOLE = $(filter %.ts $(addprefix $(CONSOLE)/%,.css .html .json),$(LINT_SOURCES))
 
 # Other releases lay some lines out differently, and have other checks.
 release_14_of = $(if $(shell command -v $(1)-14),$(1)-14,$(1))
 CLANG_FORMAT ?= $(call release_14_of,clang-format)
 CLANG_TIDY ?= $(call release_14_of,clang-tidy)
-# Only its formatter and its linter are used.
-DENO = DENO_NO_UPDATE_CHECK=1 $(VENV)/bin/deno $(1) --quiet --config $(CONSOLE)/deno.json
 
 .PHONY: lint format lint-layout lint-python lint-shell lint-console
 

@@ -11,8 +11,11 @@ function quoted(argument: string): string {
   return /^[\w@%+=:,./-]+$/.test(argument) ? argument : `'${argument.replaceAll("'", "'\\''")}'`;
 }
 
-function whatCell({ command, action, error, truncated }: AuditRecord): HTMLElement {
-  if (command) return code(command.map(quoted).join(" ") + (truncated ? " …" : ""));
+function whatCell({ command, action, error, truncated, user }: AuditRecord): HTMLElement {
+  if (command) {
+    const line = code(command.map(quoted).join(" ") + (truncated ? " …" : ""));
+    return h("div", "named", line, user && h("small", "", `as ${user}`));
+  }
   return h("div", "named", h("strong", "", action), error && h("small", "", error));
 }
 
@@ -21,8 +24,7 @@ export function activityTab(id: string, signal: AbortSignal): Child[] {
     shows: ({ kind }) => kind === "exec" || kind === "lifecycle",
     columns: [
       { title: "What", cell: whatCell, look: "widest" },
-      { title: "User", cell: (record) => record.user },
-      { title: "Then", cell: (record) => record.state && badge(record.state) },
+      { title: "State", cell: (record) => record.state && badge(record.state) },
     ],
     whenEmpty: empty("Nothing lately", "Run ", code("berth audit"), " for the whole log."),
   });

@@ -46,6 +46,7 @@ export function list<Item>(signal: AbortSignal, listing: Listing<Item>) {
   function turnTo(wanted: string[]): Promise<void> {
     cursors = wanted;
     nextCursor = null;
+    scrollTo(0, 0);
     return refresh();
   }
 
