@@ -71,6 +71,7 @@ cat <<EOF
 Berth is up. Try:
   $program run -- python3 -c 'print(6 * 7)'
   $program run -it -- bash
+  $program console
   eval "\$($program env)"    # BERTH_URL and BERTH_API_KEY, for the HTTP API
   $program --help
 To stop it: $( ((EUID == 0)) || echo 'sudo ')$program down

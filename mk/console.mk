@@ -42,7 +42,7 @@ test-unit: test-console-logic
 test-console-logic:
 	@$(call DENO,test) --no-check --no-lock --no-remote tests/unit/$(CONSOLE)/*.ts
 
-test-long: setup-console-tests
+test-long test-asan test-tsan: setup-console-tests
 
 setup-console-tests: $$(SIMULATED_WORKERS)
 	@deploy/packages.sh --browser

@@ -78,7 +78,7 @@ install -D -m 644 -t "$root/usr/share/doc/berth/docs" "$top"/docs/*.md
 install -D -m 644 -t "$root/usr/share/berth/monitoring" "$here"/../monitoring/{prometheus.yml,alerts.yml,dashboard.json}
 finish "command line of Berth" ca-certificates git
 
-service berth-api "HTTP API of Berth"
+service berth-api "HTTP API and web console of Berth"
 service berth-scheduler "scheduler of Berth"
 service berth-credbroker "credential broker of Berth"
 service berth-gateway "network gateway of a Berth host"

@@ -19,6 +19,13 @@ jetstream {{ store_dir: "." }}
 """
 
 
+def find_workers(bin_dir):
+    """Programs that are built with sanitizers lie deeper in the build directory than the others."""
+    found = [path for above in bin_dir.parents if (path := above / "tests/scale/simulated-workers").exists()]
+    assert found, "the simulated workers are not built: run `make setup-console-tests`"
+    return found[0]
+
+
 class SimulatedFleet:
     """`cleanup` is the ExitStack that ends it. Several that run at once each have a `number`."""
 
@@ -42,7 +49,7 @@ class SimulatedFleet:
         self.key = run_berth(bin_dir / "berth", ["api-key", "simulated"], env, check=True).stdout.strip()
 
         self.workers = subprocess.Popen(
-            [bin_dir.parent / "tests/scale/simulated-workers", str(hosts), str(sandboxes)],
+            [find_workers(bin_dir), str(hosts), str(sandboxes)],
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
