@@ -7,6 +7,7 @@
 
 #include <arpa/inet.h>
 #include <linux/netfilter_ipv4.h>
+#include <malloc.h>
 
 /* How long a client has to speak first. After that a server that is allowed gets the chance. */
 #define FIRST_WORD_MS 100
@@ -50,7 +51,11 @@ static void flow_free(struct flow *flow)
         event_free(flow->timer);
     if (flow->waker)
         event_free(flow->waker);
+    bool was_last = flow->proxy->flow_count == 0;
     free(flow);
+    /* What handshakes leave in the heap would stay with a proxy for as long as its sandbox runs. */
+    if (was_last)
+        malloc_trim(0);
 }
 
 static bool flow_step(struct flow *flow)
