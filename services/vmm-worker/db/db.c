@@ -7,6 +7,9 @@
 #include <fcntl.h>
 #include <limits.h>
 
+/* About a quarter of the pages at which SQLite checkpoints by itself. */
+#define FOLD_COMMITS 32
+
 static const char *const migrations[] = {
     "CREATE TABLE sandboxes ("
     "  id TEXT PRIMARY KEY, tenant TEXT NOT NULL, last_event INTEGER NOT NULL DEFAULT 0,"
@@ -156,6 +159,15 @@ int db_sync(struct db *db, struct error *err)
     /* A slower thread may put back an older count, which costs one more sync. */
     db->synced_count = count;
     return 0;
+}
+
+int db_fold_log(struct db *db, struct error *err)
+{
+    LOCK_SCOPE(sql_lock(db->sql));
+    if (db->commit_count - db->folded_count < FOLD_COMMITS)
+        return 0;
+    db->folded_count = db->commit_count;
+    return sql_run(db->sql, "PRAGMA wal_checkpoint(PASSIVE)", NULL, err);
 }
 
 int db_run_each(struct db *db, const char *const *texts, size_t count, const char *sandbox_id, struct error *err)

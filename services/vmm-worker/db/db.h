@@ -15,6 +15,7 @@ struct db {
     int log_fd; /* The write-ahead log. */
     atomic_uint_fast64_t commit_count;
     atomic_uint_fast64_t synced_count;
+    uint64_t folded_count; /* Under the lock. */
 };
 
 /* Makes the directory and the database if they are missing. */
@@ -26,6 +27,10 @@ int db_commit(struct db *db, struct sql **transaction, struct error *err);
 
 /* Makes all earlier commits durable. It costs nothing if they are. */
 int db_sync(struct db *db, struct error *err);
+
+/* Folds the log into the database, if enough has gathered. SQLite otherwise does that within every tenth or so
+ * operation's commit, and until the first time each sync also has to make the log's file longer. */
+int db_fold_log(struct db *db, struct error *err);
 
 /* Runs statements whose one argument is a sandbox's ID. The caller holds the lock. */
 int db_run_each(struct db *db, const char *const *texts, size_t count, const char *sandbox_id, struct error *err);

@@ -148,6 +148,9 @@ static void *keep_books(void *argument)
             tick = deadline_in(TICK_MS);
         bool is_tick = deadline_passed(tick);
         struct error err = { 0 };
+        /* Here, since this follows every operation at a distance. */
+        if (db_fold_log(bookkeeper->worker->db, &err) < 0)
+            log_warn("%s", err.message);
         int r = round_run(bookkeeper->worker, is_tick, starts_over, &err);
         if (r < 0 && !has_failed)
             log_warn("cannot report tenants' usage, and will keep trying: %s", err.message);
