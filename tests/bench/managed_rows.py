@@ -10,8 +10,9 @@ from harness.daemons import Keeper, NatsNode, Service
 from harness.fleet import PROGRAMS, merge, read_settings, start_all
 from harness.site import Site
 from harness.stack import run_berth
+from load_rows import breakdown, create_by_step
 from rows import create_and_run, in_turn, row
-from table import Result, at_most
+from table import DIFFERENCE, Result, at_most
 
 QUOTA = {"sandboxes": 100, "vcpu": 100, "memory_mib": 1 << 20, "storage_mib": 1 << 30, "requests_per_minute": 1 << 20}
 
@@ -29,6 +30,7 @@ class ManagedServer:
     """One machine with every role, as `berth host join` sets it up."""
 
     url = "https://localhost:7443"
+    metrics_address = "127.0.0.1:9613"
 
     def __init__(self, rig, cleanup):
         def berth(*args, **options):
@@ -42,6 +44,7 @@ class ManagedServer:
         berth("host", "join", "--root", site.dir / "bus", input=berth("pool", "invite", "one", "--role=all", pool))
         own = {
             "api": {"listen": "127.0.0.1:7443", "tls_certificate": pem, "tls_key": pem},
+            "metrics": {"worker": self.metrics_address},
             "broker": {"state_dir": site.dir / "broker"},
             "worker": {"allow_emulation": "yes", "allow_unfiltered_vmm": "yes", "warm_pool": rig.warm_pool},
         }
@@ -64,9 +67,15 @@ def managed(rig):
         guarded.stack.key = guarded.client.key = guarded.client.call("POST", "/v1/keys", {})["key"]
         guarded.settle()
 
-        rounds = in_turn(10 * rig.samples, lambda: create_and_run(guarded), lambda: create_and_run(rig))
+        rounds = in_turn(5 * rig.samples, lambda: create_and_run(guarded), lambda: create_and_run(rig))
         ours, theirs = ([*zip(*times, strict=True)] for times in rounds)
         yield Result("Managed: create", "ms", ours[0], at_most(1.1), "Without", theirs[0])
+        creates = in_turn(
+            rig.samples, lambda: create_by_step(guarded, ManagedServer.metrics_address), lambda: create_by_step(rig)
+        )
+        our_parts, their_parts = map(breakdown, creates)
+        for title, samples in our_parts.items():
+            yield Result(title, "ms", samples, DIFFERENCE, "Without", their_parts[title])
         yield Result("Managed: create and a command", "ms", ours[1], at_most(1.1), "Without", theirs[1])
         with guarded.sandbox() as one, rig.sandbox() as other:
             ours, theirs = in_turn(

@@ -6,13 +6,17 @@ import json
 import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from client import Client
+from client import Client, elapsed_ms
 from harness import wait_until
 
 # Just below the users of the first `berth up`.
 FLOOR_UID = 1879048192 - 1
+METRICS_ADDRESS = "127.0.0.1:9603"
+# As many VMs as the worker restores at once for a fork.
+CONCURRENCY = 2 * os.sysconf("SC_NPROCESSORS_ONLN")
 QUIET_WINDOW_S = 0.06
 QUIET_SHARE = 0.05
 
@@ -85,16 +89,17 @@ def pss_mib(pids):
 
 
 class Rig:
-    def __init__(self, stack, internet, floor_program, samples):
+    def __init__(self, stack, internet, options):
         self.stack = stack
         self.internet = internet
-        self.samples = samples
+        self.options = options
+        self.samples = options.samples
         self.warm_pool = int(stack.settings["BERTH_WORKER_WARM_POOL"])
         self.client = Client(stack)
-        self.floor = Floor(floor_program, stack)
+        self.floor = Floor(options.floor, stack)
 
     def another_client(self):
-        return contextlib.closing(Client(self.stack))
+        return contextlib.closing(type(self.client)(self.stack))
 
     def vmms(self):
         return {vm.pid for vm in self.stack.footprint.vms()}
@@ -105,10 +110,19 @@ class Rig:
         children = {int(child) for pid in named for text in thread_files(pid, "children") for child in text.split()}
         return (named | children) - self.vmms()
 
+    def pooled(self):
+        with self.another_client() as client:
+            variants = (
+                variant for entry in client.call("GET", "/v1/templates")["data"] for variant in entry["variants"]
+            )
+        return sum(size["warm_count"] for variant in variants for size in variant["snapshots"])
+
     def settle(self, sandboxes=0, busy=()):
         """Waits until the pool is full beside that many sandboxes' VMs, and all but the `busy` VMMs are idle."""
 
         def is_quiet():
+            if self.warm_pool and self.pooled() < self.warm_pool:
+                return False
             vmms = self.vmms()
             before = cpu_s(vmms - set(busy))
             time.sleep(QUIET_WINDOW_S)
@@ -132,6 +146,26 @@ class Rig:
         took_ms = self.floor.ms("restore")
         self.floor.ask("destroy")
         return took_ms
+
+    @contextlib.contextmanager
+    def floors(self, count):
+        """Gives a function that times that many F, CONCURRENCY at once."""
+
+        def restore_all_ms():
+            for floor in floors:
+                floor.ask("slot")
+            with ThreadPoolExecutor(CONCURRENCY) as threads:
+                took_ms = elapsed_ms(lambda: list(threads.map(lambda floor: floor.ask("restore"), floors)))
+            for floor in floors:
+                floor.ask("destroy")
+            return took_ms
+
+        with contextlib.ExitStack() as cleanup:
+            floors = [
+                cleanup.enter_context(contextlib.closing(Floor(self.floor.program, self.stack, number)))
+                for number in range(1, count + 1)
+            ]
+            yield restore_all_ms
 
     def __enter__(self):
         return self

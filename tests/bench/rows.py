@@ -16,7 +16,8 @@ MIB = 1 << 20
 TRANSFER_MIB = 32
 IDLE_SANDBOXES = 4
 IDLE_STREAMS = 1000
-IDLE_WINDOW_S = 5
+# The longest period of anything that an idle service does.
+IDLE_WINDOW_S = 60
 # Between a person's keys, and as in bare.c.
 SETTLE_S = 0.01
 
@@ -39,6 +40,7 @@ SERVER = (
 
 @dataclass
 class Row:
+    name: str
     measure: object
     warm_pool: int
 
@@ -48,7 +50,7 @@ ROWS = {}
 
 def row(name, warm_pool=2):
     def register(measure):
-        ROWS[name] = Row(measure, warm_pool)
+        ROWS[name] = Row(name, measure, warm_pool)
         return measure
 
     return register

@@ -7,14 +7,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from client import elapsed_ms
-from rig import Floor
+from rig import CONCURRENCY
 from rows import MIB, in_turn, row
 from table import NO_BASELINE, Result, at_most, no_more_than
 
 DIRTY_MIB = 16
 BROOD = 20
-# As many children as the worker restores at once.
-CONCURRENCY = 2 * os.sysconf("SC_NPROCESSORS_ONLN")
 
 BLOCK_BYTES = 4096
 FILE_BLOCKS = 16384
@@ -83,26 +81,10 @@ def fork(rig):
     yield Result("The parent stands still", "ms", stood, NO_BASELINE)
 
 
-def bare_brood_ms(floors):
-    for floor in floors:
-        floor.ask("slot")
-    with ThreadPoolExecutor(CONCURRENCY) as threads:
-        took_ms = elapsed_ms(lambda: list(threads.map(lambda floor: floor.ask("restore"), floors)))
-    for floor in floors:
-        floor.ask("destroy")
-    return took_ms
-
-
 @row("fork-many", warm_pool=0)
 def fork_many(rig):
-    with rig.sandbox() as parent, contextlib.ExitStack() as cleanup:
-        floors = [
-            cleanup.enter_context(contextlib.closing(Floor(rig.floor.program, rig.stack, number)))
-            for number in range(1, BROOD + 1)
-        ]
-        times, bare = in_turn(
-            rig.samples // 4 + 1, lambda: fork_and_run(rig, parent, BROOD), lambda: bare_brood_ms(floors)
-        )
+    with rig.sandbox() as parent, rig.floors(BROOD) as bare_ms:
+        times, bare = in_turn(rig.samples // 4 + 1, lambda: fork_and_run(rig, parent, BROOD), bare_ms)
     ran, stood = zip(*times, strict=True)
     yield Result(f"Fork of {BROOD} and commands", "ms", ran, at_most(1.2), f"{BROOD} F, {CONCURRENCY} at once", bare)
     yield Result("The parent stands still", "ms", stood, NO_BASELINE)
