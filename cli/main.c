@@ -6,6 +6,7 @@
 #include "cli/report.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
+#include "lib/privilege.h"
 #include "lib/service.h"
 
 #include <fcntl.h>
@@ -111,6 +112,8 @@ static int output_finish(int code)
 int main(int argc, char **argv)
 {
     fill_standard_streams();
+    /* It holds an API key, and may be given secrets or a pool's keys. */
+    (void)privilege_hide_memory();
     /* If our parent ignores it, as systemd does, a verb that follows a log would go on for a reader that has gone. */
     (void)signal(SIGPIPE, SIG_DFL);
     int code = output_finish(dispatch(argc, argv));
