@@ -127,17 +127,17 @@ static const struct call_rule nothing[] = { { 0 } };
     }
 #define THREADED serving, running, IS_SANITIZED ? sanitizing : nothing
 
-/* To enter namespaces, write their rules and listen on their port 53; to run its own executable, whoever owns that; and
- * to end the other two parts. */
-#define GATEWAY_CAPABILITIES                                                                                           \
-    (CAPABILITIES_TO_DROP | CAPABILITY(SYS_ADMIN) | CAPABILITY(NET_ADMIN) | CAPABILITY(NET_BIND_SERVICE) |             \
-     CAPABILITY(DAC_OVERRIDE) | CAPABILITY(KILL))
-
-/* To make namespaces, taps, mounts and subvolumes; to give a VMM files and devices, and to handle them afterwards; to
- * read its memory, and to end it. Firecracker's jailer needs no others. */
-#define WORKER_CAPABILITIES                                                                                            \
-    (CAPABILITIES_TO_DROP | CAPABILITY(SYS_ADMIN) | CAPABILITY(NET_ADMIN) | CAPABILITY(CHOWN) | CAPABILITY(MKNOD) |    \
-     CAPABILITY(FOWNER) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(SYS_PTRACE) | CAPABILITY(KILL))
+enum {
+    /* To enter namespaces, write their rules and listen on their port 53; to run its own executable, whoever owns
+     * that; and to end the other two parts. */
+    GATEWAY_CAPABILITIES = CAPABILITIES_TO_DROP | CAPABILITY(SYS_ADMIN) | CAPABILITY(NET_ADMIN) |
+                           CAPABILITY(NET_BIND_SERVICE) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(KILL),
+    /* To make namespaces, taps, mounts and subvolumes; to give a VMM files and devices, and to handle them afterwards;
+     * to read its memory, and to end it. Firecracker's jailer needs no others. */
+    WORKER_CAPABILITIES = CAPABILITIES_TO_DROP | CAPABILITY(SYS_ADMIN) | CAPABILITY(NET_ADMIN) | CAPABILITY(CHOWN) |
+                          CAPABILITY(MKNOD) | CAPABILITY(FOWNER) | CAPABILITY(DAC_OVERRIDE) | CAPABILITY(SYS_PTRACE) |
+                          CAPABILITY(KILL),
+};
 
 /* A process can pass on only what it has, so each row holds those of the processes that it starts. */
 static const struct {
