@@ -11,5 +11,11 @@ struct api_key api_key_new(void)
     random_fill(bytes, sizeof(bytes));
     struct api_key key = { API_KEY_PREFIX };
     text_hex(bytes, sizeof(bytes), key.text + strlen(API_KEY_PREFIX));
+    explicit_bzero(bytes, sizeof(bytes));
     return key;
+}
+
+void api_key_clear(struct api_key *key)
+{
+    explicit_bzero(key, sizeof(*key));
 }

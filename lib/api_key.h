@@ -9,3 +9,4 @@ struct api_key {
 };
 
 struct api_key api_key_new(void);
+void api_key_clear(struct api_key *key);

@@ -63,7 +63,7 @@ int handle_key_create(struct request *request, struct error *err)
     int r = terms_parse(request, &call, err);
     if (r < 0 || (r = request_take_tenant(request, err)) < 0)
         return r;
-    struct api_key key = api_key_new();
+    CLEANUP(api_key_clear) struct api_key key = api_key_new();
     struct digest hash = digest_of(key.text, strlen(key.text));
     call.tenant = request->tenant.text;
     call.key_hash = (ProtobufCBinaryData){ sizeof(hash.bytes), hash.bytes };
