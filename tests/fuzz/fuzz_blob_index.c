@@ -1,9 +1,11 @@
 /* An index that is accepted gives a layout whose runs lie within their files and chunks, and survives a round trip. */
 #include "lib/cleanup.h"
 #include "services/vmm-worker/blob/index.h"
+#include "services/vmm-worker/blob/internal.h"
 #include "tests/fuzz/fuzzer.h"
 
 #include <assert.h>
+#include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -11,6 +13,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(layout_clear) struct layout change = { 0 };
     CLEANUP(layout_clear) struct layout layout = { 0 };
     struct hash parent;
+    /* The same bytes as an object's name. */
+    CLEANUP(freep) char *name = strndup((const char *)data, size);
+    assert(!hash_parse_end(name, &parent) || strlen(name) >= 2 * sizeof(parent.bytes));
+
     if (index_decode((struct span){ data, size }, &change, &parent) < 0 || layout_apply(&nothing, &change, &layout) < 0)
         return 0;
     for (size_t i = 0; i < layout.file_count; i++) {

@@ -1,4 +1,5 @@
-/* An event stream gives the same events whole as in pieces. */
+/* An event stream gives the same events whole as in pieces, and any JSON reads as a refusal. */
+#include "cli/client/refusal.h"
 #include "cli/client/sse.h"
 #include "lib/cleanup.h"
 #include "tests/fuzz/fuzzer.h"
@@ -22,8 +23,17 @@ static int events_collect(struct reader all, size_t step, struct buffer *out)
     return r;
 }
 
+static void refusals_check(const uint8_t *data, size_t size)
+{
+    struct error err = { 0 };
+    json_auto_t *json = json_loadb((const char *)data, size, 0, NULL);
+    assert(refusal_of_reply("http://localhost", 400, json, &err) < 0);
+    assert(refusal_of_event(json, &err) < 0 && refusal_of_operation(json, &err) < 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    refusals_check(data, size);
     CLEANUP(buffer_clear) struct buffer whole = { 0 };
     CLEANUP(buffer_clear) struct buffer split = { 0 };
     int whole_result = events_collect(reader_of(data, size), size, &whole);

@@ -1,5 +1,6 @@
 /* What E2B's dialect parses of a request's head: its host, its path, and the values of its query and headers. */
 #include "lib/cleanup.h"
+#include "services/api/e2b/control/snapshots.h"
 #include "services/api/e2b/envd/admission.h"
 #include "services/api/e2b/envd/watcher.h"
 #include "services/api/e2b/query.h"
@@ -45,6 +46,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (e2b_filters_parse(text, &arena, pairs, &count, &err) == 0)
         for (size_t i = 0; i < count; i++)
             assert(strlen(pairs[i].key) + strlen(pairs[i].value) < size);
+
+    struct e2b_name name;
+    assert(e2b_name_parse(text, "name", &name, &err) < 0 || strncmp(text, name.text, strlen(name.text)) == 0);
+
+    struct sandbox_id id;
+    assert(e2b_sandbox_id_parse(text, &id) < 0 || name_is_valid(id.text));
 
     int64_t time_ms = 0;
     assert(time_text_parse(text, &time_ms) < 0 || strchr(text, 'T'));
