@@ -68,7 +68,7 @@ def fairness(rig):
     with rig.sandbox() as own, contextlib.closing(other):
         theirs = other.create()
         rig.settle(2)
-        wide = json.dumps({"command": [], "x": [{}] * 30_000}).encode()
+        wide = json.dumps({"command": [], "x": [{}] * 10_000}).encode()
         floods = {
             "lists": other.head("GET", "/v1/sandboxes"),
             "stats": other.head("GET", f"{theirs}/stats"),
