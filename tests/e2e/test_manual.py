@@ -33,7 +33,6 @@ def test_the_tutorial_ends_with_equal_trees(stack, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.skipif(not manual.blocks("README.md", "sh norun"), reason="the README's `make run` is not fenced as norun")
 def test_the_readmes_commands_run(stack, tmp_path):
     write(tmp_path / "project", {"main.py": 'print("hello")\n'})
     printed, _, promised = manual.run_blocks(stack, manual.blocks("README.md"), tmp_path)
