@@ -17,33 +17,31 @@ SITE = "wiping.test"
 FILLER_BYTES = 4000
 
 
-def regions_holding(pid, needle):
-    """The writable mappings of the process in which the bytes are."""
-    found = []
+def writable_regions(pid):
     with Path(f"/proc/{pid}/mem").open("rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, access, *_ = line.split()
             start, end = (int(address, 16) for address in span.split("-"))
             # It may be unmapped meanwhile.
             with contextlib.suppress(OSError):
-                if "w" in access and memory.seek(start) and needle in memory.read(end - start):
-                    found.append(line)
-    return found
+                if "w" in access:
+                    memory.seek(start)
+                    yield memory.read(end - start)
 
 
-def holders(stack, needle):
-    """Berth's own processes that hold it. nats-server is not one, and has no way to wipe what it relays."""
+def search(stack, **needles):
+    """Pairs of a needle's name and a process of Berth's own that holds it. nats-server can wipe nothing."""
     names = {process.pid: process.name for process in stack.footprint.processes() if process.name.startswith("berth")}
     names[stack.pid("supervisor")] = "supervisor"
     assert len(names) >= 7
-    return {name: regions for pid, name in names.items() if (regions := regions_holding(pid, needle))}
+    regions = ((name, region) for pid, name in names.items() for region in writable_regions(pid))
+    return {(what, name) for name, region in regions for what, needle in needles.items() if needle in region}
 
 
 def assert_wiped(stack, **needles):
     def is_wiped():
         """The bus's client frees its messages on a thread of its own."""
-        left = {name: found for name, needle in needles.items() if (found := holders(stack, needle))}
-        assert not left
+        assert search(stack, **needles) == set()
         return True
 
     wait_until(is_wiped, "every copy to be wiped", timeout=10)
@@ -56,6 +54,7 @@ def stack(net_stack):
     return net_stack
 
 
+@pytest.mark.long
 def test_what_a_tenant_sent_and_used_is_wiped(stack, internet):
     site = internet.site(SITE)
     value, client_secret, token = (secrets.token_hex(24) for _ in range(3))
@@ -77,7 +76,7 @@ def test_what_a_tenant_sent_and_used_is_wiped(stack, internet):
             assert guest.fetch(SITE, f"/{name}/").status == 200
             assert site.requests[-1].headers["X-Key"] == expected
         # It masks the secret in every later reply.
-        assert "berth-proxy" in holders(stack, value.encode())
+        assert ("value", "berth-proxy") in search(stack, value=value.encode())
 
     # An allocator writes its own links over the start of a freed block.
     texts = {"value": value, "client_secret": client_secret, "token": token, "api_key": api.key, "own_key": own_key}
@@ -87,5 +86,4 @@ def test_what_a_tenant_sent_and_used_is_wiped(stack, internet):
 
 def test_only_the_broker_holds_the_master_key_and_not_its_text(stack):
     digits = (stack.footprint.run_dir / "state/broker/master.key").read_text().strip()
-    assert set(holders(stack, bytes.fromhex(digits))) == {"berth-credbroke"}
-    assert_wiped(stack, digits=digits[-24:].encode())
+    assert search(stack, key=bytes.fromhex(digits), digits=digits[-24:].encode()) == {("key", "berth-credbroke")}
