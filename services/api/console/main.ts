@@ -56,11 +56,11 @@ function showConsole(): void {
   function navigate(): void {
     const [, section, id = ""] = location.hash.split("/");
     const name = section || "sandboxes";
+    document.querySelector("dialog")?.close();
     if (shown.place === `${name}/${id}`) return;
     shown.life.abort();
     shown = { place: `${name}/${id}`, life: new AbortController() };
 
-    document.querySelector("dialog")?.close();
     document.title = `${SECTIONS.find((section) => section.name === name)?.title ?? "Not found"} · Berth`;
     for (const link of links) link.setAttribute("aria-current", link.hash === `#/${name}` ? "page" : "false");
     fill(main, ...pageOf(name, id, shown.life.signal));

@@ -52,7 +52,7 @@ export class Shell {
     this.send({ type: "resize", ...size });
   }
 
-  /** A shell that is left running would keep its sandbox from ever being idle. */
+  /** Closing the socket alone would leave the shell running. */
   hangUp(): void {
     this.hasEnded = true;
     this.sendHangUp();

@@ -19,6 +19,7 @@ const OPTIONS = {
 
 function openTerminal(id: string, screen: HTMLElement, bar: HTMLElement, signal: AbortSignal): Terminal {
   const terminal = new Terminal(OPTIONS);
+  const canvas = new CanvasAddon();
   const fit = new FitAddon();
   const resizes = new ResizeObserver(() => screen.isConnected && fit.fit());
   const status = h("span", { role: "status" });
@@ -36,7 +37,7 @@ function openTerminal(id: string, screen: HTMLElement, bar: HTMLElement, signal:
     });
   }
 
-  terminal.loadAddon(new CanvasAddon());
+  terminal.loadAddon(canvas);
   terminal.loadAddon(fit);
   terminal.open(screen);
   fit.fit();
@@ -55,7 +56,11 @@ function openTerminal(id: string, screen: HTMLElement, bar: HTMLElement, signal:
   signal.addEventListener("abort", () => {
     shell?.hangUp();
     resizes.disconnect();
-    terminal.dispose();
+    // The addon hands back to the other renderer, which must not be on the page, and which needs the terminal until
+    // the browser has been idle.
+    screen.remove();
+    canvas.dispose();
+    (globalThis.requestIdleCallback ?? setTimeout)(() => terminal.dispose());
   });
   fill(bar, status, row(h("span", "", h("kbd", "", "Ctrl+Shift+↑"), " leaves the terminal"), reader));
   start();
