@@ -10,13 +10,15 @@
 #define REQUEST_CPU_US 400
 /* A long stream has spread its cost already. */
 #define CHARGED_CPU_MAX_US 50000
+#define ADMISSION_MAX_US 200000
 #define BURST_US 1000000
 /* A tenant counts as present for this long after a request. */
 #define PRESENCE_US 10000000
 
 static struct {
-    pthread_mutex_t lock;  /* For all here, and for every pace. */
-    uint64_t cpu_percent;  /* Of one CPU. */
+    pthread_mutex_t lock; /* For all here, and for every pace. */
+    uint64_t cpu_percent; /* Of one CPU. */
+    uint64_t cpu_count;
     struct tenant_id last; /* Who made the last request. */
     uint64_t last_present_until_us, other_present_until_us;
 } pacer = { PTHREAD_MUTEX_INITIALIZER };
@@ -25,7 +27,8 @@ void pace_start(uint64_t cpu_percent)
 {
     cpu_set_t cpus;
     bool is_known = sched_getaffinity(0, sizeof(cpus), &cpus) == 0;
-    pacer.cpu_percent = cpu_percent * (uint64_t)(is_known ? CPU_COUNT(&cpus) : CPU_SETSIZE);
+    pacer.cpu_count = (uint64_t)(is_known ? CPU_COUNT(&cpus) : CPU_SETSIZE);
+    pacer.cpu_percent = cpu_percent * pacer.cpu_count;
 }
 
 static bool must_share(struct tenant_id tenant, uint64_t now_us)
@@ -42,12 +45,12 @@ static void note_presence(struct tenant_id tenant, uint64_t now_us)
     pacer.last_present_until_us = now_us + PRESENCE_US;
 }
 
-static void charge(struct pace *pace, uint64_t cpu_us)
+static uint64_t time_to_earn_us(uint64_t cpu_us)
 {
-    pace->next_turn_us += cpu_us * 100 / pacer.cpu_percent;
+    return cpu_us * 100 / pacer.cpu_percent;
 }
 
-bool pace_book(struct pace *pace, struct tenant_id tenant, struct deadline *turn)
+bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us, struct deadline *turn)
 {
     uint64_t now_us = clock_monotonic_us();
     LOCK_SCOPE(&pacer.lock);
@@ -62,7 +65,7 @@ bool pace_book(struct pace *pace, struct tenant_id tenant, struct deadline *turn
     if (wait_ms > PACE_WAIT_MAX_MS)
         return false;
     *turn = deadline_in(wait_ms);
-    charge(pace, REQUEST_CPU_US);
+    pace->next_turn_us += MAX(time_to_earn_us(REQUEST_CPU_US), MIN(admission_us, ADMISSION_MAX_US) / pacer.cpu_count);
     return true;
 }
 
@@ -72,5 +75,5 @@ void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us)
         return;
     LOCK_SCOPE(&pacer.lock);
     if (must_share(tenant, clock_monotonic_us()))
-        charge(pace, MIN(cpu_us, CHARGED_CPU_MAX_US) - REQUEST_CPU_US);
+        pace->next_turn_us += time_to_earn_us(MIN(cpu_us, CHARGED_CPU_MAX_US) - REQUEST_CPU_US);
 }

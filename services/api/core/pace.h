@@ -15,8 +15,11 @@ struct pace {
 /* Each tenant's part of all the CPUs. With 0 nobody waits. */
 void pace_start(uint64_t cpu_percent);
 
-/* Books a request's turn, which may have passed. False if it is more than PACE_WAIT_MAX_MS away. */
-bool pace_book(struct pace *pace, struct tenant_id tenant, struct deadline *turn);
+/* Books a request's turn, which may have passed. False if it is more than PACE_WAIT_MAX_MS away.
+ * `admission_us` is how long the request took to get here, which is one call on the bus. When that grows, as it does on
+ * a machine that is busy, turns grow with it, so that a tenant keeps only about one such call for each CPU in flight.
+ */
+bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us, struct deadline *turn);
 
 /* Charges the next requests for one that took more CPU time than its turn paid for. */
 void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us);

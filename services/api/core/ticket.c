@@ -62,7 +62,8 @@ static bool cut_if_expired(void *context)
 
 void ticket_open(struct ticket *ticket, int client_fd)
 {
-    *ticket = (struct ticket){ client_fd, .cpu_before_us = thread_cpu_us(), .expiry = { cut_if_expired, ticket } };
+    *ticket = (struct ticket){ client_fd, .opened_us = clock_monotonic_us(), .cpu_before_us = thread_cpu_us(),
+                               .expiry = { cut_if_expired, ticket } };
     current = ticket;
 }
 
@@ -129,7 +130,7 @@ static int take_place(const struct party *wanted, struct deadline *turn, struct 
                                     " requests and streams open, which is its share of this API",
                                     party->request_count),
                        "requests");
-    if (!pace_book(&party->pace, party->tenant, turn))
+    if (!pace_book(&party->pace, party->tenant, clock_monotonic_us() - current->opened_us, turn))
         return refused(err,
                        error_refuse(err, ERROR_RATE, "the tenant's requests would wait over %d s for their turn",
                                     PACE_WAIT_MAX_MS / 1000),

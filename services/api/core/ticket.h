@@ -13,7 +13,7 @@ struct ticket {
     int client_fd;
     struct party *party; /* NULL until it has entered. */
     size_t held_bytes;
-    uint64_t cpu_before_us;
+    uint64_t opened_us, cpu_before_us;
 
     bool has_key;
     struct digest key_hash;

@@ -32,6 +32,8 @@
 
 /* Refusals that no tenant pays for could come in a tight loop, so the connection's next request waits. */
 #define REST_MS 100
+/* As long as its Retry-After says. */
+#define REST_AFTER_429_MS 1000
 
 #define HANDSHAKE_MAX_MS 10000
 #define STOP_POLL_MS 10
@@ -130,6 +132,7 @@ static void close_exchange(void *context, struct MHD_Connection *connection, voi
     bool was_answered = cause == MHD_REQUEST_TERMINATED_COMPLETED_OK;
     bool lingers = was_answered && http->is_cut_short;
     bool rests = was_answered && http->status >= 400 && !http->ticket.party;
+    uint64_t rest_ms = http->status == MHD_HTTP_TOO_MANY_REQUESTS ? REST_AFTER_429_MS : REST_MS;
     set_awaited(http, false);
     http_exchange_free(http);
     log_set_request(NULL);
@@ -137,7 +140,7 @@ static void close_exchange(void *context, struct MHD_Connection *connection, voi
     if (lingers)
         linger(fd);
     else if (rests)
-        (void)deadline_poll(deadline_in(REST_MS), fd, POLLRDHUP);
+        (void)deadline_poll(deadline_in(rest_ms), fd, POLLRDHUP);
 }
 
 static void fail(struct http_exchange *http, struct error *err)

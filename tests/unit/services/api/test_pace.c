@@ -1,0 +1,50 @@
+/* The pacer is one for the process, so these run in order. */
+#include "services/api/core/pace.h"
+#include "tests/unit/unit.h"
+
+#include <limits.h>
+
+/* Far more than fit in the longest wait, at 1% of 1024 CPUs. */
+#define FLOOD_COUNT 2000000
+
+static const struct tenant_id greedy = { "greedy" }, modest = { "modest" };
+
+static unsigned book_until_refused(struct pace *pace, uint64_t admission_us)
+{
+    unsigned count = 0;
+    for (struct deadline turn; count < FLOOD_COUNT && pace_book(pace, greedy, admission_us, &turn);)
+        count++;
+    return count;
+}
+
+static void a_tenant_that_is_alone_never_waits(void **state)
+{
+    (void)state;
+    pace_start(1);
+    struct pace pace = { 0 };
+    assert_int_equal(book_until_refused(&pace, 0), FLOOD_COUNT);
+    assert_int_equal(pace.next_turn_us, 0);
+}
+
+static void in_company_only_the_flood_waits_and_longer_on_a_slow_bus(void **state)
+{
+    (void)state;
+    struct pace own = { 0 }, quick = { 0 }, slow = { 0 };
+    struct deadline turn;
+    assert_true(pace_book(&own, modest, 0, &turn));
+    unsigned count = book_until_refused(&quick, 0);
+    assert_in_range(count, 1, FLOOD_COUNT - 1);
+    assert_in_range(book_until_refused(&slow, UINT_MAX), 1, count / 2);
+
+    assert_true(pace_book(&own, modest, 0, &turn));
+    assert_true(deadline_passed(turn));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_tenant_that_is_alone_never_waits),
+        cmocka_unit_test(in_company_only_the_flood_waits_and_longer_on_a_slow_bus),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
