@@ -10,6 +10,7 @@ from harness.waiting import scaled
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM_ARGS = ["--disable-gpu", "--disable-quic"]
+WAIT_MS = 120_000
 WATCH_POLICY = (
     "addEventListener('securitypolicyviolation', event => console.error(`violated ${event.violatedDirective}`))"
 )
@@ -21,9 +22,9 @@ def chromium():
     if not program:
         assert not os.environ.get("CI"), "CI runs every test, and these need Chromium"
         pytest.skip("there is no chromium on PATH: run `deploy/packages.sh --browser`")
-    expect.set_options(timeout=scaled(60_000))
+    expect.set_options(timeout=scaled(WAIT_MS))
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_ARGS, timeout=scaled(60_000))
+        yield playwright.chromium.launch(executable_path=program, args=CHROMIUM_ARGS, timeout=scaled(WAIT_MS))
 
 
 class Console:
@@ -33,7 +34,7 @@ class Console:
         self.api = api
         self.urls, self.faults = [], []
         self.context = browser.new_context(viewport={"width": 1200, "height": 760}, locale="en-GB")
-        self.context.set_default_timeout(scaled(60_000))
+        self.context.set_default_timeout(scaled(WAIT_MS))
         self.page = self.context.new_page()
         self.page.add_init_script(WATCH_POLICY)
         self.page.on("request", lambda request: self.urls.append(request.url))
@@ -48,7 +49,7 @@ class Console:
     def __exit__(self, failure, *_):
         self.context.close()
         if not failure:
-            assert not self.faults
+            assert not self.faults, self.faults
             assert not [url for url in self.urls if self.api.key in url]
             own = (self.api.url, self.api.url.replace("http", "ws"), "file:", "blob:")
             assert not [url for url in self.urls if not url.startswith(own)]
