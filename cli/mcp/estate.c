@@ -104,22 +104,28 @@ static bool range_delete(const struct estate *estate, off_t from, off_t to)
     return is_clean;
 }
 
+/* A client that loses patience kills our process group. The process that deletes goes on. */
+static bool range_delete_apart(const struct estate *estate, off_t from, off_t to)
+{
+    pid_t pid = fork();
+    if (pid < 0)
+        return range_delete(estate, from, to);
+    if (pid == 0) {
+        (void)setsid();
+        _exit(range_delete(estate, from, to) ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    int status = 0;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+}
+
 bool estate_release(struct estate *estate)
 {
     struct stat record;
     off_t from = estate->released_to;
     if (fstat(estate->record_fd, &record) < 0 || record.st_size == from)
         return true;
+    if (!range_delete_apart(estate, from, record.st_size))
+        return false;
     estate->released_to = record.st_size;
-
-    /* A client that loses patience kills our process group. This process goes on. */
-    pid_t pid = fork();
-    if (pid < 0)
-        return range_delete(estate, from, record.st_size);
-    if (pid == 0) {
-        (void)setsid();
-        _exit(range_delete(estate, from, record.st_size) ? EXIT_SUCCESS : EXIT_FAILURE);
-    }
-    int status = 0;
-    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0;
+    return true;
 }

@@ -63,7 +63,7 @@ static int archive_upload(struct copy *copy, int fd, struct error *err)
 static int archive_unpack(struct copy *copy, const char *name, const char *user, struct error *err)
 {
     CLEANUP(buffer_clear) struct buffer place = { 0 };
-    json_auto_t *unpack = json_pack("{s[sssss]}", "command", "sh", "-c", UNPACK_SCRIPT, "sh", name);
+    json_auto_t *unpack = json_pack("{s[sssss]ss}", "command", "sh", "-c", UNPACK_SCRIPT, "sh", name, "cwd", "~");
     int r = field_set_text(unpack, "user", user, err);
     if (r == 0)
         r = helper_run(copy, unpack, -1, OUTLET_TO_MEMORY, &place, err);

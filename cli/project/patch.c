@@ -13,6 +13,8 @@
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 
+#include <string.h>
+
 #define LISTING_MAX_BYTES ((uint64_t)128 * 1024 * 1024)
 #define REF_BEFORE "refs/berth/before"
 #define REF_AFTER "refs/berth/after"
@@ -128,6 +130,21 @@ static int ignored_drop(struct patching *patching, struct error *err)
     return r != 0 ? r : rules_apply(&patching->scratch, &patching->folder, archive, patching->added, err);
 }
 
+/* Git takes a directory with a HEAD, objects and refs for a repository, and runs the commands that its config names. */
+static void heads_drop(json_t *added)
+{
+    const char *name = NULL;
+    json_t *unused = NULL;
+    void *next = NULL;
+    json_object_foreach_safe (added, next, name, unused) {
+        const char *slash = strrchr(name, '/');
+        if (strcmp(slash ? slash + 1 : name, "HEAD") != 0)
+            continue;
+        report("the new file %s is left out, since git could then take its directory for a repository", name);
+        json_object_del(added, name);
+    }
+}
+
 static int sides_compare(const struct scratch *scratch, int *out, struct error *err)
 {
     CLEANUP(closep) int fd = -1;
@@ -166,6 +183,8 @@ int project_patch(struct client *client, struct sandbox_id sandbox, int *out, st
         r = files_list(&patching, err);
     if (r == 0)
         r = ignored_drop(&patching, err);
+    if (r == 0)
+        heads_drop(patching.added);
     if (r == 0 && json_object_update(patching.kept, patching.added) < 0)
         r = error_no_memory(err);
     if (r == 0)

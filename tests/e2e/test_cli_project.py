@@ -111,12 +111,13 @@ def test_a_forks_patch_makes_the_trees_equal(stack, repository, box, fork, tmp_p
         rm was-file; mkdir was-file; echo new > was-file/a; rm -r was-dir; echo new > was-dir
         rm was-link; mkdir was-link; echo new > was-link/a
         git init -q fresh; echo new > fresh/a; mkdir .GIT; echo new > .GIT/config; mkfifo pipe
+        mkdir planted; echo 'ref: refs/heads/main' > planted/HEAD; touch planted/HEADER
         echo '*.txt -diff' > .gitattributes; printf '\n*.made' >> nested/.gitignore
         mkdir cache; echo '*' > cache/.gitignore
         touch new.log build/new nested/a.made cache/a new.outer new.excluded new.global nested/new.log"""
     )
     products = {"new.log", "build/new", "nested/a.made", "cache/a", "cache/.gitignore", ".GIT/config"}
-    products |= {"new.outer", "new.excluded", "new.global"}
+    products |= {"new.outer", "new.excluded", "new.global", "planted/HEAD"}
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     patch = patch_of(stack, fork, check=True, env={"TMPDIR": str(scratch), "GIT_DIR": "/nonexistent"}).stdout
@@ -191,6 +192,14 @@ def test_run_starts_in_the_copy_of_a_folder_that_is_no_repository(stack, tmp_pat
         assert "+++ b/a.c" in elsewhere.stdout and "not known on this host" in elsewhere.stderr
     finally:
         stack.cli("rm", "plain")
+
+
+@pytest.mark.long
+def test_the_copy_goes_to_the_home_whatever_a_templates_directory_is(stack, tmp_path):
+    folder = write(tmp_path / "app", {"a.c": ""})
+    made = stack.cli("create", "-e", "BERTH_DEFAULT_CWD=/tmp", "--copy", folder, check=True).stdout.strip()
+    with Sandbox(stack.api, made) as sandbox:
+        assert sandbox.sh("pwd; ls ~/app") == "/tmp\na.c\n"
 
 
 @pytest.mark.long
