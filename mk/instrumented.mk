@@ -13,7 +13,7 @@ FUZZED := $(BUILD)/fuzzed
 programs_of = $(foreach p,$(PROGRAMS),$(if $(filter tests/unit/$($(p)_DIR)/% $($(p)_DIR)/%, \
 	$(1) $(shell sed -n 's/^.include "\(.*\)".*/\1/p' $(1))),$(p)))
 archives_of = $(foreach p,$(call programs_of,$(2)) lib,$(1)/$(p).a)
-libraries_of = $(filter-out -static,$(foreach p,$(call programs_of,$(1)),$($(p)_LIBS))) $(LIB_LIBS)
+libraries_of = $(foreach p,$(call programs_of,$(1)),$($(p)_LIBS)) $(LIB_LIBS)
 helpers_of = $(filter-out $(dir $(1))test_%,$(wildcard $(dir $(1))*.c))
 members_of = $(patsubst %.c,$(1)/%.o,$(filter-out %/main.c,$(call sources_in,$($(2)_DIR))))
 lib_DIR := lib

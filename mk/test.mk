@@ -52,9 +52,10 @@ PYTEST = $(AS_ROOT) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN))
 
 # Each process has a network namespace and stacks of its own, and takes whole files. PYTEST_ARGS=-n0 makes it one.
 SIDE_BY_SIDE := --numprocesses=auto --maxprocesses=4 --dist=loadfile
+EVERYDAY := 'not slow and not long'
 
 test-e2e: all
-	$(PYTEST) $(SIDE_BY_SIDE) -m 'not slow and not long' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m $(EVERYDAY) $(PYTEST_ARGS)
 
 test-long: all
 	$(PYTEST) $(SIDE_BY_SIDE) -m 'long and not slow' $(PYTEST_ARGS)

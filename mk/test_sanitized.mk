@@ -1,8 +1,7 @@
 # The end-to-end tests on programs that are built with sanitizers: see docs/testing.md.
 
-# These are static and run in guests, where no sanitizer's runtime is.
-GUEST_PROGRAMS := berth-daemon berth-unpack
-HOST_PROGRAMS := $(filter-out $(GUEST_PROGRAMS),$(PROGRAMS))
+# The static ones run in guests, where no sanitizer's runtime is.
+HOST_PROGRAMS := $(filter-out $(STATIC_PROGRAMS),$(PROGRAMS))
 PLAIN_BIN ?= $(BIN)
 SANITIZED_BIN := $(SANITIZED)/bin
 TSAN_BUILD := $(BUILD)/tsan
@@ -11,19 +10,19 @@ $(HOST_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(SANITIZED)/$$($$*_D
 		$(SANITIZED)/tests/sanitizers/hooks.o $(SANITIZED)/%.a $(SANITIZED)/lib.a
 	$(call link_test,$(CC) -Xlinker --wrap=service_exit,$($*_DIR)/main.c)
 
-$(GUEST_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(PLAIN_BIN)/%
+$(STATIC_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(PLAIN_BIN)/%
 	@install -D $< $@
 
 .PHONY: sanitized-programs tsan-programs test-asan test-tsan
 
 sanitized-programs: $(PROGRAMS:%=$(SANITIZED_BIN)/%)
 
-tsan-programs: $(GUEST_PROGRAMS:%=$(BIN)/%)
+tsan-programs: $(STATIC_PROGRAMS:%=$(BIN)/%)
 	@$(MAKE) --no-print-directory $(JOBS) BUILD=$(TSAN_BUILD) PLAIN_BIN=$(BIN) SANITIZE=thread sanitized-programs
 
 test-asan: sanitized-programs
-	$(PYTEST) --bin-dir=$(abspath $(SANITIZED_BIN)) --time-scale=2 $(SIDE_BY_SIDE) -m 'not slow' $(PYTEST_ARGS)
+	$(PYTEST) --bin-dir=$(abspath $(SANITIZED_BIN)) --time-scale=2 $(SIDE_BY_SIDE) -m $(EVERYDAY) $(PYTEST_ARGS)
 
 test-tsan: tsan-programs
-	$(PYTEST) --bin-dir=$(abspath $(TSAN_BUILD)/sanitized/bin) --time-scale=3 $(SIDE_BY_SIDE) -m 'not slow' \
+	$(PYTEST) --bin-dir=$(abspath $(TSAN_BUILD)/sanitized/bin) --time-scale=3 $(SIDE_BY_SIDE) -m $(EVERYDAY) \
 		$(PYTEST_ARGS)
