@@ -150,8 +150,8 @@ class Estate:
 
     def check_network(self, sandbox):
         asked = len(self.site.requests)
-        answers = sandbox.sh(f"curl -sS https://{OPEN}/ http://{SHUT}/; echo $KEPT")
-        assert answers.startswith(f"hello from {OPEN}")
+        answers = sandbox.sh(f"curl -sS https://{OPEN}/ http://{SHUT}/ 2>&1; echo $KEPT")
+        assert answers.startswith(f"hello from {OPEN}"), answers
         assert "denied" in answers
         assert answers.endswith("yes\n")
         assert [request.headers["Authorization"] for request in self.site.requests[asked:]] == [self.secret]
