@@ -73,6 +73,8 @@ static const struct {
     { "/proc/sys/fs/inotify/max_user_watches", "262144" },
     /* A VM that is killed loses seconds of writes, not half a minute. */
     { "/proc/sys/vm/dirty_expire_centisecs", "500" },
+    /* Or kcompactd looks twice a second, which is most of what wakes an idle guest. It still compacts on demand. */
+    { "/proc/sys/vm/compaction_proactiveness", "0" },
     /* The console is slow, and the kernel stands still while it prints. */
     { "/proc/sys/vm/oom_dump_tasks", "0" },
 };
