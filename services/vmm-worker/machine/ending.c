@@ -40,8 +40,9 @@ const char *ending_explain(const struct ending *ending, struct error *cause)
 
     const char *panic = strstr(ending->console, "Kernel panic");
     if (panic) {
-        /* The death of the daemon reads the same whatever killed it. The first place shown is that of the fault. */
-        const char *place = strstr(panic, "Attempted to kill init") ? strstr(ending->console, "RIP: ") : NULL;
+        /* These two read the same whatever brought them about. The first place shown is that of the fault. */
+        bool is_vague = strstr(panic, "Attempted to kill init") || strstr(panic, "Fatal exception");
+        const char *place = is_vague ? strstr(ending->console, "RIP: ") : NULL;
         char place_quote[QUOTE_SIZE];
         error_set(cause, -EIO, "the guest's kernel panicked: %s%s%s", quote_line(panic, quote), place ? "; " : "",
                   place ? quote_line(place, place_quote) : "");

@@ -16,6 +16,7 @@ static void each_ending_has_its_word_and_sentence(void **state)
         { { -1, 0, PANIC }, "kernel_panic", "not syncing: sysrq triggered crash" },
         { { 0, 0, DEAD_INIT }, "kernel_panic", "exitcode=0xb; RIP: 0033:0x4010" },
         { { 0, 0, "[ 9.0] RIP: 0010:get_inbuf+0x1\n" DEAD_INIT }, "kernel_panic", "=0xb; RIP: 0010:get_inbuf+0x1" },
+        { { 0, 0, "RIP: 0010:f\nKernel panic: Fatal exception\n" }, "kernel_panic", "exception; RIP: 0010:f" },
         { { 0, 0, "" }, "guest_shutdown", "powered off" },
         { { -1, 0, "[ 3.0] reboot: Power down\n" }, "guest_shutdown", "powered off" },
         { { 137, 1, "" }, "out_of_memory", "out of memory" },
