@@ -11,6 +11,7 @@ from harness import scaled
 from strain_support import unharmed
 
 SEED = 1
+HOOKS = Path(__file__).with_name("schemathesis_hooks.py")
 # With a real sandbox these never end, or end it, or are answered by whatever listens in it.
 UNFIT_FOR_A_SANDBOX = r"stream$|lifecycle-events$|/proxy|:(pause|suspend|stop|kill|rollback|set_timeout)$"
 
@@ -19,7 +20,8 @@ def generate(api, directory, effort, *selection, **parameters):
     """`parameters` fix those of the paths."""
     parameters = {"key_id": unknown("key")} | parameters
     config, record = directory / "schemathesis.toml", directory / "requests.har"
-    config.write_text("[parameters]\n" + "".join(f'"path.{name}" = "{value}"\n' for name, value in parameters.items()))
+    fixed = "".join(f'"path.{name}" = "{value}"\n' for name, value in parameters.items())
+    config.write_text(f'hooks = "{HOOKS}"\n[parameters]\n{fixed}')
     phases, examples = effort
     options = {
         "header": f"Authorization: Bearer {api.key}",
@@ -61,7 +63,8 @@ class TestAtLength:
     EFFORT = "examples,coverage,fuzzing", 15
 
     @pytest.fixture(scope="class")
-    def stack(self, make_module_stack):
+    @classmethod
+    def stack(cls, make_module_stack):
         return make_module_stack({"BERTH_WORKER_WARM_POOL": "0"})
 
     def test_every_route(self, stack, tmp_path):
