@@ -48,7 +48,8 @@ def generate(api, directory, effort, *selection, **parameters):
 
 
 def generate_for_a_tenant(stack, directory, effort):
-    with unharmed(stack):
+    # The bus stores a record for each idempotency key.
+    with unharmed(stack, api_mib=64, others_mib=128):
         # No sandbox fits this quota, so none of the creates costs a VM.
         generate(add_tenant(stack, quota={"memory_mib": 1}), directory, effort)
 
