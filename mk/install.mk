@@ -15,8 +15,9 @@ install_printed = install -D -m 644 /dev/null "$(2)" && $(BIN)/berth $(1) >"$(2)
 
 install: all
 	install -D -m 755 -t "$(INSTALLED_BIN)" $(addprefix $(BIN)/,$(PROGRAMS))
-	install -D -m 644 -t "$(INSTALLED_DOCS)" LICENSE $(wildcard README.md)
-	install -D -m 644 -t "$(INSTALLED_DOCS)/docs" $(wildcard docs/*.md)
+	install -D -m 644 -t "$(INSTALLED_DOCS)" LICENSE $(wildcard *.md)
+	install -D -m 644 -t "$(INSTALLED_DOCS)/docs" $(wildcard docs/*.md docs/*.svg)
+	install -D -m 644 -t "$(INSTALLED_DOCS)/docs/images" $(wildcard docs/images/*)
 	$(call install_printed,manual,$(INSTALLED_MANUAL))
 	$(call install_printed,completion bash,$(INSTALLED_BASH))
 	$(call install_printed,completion zsh,$(INSTALLED_ZSH))

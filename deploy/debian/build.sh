@@ -74,7 +74,8 @@ install -d "$root"/usr/share/{man/man1,bash-completion/completions,zsh/vendor-co
 "$bin/berth" manual | gzip -9n >"$root/usr/share/man/man1/berth.1.gz"
 "$bin/berth" completion bash >"$root/usr/share/bash-completion/completions/berth"
 "$bin/berth" completion zsh >"$root/usr/share/zsh/vendor-completions/_berth"
-install -D -m 644 -t "$root/usr/share/doc/berth/docs" "$top"/docs/*.md
+install -D -m 644 -t "$root/usr/share/doc/berth/docs" "$top"/docs/*.{md,svg}
+install -D -m 644 -t "$root/usr/share/doc/berth/docs/images" "$top"/docs/images/*
 install -D -m 644 -t "$root/usr/share/berth/monitoring" "$here"/../monitoring/{prometheus.yml,alerts.yml,dashboard.json}
 finish "command line of Berth" ca-certificates git
 
