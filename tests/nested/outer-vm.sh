@@ -1,6 +1,7 @@
 #!/bin/bash
 # outer-vm.sh COMMAND...: runs a command as root in an emulated machine whose CPU offers KVM, for hosts that have none.
 # The machine has no network. It sees this host's files, and what it writes is thrown away.
+# With OUTER_VM_STATE, a directory, its /scratch is kept there for the next run, beside qemu.pid for cutting its power.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 # shellcheck source=deploy/common.sh
@@ -26,10 +27,10 @@ write_job() {
 # With the images already on the btrfs, each stack clones them. Copying them under emulation takes a minute.
 make_disk() {
     local copy=$work/mount/images
-    truncate --size=${DISK_GIB}G "$work/disk"
-    mkfs.btrfs --quiet --metadata single "$work/disk" >/dev/null
+    truncate --size=${DISK_GIB}G "$state/disk"
+    mkfs.btrfs --quiet --metadata single "$state/disk" >/dev/null
     mkdir "$work/mount"
-    mount -o loop "$work/disk" "$work/mount"
+    mount -o loop "$state/disk" "$work/mount"
     mkdir -p "$copy/templates"
     # As the worker's own copies are, or btrfs would refuse the clone.
     chattr +C "$copy/templates"
@@ -60,7 +61,8 @@ work=$(mktemp --directory /var/tmp/berth-outer.XXXXXX)
 trap clean_up EXIT
 write_job "$@" >"$work/job"
 cp "$here/init.sh" "$work/init"
-make_disk
+state=${OUTER_VM_STATE:-$work}
+[[ -e $state/disk ]] || make_disk
 
 share_files "$work/files.sock" 2>"$work/files.log" &
 for ((tries = 0; tries < 300; tries++)); do
@@ -70,11 +72,11 @@ done
 [[ -S $work/files.sock ]] || die "virtiofsd did not start" "$(<"$work/files.log")"
 
 step "This CPU has no vmx or svm: starting an emulated machine that has"
-timeout --foreground "$TIMEOUT_S" qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none \
+timeout --foreground "$TIMEOUT_S" qemu-system-x86_64 -nodefaults -no-user-config -no-reboot -display none -pidfile "$state/qemu.pid" \
     -machine q35,memory-backend=ram -accel tcg -cpu $CPU -smp 1 \
     -object memory-backend-memfd,id=ram,size=${MEMORY_MIB}M,share=on \
     -chardev socket,id=files,path="$work/files.sock" -device vhost-user-fs-pci,chardev=files,tag=host \
-    -drive file="$work/disk",format=raw,if=virtio,cache=unsafe,discard=unmap \
+    -drive file="$state/disk",format=raw,if=virtio,cache=unsafe,discard=unmap \
     -drive file="$kernel/modules.img",format=raw,if=virtio,readonly=on -device virtio-rng-pci \
     -serial stdio -serial file:"$work/status" -kernel "$kernel/vmlinux" \
     -append "console=ttyS0 loglevel=3 panic=-1 mitigations=off no_timer_check tsc=reliable root=host rootfstype=virtiofs ro init=$work/init" \
