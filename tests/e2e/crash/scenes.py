@@ -58,6 +58,12 @@ class Wake(Scene):
         self.rig.check(subject, "paused" if subject.state == "paused" else self.state)
 
 
+class Suspend(Scene):
+    def check_undone(self, subject):
+        """Its last step asks the broker whether to seal it, and can fail once it is suspended."""
+        self.rig.check(subject, "suspended" if subject.state == "suspended" else self.state)
+
+
 class Delete(Scene):
     def request(self, subject):
         return "DELETE", subject.path, None
@@ -215,7 +221,7 @@ ACTIONS = {
     "create": Create,
     "delete": Delete,
     "pause": Scene,
-    "suspend": Scene,
+    "suspend": Suspend,
     "wake": Wake,
     "resume": Scene,
     "restore": Wake,
