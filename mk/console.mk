@@ -39,10 +39,10 @@ $(CONSOLE_MODULES)/schemas.d.ts: proto/openapi.yaml mk/console_types.py
 
 test-unit: test-console-logic
 
-test-console-logic:
+test-console-logic: setup-python
 	@$(call DENO,test) --no-check --no-lock --no-remote tests/unit/$(CONSOLE)/*.ts
 
-test-long test-asan test-tsan: setup-console-tests
+test-long: setup-console-tests
 
 setup-console-tests: $$(SIMULATED_WORKERS)
 	@deploy/packages.sh --browser

@@ -189,9 +189,18 @@ def test_markup_and_escapes_stay_text(console, hostile):
 def test_files_go_in_and_out_and_charts_move(console, hostile):
     page, content = console.page, bytes(range(256))
     console.open(f"sandboxes/{hostile.id}/files")
-    with page.expect_file_chooser() as chooser:
-        console.button("Upload").click()
-    chooser.value.set_files({"name": "a+b #1?.bin", "mimeType": "text/html", "buffer": content})
+
+    def upload(buffer):
+        with page.expect_file_chooser() as chooser:
+            console.button("Upload").click()
+        chooser.value.set_files({"name": "a+b #1?.bin", "mimeType": "text/html", "buffer": buffer})
+
+    upload(b"first")
+    expect(console.row("a+b")).to_be_visible()
+    upload(content)
+    expect(page.get_by_role("dialog")).to_contain_text("Replace a+b")
+    assert hostile.sh("cat a+b*") == "first"
+    console.answer("Replace")
     console.button("a+b #1?.bin").click()
     expect(page.get_by_text("This is not text")).to_be_visible()
     with page.expect_download() as download:
@@ -270,6 +279,21 @@ def test_berth_console_signs_in_once(browser, net_stack, tmp_path):
         page.keyboard.press("Enter")
         expect(console.button("Sign out")).to_be_visible()
     assert not any(secret in net_stack.log(name) for name in SERVICES for secret in (net_stack.key, link[-64:]))
+
+
+def test_a_link_changes_a_tabs_key_only_by_consent(browser, net_stack, tenant):
+    def follow(answer):
+        code = net_stack.api.post("/v1/sign-ins", {}, expect=201).json["code"]
+        page.once("dialog", answer)
+        with page.expect_event("dialog"):
+            page.evaluate("code => { location.hash = `code=${code}` }", code)
+        expect(console.button("Sign out")).to_be_visible()
+        return page.evaluate("Object.values(sessionStorage)")
+
+    with Console(browser, tenant) as console:
+        page = console.sign_in().page
+        assert follow(lambda dialog: dialog.dismiss()) == [tenant.key]
+        assert follow(lambda dialog: dialog.accept()) == [net_stack.key]
 
 
 def test_secrets_templates_and_usage(console):

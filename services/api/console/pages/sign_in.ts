@@ -2,12 +2,18 @@
 
 import type { Redeemed } from "schemas";
 import { call } from "../api/client";
-import { keepKey } from "../api/key";
+import { currentKey, keepKey } from "../api/key";
 import { card, code } from "../ui/controls";
 import { field, form } from "../ui/dialog";
 import { h } from "../ui/dom";
 import { icon } from "../ui/icons";
 import { failure } from "../ui/notice";
+
+/** Any page can send this tab to a link of another tenant's, who would then get the next secret that is stored. */
+function adopt(key: string): void {
+  const question = "This link signs you in with another key, which may be another tenant's. Use it?";
+  if (!currentKey() || currentKey() === key || confirm(question)) keepKey(key);
+}
 
 /** Uses up the code in the address, if there is one. Returns what went wrong. */
 export async function signInByLink(): Promise<unknown> {
@@ -15,7 +21,7 @@ export async function signInByLink(): Promise<unknown> {
   if (code === null) return null;
   history.replaceState(null, "", "#/sandboxes");
   const redeemed = call<Redeemed>("POST", "/sign-ins:redeem", { body: { code }, key: "" });
-  return await redeemed.then(({ key }) => keepKey(key), (error) => error);
+  return await redeemed.then(({ key }) => adopt(key), (error) => error);
 }
 
 async function signInByKey(key: string): Promise<void> {

@@ -40,12 +40,22 @@ async function download({ base }: Browser, { path, name }: Entry): Promise<void>
 function uploadButton({ base, open }: Browser, directory: string): Child[] {
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   const control = button("Upload", () => picker.click());
+  const pathOf = (file: File) => `${directory}/${file.name}`;
+  const exists = (file: File) =>
+    call("POST", `${base}/files:stat`, { body: { path: pathOf(file) } }).then(() => true, () => false);
+
+  async function upload(files: File[]): Promise<void> {
+    for (const body of files) await send("PUT", `${base}/files/content`, { query: { path: pathOf(body) }, body });
+    open(directory);
+  }
   picker.onchange = () =>
     whileBusy(control, async () => {
-      for (const body of picker.files ?? []) {
-        await send("PUT", `${base}/files/content`, { query: { path: `${directory}/${body.name}` }, body });
-      }
-      open(directory);
+      const files = Array.from(picker.files ?? []);
+      picker.value = "";
+      const names: string[] = [];
+      for (const file of files) if (await exists(file)) names.push(file.name);
+      if (names.length === 0) return await upload(files);
+      ask({ title: `Replace ${names.join(", ")}?`, verb: "Replace", isDangerous: true, act: () => upload(files) });
     });
   return [picker, control];
 }

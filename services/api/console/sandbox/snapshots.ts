@@ -47,8 +47,11 @@ export function snapshotsTab(id: string, signal: AbortSignal): Child[] {
     `Only ${MEMBERS_MAX} sandboxes are drawn, each with its latest ${SNAPSHOTS_MAX} snapshots.`,
   );
   let chosenId: string | undefined;
+  // A button outlives the drawing that made it.
+  let latest: Family;
 
   function draw(family: Family): void {
+    latest = family;
     const viewed = family.members.find((member) => member.id === id);
     const all = family.members.flatMap((member) => member.snapshots);
     const chosen = all.find((snapshot) => snapshot.id === chosenId) ?? viewed?.snapshots.at(-1) ?? all.at(-1);
@@ -57,7 +60,7 @@ export function snapshotsTab(id: string, signal: AbortSignal): Child[] {
     function choose(snapshot: Snapshot): void {
       chosenId = snapshot.id;
       fill(diff);
-      draw(family);
+      draw(latest);
     }
     function showDiff(snapshot: Snapshot): void {
       fill(diff, changesCard(viewed?.sandbox ?? { id }, snapshot));
