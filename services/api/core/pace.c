@@ -12,6 +12,8 @@
 #define CHARGED_CPU_MAX_US 50000
 #define ADMISSION_MAX_US 200000
 #define BURST_US 1000000
+/* Many transfers that end together must not shut their tenant out. */
+#define DEBT_MAX_US 1000000
 /* A tenant counts as present for this long after a request. */
 #define PRESENCE_US 10000000
 
@@ -74,6 +76,9 @@ void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us)
     if (cpu_us <= REQUEST_CPU_US)
         return;
     LOCK_SCOPE(&pacer.lock);
-    if (must_share(tenant, clock_monotonic_us()))
-        pace->next_turn_us += time_to_earn_us(MIN(cpu_us, CHARGED_CPU_MAX_US) - REQUEST_CPU_US);
+    uint64_t now_us = clock_monotonic_us();
+    if (!must_share(tenant, now_us))
+        return;
+    uint64_t charged_us = pace->next_turn_us + time_to_earn_us(MIN(cpu_us, CHARGED_CPU_MAX_US) - REQUEST_CPU_US);
+    pace->next_turn_us = MAX(pace->next_turn_us, MIN(charged_us, now_us + BURST_US + DEBT_MAX_US));
 }

@@ -40,11 +40,26 @@ static void in_company_only_the_flood_waits_and_longer_on_a_slow_bus(void **stat
     assert_true(deadline_passed(turn));
 }
 
+static void many_costly_requests_that_end_together_delay_the_next_but_do_not_refuse_it(void **state)
+{
+    (void)state;
+    struct pace own = { 0 }, other = { 0 };
+    struct deadline turn;
+    assert_true(pace_book(&other, modest, 0, &turn));
+    assert_true(pace_book(&own, greedy, 0, &turn));
+    uint64_t before_us = own.next_turn_us;
+    for (unsigned i = 0; i < 100000; i++)
+        pace_settle(&own, greedy, UINT_MAX);
+    assert_true(own.next_turn_us > before_us);
+    assert_true(pace_book(&own, greedy, 0, &turn));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tenant_that_is_alone_never_waits),
         cmocka_unit_test(in_company_only_the_flood_waits_and_longer_on_a_slow_bus),
+        cmocka_unit_test(many_costly_requests_that_end_together_delay_the_next_but_do_not_refuse_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
