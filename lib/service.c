@@ -279,7 +279,7 @@ struct deadline service_run(struct service *service)
 void service_exit(int result, const struct error *err)
 {
     if (result < 0)
-        log_error("%s", err->message);
+        log_error("cannot go on: %s", err->message);
     /* Other threads still run, so the libraries' exit handlers must not. */
     _exit(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

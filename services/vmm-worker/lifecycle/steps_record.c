@@ -149,6 +149,9 @@ static int reserve(struct job *job, struct deadline deadline, struct error *err)
      * meter has been stopped, and other hosts may have taken its share. */
     bool has_quota = sandbox->reserved.memory_mib && !sandbox->facts.owes_recovery;
     int r = has_quota ? 0 : standing_claim(sandbox->worker, &claim, err);
+    /* A scheduler that is slow is no fault of the sandbox's, and a recovery must not count it as a failed boot. */
+    if (r < 0 && err->kind == ERROR_TIMEOUT)
+        return error_refuse(err, ERROR_UNAVAILABLE, "no scheduler answered the claim on the tenant's quota");
     return r < 0 ? r : sandbox_reserve(sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }
 const struct step step_reserve = { "reserve", reserve };
