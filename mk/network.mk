@@ -6,6 +6,6 @@ CLIENT_IMAGES ?= /var/cache/berth/client-images
 
 test-network:
 	@$(MAKE) --no-print-directory setup
-	@$(AS_ROOT) tests/e2e/clients/build.sh $(CLIENT_IMAGES) $(VENV)/bin/pip
+	@$(AS_ROOT) tests/e2e/gateway/clients/build.sh $(CLIENT_IMAGES) $(VENV)/bin/pip
 	$(AS_ROOT) env CLIENT_IMAGES=$(CLIENT_IMAGES) $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN)) \
-		--time-scale=3 tests/e2e/test_network_clients.py $(PYTEST_ARGS)
+		--time-scale=3 tests/e2e/gateway/test_network_clients.py $(PYTEST_ARGS)

@@ -17,7 +17,7 @@ setup-python:
 	@deploy/venv.sh $(VENV) tests/requirements.txt
 
 setup-node:
-	@deploy/node.sh /var/cache/berth/node tests/e2e/e2b_js
+	@deploy/node.sh /var/cache/berth/node tests/e2e/api/e2b/js
 
 # An S3 server and a key service, for the tests of a fleet.
 setup-servers:

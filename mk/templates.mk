@@ -21,4 +21,4 @@ templates:
 
 test-templates: templates
 	$(AS_ROOT) env HEAVY_TEMPLATES=1 $(VENV)/bin/python -B -m pytest --bin-dir=$(abspath $(BIN)) --time-scale=3 \
-		tests/e2e/test_template_heavy.py $(PYTEST_ARGS)
+		tests/e2e/api/template/test_template_heavy.py $(PYTEST_ARGS)

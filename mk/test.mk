@@ -2,6 +2,7 @@
 
 VENV ?= /var/cache/berth/venv
 PYTEST_ARGS ?=
+E2E ?= test-e2e
 FUZZ_SECONDS ?= 600
 FUZZ_ARGS ?= -max_total_time=$(FUZZ_SECONDS)
 
@@ -30,9 +31,9 @@ test:
 	@$(MAKE) --no-print-directory setup SETUP_BUILDS=test-programs
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-seeds
-	@$(MAKE) --no-print-directory test-e2e
+	@$(MAKE) --no-print-directory $(E2E)
 
-test-programs: all $(UNIT_TESTS) $(FUZZERS:%=$(BUILD)/tests/fuzz/replay_%)
+test-programs: all $(if $(filter test-asan,$(E2E)),sanitized-programs) $(UNIT_TESTS) $(FUZZERS:%=$(BUILD)/tests/fuzz/replay_%)
 
 # They mostly wait, so four run at once.
 test-unit: $(UNIT_TESTS)
@@ -58,7 +59,7 @@ test-e2e: all
 	$(PYTEST) $(SIDE_BY_SIDE) -m $(EVERYDAY) $(PYTEST_ARGS)
 
 test-long: all
-	$(PYTEST) $(SIDE_BY_SIDE) -m 'long and not slow' $(PYTEST_ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) -m '(long or plain) and not slow' $(PYTEST_ARGS)
 
 test-slow: all
 	$(PYTEST) $(SIDE_BY_SIDE) -m slow $(PYTEST_ARGS)

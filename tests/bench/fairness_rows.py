@@ -7,9 +7,9 @@ import multiprocessing
 import selectors
 import time
 
-from api_support import add_tenant
 from client import Client, elapsed_ms
 from rows import row
+from support.api import add_tenant
 from table import Result, at_most
 
 FLOOD_CONNECTIONS = 256

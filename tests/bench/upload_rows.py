@@ -3,11 +3,11 @@
 import tempfile
 from pathlib import Path
 
-from api_support import add_tenant
 from client import elapsed_ms
 from harness import Stack
 from rows import in_turn, row
-from sealing_support import bring_key
+from support.api import add_tenant
+from support.sealing import bring_key
 from table import Result, at_most
 
 BULK_MIB = 64

@@ -6,11 +6,11 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import SERVICES, Stack, network, waiting
+from harness import ROOT, SERVICES, Stack, network, waiting
 from harness.coverage import RouteCoverage
+from harness.crashes import is_sanitized
 from harness.internet import Internet
 
-ROOT = Path(__file__).resolve().parents[2]
 TEST_TIMEOUT_S = 600
 LOG_LINES_SHOWN = 25
 
@@ -43,8 +43,10 @@ def pytest_configure(config):
         os.environ["BERTH_WORKER_DRIVER"] = config.option.driver
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     for item in items:
+        if (plain := item.get_closest_marker("plain")) and is_sanitized(Path(config.option.bin_dir)):
+            item.add_marker(pytest.mark.skip(**plain.kwargs))
         item.add_marker(pytest.mark.timeout(waiting.scaled(TEST_TIMEOUT_S)))
 
 

@@ -5,7 +5,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness.crashes import is_sanitized
 
 IN_GUESTS = {"berth-daemon", "berth-unpack"}
 
@@ -29,10 +28,9 @@ def lacks(headers, measures):
     return {name for name, sign in measures.items() if not re.search(sign, headers)}
 
 
+@pytest.mark.plain(reason="a sanitized build is not position independent")
 def test_every_executable_is_hardened(pytestconfig):
     bin_dir = Path(pytestconfig.option.bin_dir)
-    if is_sanitized(bin_dir):
-        pytest.skip("a sanitized build is not position independent")
     programs = {program.name: headers_of(program) for program in bin_dir.glob("berth*")}
     assert set(programs) > IN_GUESTS
     for name, headers in programs.items():

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import manual
-from project_support import tree, write
+from support.project import tree, write
 
 
 @pytest.fixture

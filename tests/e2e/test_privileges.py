@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import proc_fields, wait_until
 
 pytestmark = pytest.mark.nested
 
@@ -44,16 +44,12 @@ VMMS = {
 }
 
 
-def status_of(task):
-    return dict(line.split(":\t", 1) for line in (task / "status").read_text().splitlines() if ":\t" in line)
-
-
 def family_of(ancestor):
     """The supervisor is a subreaper, so nothing that the stack starts can leave its family."""
     parents = {}
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            parents[int(process.name)] = int(status_of(process)["PPid"])
+            parents[int(process.name)] = int(proc_fields(process / "status")["PPid"])
     family = {ancestor}
     while born := {pid for pid, parent in parents.items() if parent in family} - family:
         family |= born
@@ -61,7 +57,7 @@ def family_of(ancestor):
 
 
 def kind_of(process):
-    status = status_of(process)
+    status = proc_fields(process / "status")
     name = "berth-proxy" if status["Name"] == "berth-proxy" else (process / "exe").readlink().name
     return name, "0" in status["Uid"].split()
 
@@ -71,7 +67,7 @@ def faults_of(process, part, inherited_filters=0):
     faults = set()
     for task in (process / "task").iterdir():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            status = status_of(task)
+            status = proc_fields(task / "status")
             limits = {"CapEff": part.held, "CapPrm": part.held, "CapBnd": part.bound, "CapInh": 0, "CapAmb": 0}
             faults |= {name for name, limit in limits.items() if int(status[name], 16) & ~limit}
             if not part.held and "0" in status["Gid"].split() + status["Groups"].split():
@@ -88,12 +84,11 @@ def faults_of(process, part, inherited_filters=0):
 
 @pytest.fixture
 def inherited_filters():
-    return int(status_of(Path("/proc/self"))["Seccomp_filters"])
+    return int(proc_fields(Path("/proc/self/status"))["Seccomp_filters"])
 
 
+@pytest.mark.plain(reason="a sanitizer's runtime starts threads of its own before the program can give anything up")
 def test_every_thread_of_every_process_is_confined(stack, sandbox, inherited_filters):
-    if stack.is_sanitized:
-        pytest.skip("a sanitizer's runtime starts threads of its own before the program can give anything up")
     parts = PARTS | VMMS
     if stack.env.get("BERTH_WORKER_ALLOW_UNFILTERED_VMM"):
         parts["firecracker", False] = Part(2, bound=JAILER)

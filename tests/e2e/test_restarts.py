@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import SERVICES, Sandbox, wait_until
-from lifecycle_support import SMALL_HOST, Witness, await_operation, query_worker, sole_vm
-from snapshot_support import await_recovery
+from support.lifecycle import SMALL_HOST, Witness, await_operation, query_worker, sole_vm
+from support.snapshot import await_recovery
 
 WORKER = "berth-vmm-worker"
 

@@ -7,10 +7,12 @@ import secrets
 from pathlib import Path
 
 import pytest
-from api_support import add_tenant
 from harness import wait_until
 from harness.probe import Probe
-from sealing_support import bring_key
+from support.api import add_tenant
+from support.sealing import bring_key
+
+pytestmark = pytest.mark.plain(reason="a sanitizer's allocator keeps what is freed, to catch its use")
 
 SITE = "wiping.test"
 # More than any message with a real secret in it.
@@ -49,8 +51,6 @@ def assert_wiped(stack, **needles):
 
 @pytest.fixture(scope="module")
 def stack(net_stack):
-    if net_stack.is_sanitized:
-        pytest.skip("a sanitizer's allocator keeps what is freed, to catch its use")
     return net_stack
 
 

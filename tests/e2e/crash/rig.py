@@ -7,10 +7,10 @@ import secrets
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from api_support import add_tenant
 from harness import Sandbox, wait_until
 from harness.stack import SHARED_SUBVOLUMES
-from lifecycle_support import query_worker
+from support.api import add_tenant
+from support.lifecycle import query_worker
 
 WORKER = "berth-vmm-worker"
 MEMORY_MIB = 128

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import wait_until
-from lifecycle_support import await_operation
 from scenes import Create, Delete, Fork, Scene, Snapshot, Update
+from support.lifecycle import await_operation
 
 API, SCHEDULER = "berth-api", "berth-scheduler"
 # Usage is reported by the clock, and a request waits again only on a slow host.

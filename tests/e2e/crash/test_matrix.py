@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from faults import FAULTS, full_disk, kill, no_bus
-from lifecycle_support import await_operation
 from rig import side_by_side
 from scenes import ACTIONS, LEFT_OUT, LISTS
+from support.lifecycle import await_operation
 
 # A row with several states is run from the first of these that it has, or with CRASH_STATES=all from each.
 STATES = ("creating", "running", "paused", "suspended", "stopped")

@@ -7,8 +7,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from api_support import assert_refused, fresh_key
 from harness import scaled, wait_until
+from support.api import assert_refused, fresh_key
 
 KEY = "/v1/encryption-key"
 HOST = "broker-upstream.test"

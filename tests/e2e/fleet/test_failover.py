@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from api_support import assert_refused, start
 from harness import wait_until
+from support.api import assert_refused, start
 
 COUNT = "n=0; until [ -e /dev/shm/enough ]; do echo $((n += 1)); nap; done; echo $n > /dev/shm/reached"
 

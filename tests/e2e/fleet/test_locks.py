@@ -12,10 +12,10 @@ import subprocess
 
 import nats
 import pytest
-from api_support import unknown
 from harness import scaled, wait_until
 from harness.fleet import BUS_NODES
 from secret_support import HOST, SecretUser
+from support.api import unknown
 from websockets.sync.client import connect
 
 OWNERS_BUCKET = 1

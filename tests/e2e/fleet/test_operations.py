@@ -8,15 +8,14 @@ import subprocess
 import urllib.parse
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import yaml
-from harness import scaled, wait_until
+from harness import ROOT, scaled, wait_until
 from harness.daemons import Daemon
 from secret_support import SecretUser
 
-MONITORING = Path(__file__).resolve().parents[3] / "deploy/monitoring"
+MONITORING = ROOT / "deploy/monitoring"
 
 
 def fetch(url):

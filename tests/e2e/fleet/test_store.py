@@ -3,9 +3,9 @@
 import re
 
 from harness import wait_until
-from lifecycle_support import Witness, failure
-from sealing_support import Marker, bring_key
-from template_support import build, names
+from support.lifecycle import Witness, failure
+from support.sealing import Marker, bring_key
+from support.template import build, names
 
 
 def objects(fleet, prefix):

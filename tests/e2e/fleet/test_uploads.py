@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import pytest
 from harness import wait_until
-from lifecycle_support import Witness, failure
-from sealing_support import Marker, bring_key
+from support.lifecycle import Witness, failure
+from support.sealing import Marker, bring_key
 
 
 @pytest.fixture

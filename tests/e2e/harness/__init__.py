@@ -2,11 +2,13 @@
 
 from .api import Api, Reply
 from .events import Event, EventStream, Output
+from .footprint import proc_fields
 from .sandbox import Result, Sandbox
-from .stack import SERVICES, Stack
+from .stack import ROOT, SERVICES, Stack
 from .waiting import scaled, wait_until
 
 __all__ = [
+    "ROOT",
     "SERVICES",
     "Api",
     "Event",
@@ -16,6 +18,7 @@ __all__ = [
     "Result",
     "Sandbox",
     "Stack",
+    "proc_fields",
     "scaled",
     "wait_until",
 ]

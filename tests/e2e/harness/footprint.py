@@ -26,6 +26,11 @@ def _read(path):
     return ""
 
 
+def proc_fields(path):
+    """Of a file with a name and a colon at the start of each line, such as a process's status."""
+    return {name: value.strip() for name, _, value in (line.partition(":") for line in path.read_text().splitlines())}
+
+
 def _mounts():
     """Pairs of mount point and type."""
     return [tuple(line.split()[1:3]) for line in _read(Path("/proc/self/mounts")).splitlines()]

@@ -7,12 +7,9 @@ run in a test: it installs, needs the internet or a person, or stops Berth. Its 
 import re
 import shlex
 import subprocess
-from pathlib import Path
 
-from .stack import run_berth
+from .stack import ROOT, run_berth
 from .waiting import scaled
-
-ROOT = Path(__file__).resolve().parents[3]
 
 
 def blocks(page, fence="sh"):

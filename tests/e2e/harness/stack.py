@@ -13,6 +13,7 @@ from .footprint import Footprint, find_run_dir, is_running
 from .janitor import Janitor
 from .waiting import scaled, wait_until
 
+ROOT = Path(__file__).resolve().parents[3]
 SERVICES = ("nats-server", "berth-credbroker", "berth-vmm-worker", "berth-gateway", "berth-scheduler", "berth-api")
 DEFAULT_WARM_POOL = 2
 SHARED_SUBVOLUMES = ("kernel_", "root_", "seed_", "template_")

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import Api, scaled, wait_until
+from harness import ROOT, Api, scaled, wait_until
 
-ROOT = Path(__file__).resolve().parents[3]
 PODMAN = "podman --root /var/cache/berth/containers --runtime runc --cgroup-manager cgroupfs --events-backend none"
 UNITS = [f"berth-{name}" for name in ("bus", "credbroker", "scheduler", "api", "gateway", "vmm-worker")]
 EMULATION = """[worker]

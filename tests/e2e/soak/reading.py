@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import scaled
 from harness.bus import bus_client
-from lifecycle_support import query_worker
+from support.lifecycle import query_worker
 
 METRICS_PORTS = {"api": 9101, "scheduler": 9102, "broker": 9103, "worker": 9104, "gateway": 9105}
 METRICS_SETTINGS = {f"BERTH_METRICS_{name.upper()}": f"127.0.0.1:{port}" for name, port in METRICS_PORTS.items()}

@@ -3,8 +3,8 @@
 import contextlib
 
 import pytest
-from api_support import connect
 from harness import wait_until
+from support.api import connect
 
 from . import reading, verdict
 from .run import SETTINGS

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from estate import Estate, serve_site
 from harness import scaled
-from lifecycle_support import SMALL_HOST
+from support.lifecycle import SMALL_HOST
 
 
 def pytest_addoption(parser):

@@ -4,11 +4,11 @@ import hashlib
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from api_support import add_key, add_tenant, fresh_key, start
 from harness import wait_until
-from lifecycle_support import Witness
-from sealing_support import bring_key
-from template_support import build
+from support.api import add_key, add_tenant, fresh_key, start
+from support.lifecycle import Witness
+from support.sealing import bring_key
+from support.template import build
 
 OPEN, SHUT = "upgrade-open.test", "upgrade-shut.test"
 POLICY = {

@@ -1,0 +1,1 @@
+"""What the tests of one subject share. The stack and its clients are in `harness`."""
