@@ -10,6 +10,7 @@
 #include "lib/text.h"
 
 #include <getopt.h>
+#include <malloc.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stddef.h>
@@ -186,6 +187,9 @@ static int settings_load(struct service *service, enum service_kind kind, const 
 void service_init(struct service *service, enum service_kind kind, int argc, char **argv,
                   const struct config_section *section)
 {
+    /* cnats takes 8 MiB at each reconnection. Left to itself, malloc would come to keep such a block in every arena. */
+    (void)mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    (void)mallopt(M_TRIM_THRESHOLD, 4 << 20);
     const char *name = kinds[kind].program;
     struct flags flags = flags_read(name, argc, argv);
     *service = (struct service){ .kind = kind, .name = name, .probe_fd = -1, .config_path = flags.config_path };

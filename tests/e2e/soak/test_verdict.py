@@ -35,9 +35,20 @@ def test_memory_that_a_watched_service_holds_is_a_leak(host):
     with contextlib.ExitStack() as unfinished:
         for _ in range(8):
             unfinished.enter_context(connect(host.url)).sendall(head.encode() + b" " * 1000000)
-        held = [f"{measure} of berth-api" for measure in ("heap", "resident", "threads")]
+        held = [f"{measure} of berth-api" for measure in ("heap", "threads")]
         wait_until(lambda: assert_named(leaks(), *held), "the API to hold the bodies")
         assert leaks(victims=["berth-api"]) == []
+
+
+def test_a_bus_that_keeps_dying_costs_the_services_no_memory(host):
+    before = {"processes": reading.read_processes(host)}
+    for _ in range(8):
+        host.kill("nats-server")
+        host.wait_ready()
+        host.api.get("/v1/sandboxes")
+    after = {"processes": reading.read_processes(host)}
+    leaks = verdict.memory_leaks({"victims": ["nats-server"], "before": before, "after": after})
+    assert [leak for leak in leaks if leak.startswith("resident")] == []
 
 
 def test_what_a_sandbox_leaves_is_a_leak(host):
