@@ -31,10 +31,10 @@ def test_memory_that_a_watched_service_holds_is_a_leak(host):
     before = {"processes": reading.read_processes(host)}
     assert leaks() == []
     head = f"POST /v1/sandboxes HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {host.key}\r\n"
-    head += "Content-Type: application/json\r\nContent-Length: 1000001\r\n\r\n"
+    head += "Content-Type: application/json\r\nContent-Length: 200001\r\n\r\n"
     with contextlib.ExitStack() as unfinished:
-        for _ in range(8):
-            unfinished.enter_context(connect(host.url)).sendall(head.encode() + b" " * 1000000)
+        for _ in range(24):
+            unfinished.enter_context(connect(host.url)).sendall(head.encode() + b" " * 200000)
         held = [f"{measure} of berth-api" for measure in ("heap", "threads")]
         wait_until(lambda: assert_named(leaks(), *held), "the API to hold the bodies")
         assert leaks(victims=["berth-api"]) == []

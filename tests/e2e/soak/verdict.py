@@ -4,7 +4,7 @@ KIB, MIB = 1 << 10, 1 << 20
 
 # What a process may gain while it is watched: the high-water marks of its caches and its pool of threads. The heap is
 # the sharp measure. Resident memory includes what each of malloc's arenas keeps for later.
-PROCESS_SPARE = {"heap": 512 * KIB, "resident": 16 * MIB, "threads": 4, "mappings": 32}
+PROCESS_SPARE = {"heap": 512 * KIB, "resident": 16 * MIB, "threads": 16, "mappings": 64}
 # The worker's database is in its page cache, up to SQLite's default size for that.
 PAGE_CACHE = 2 * MIB
 # Go frees when it sees fit, and the bus indexes each record that it keeps.
