@@ -201,6 +201,6 @@ def test_a_detached_command_outlives_its_reader_and_can_be_signalled(stack, box)
     job = stack.cli("exec", "-d", box, "sh", "-c", "echo hi; sleep 600", check=True).stdout.strip()
     with started(stack, "logs", "-f", box, restore_signals=False) as follower:
         follower.stdout.close()
-        assert end_of(follower) == 0
+        assert end_of(follower) == -signal.SIGPIPE
     stack.cli("kill", "-p", job, "-s", "term", box, check=True)
     assert json.loads(stack.cli("logs", "-f", "--json", box, job).stdout)["exit_code"] == 143
