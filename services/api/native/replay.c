@@ -31,8 +31,7 @@ static int append_body(struct buffer *out, json_t *body)
     const char *key;
     json_t *value;
     void *next;
-    json_object_foreach_safe(body, next, key, value)
-    {
+    json_object_foreach_safe (body, next, key, value) {
         if (json_is_null(value))
             json_object_del(body, key);
     }

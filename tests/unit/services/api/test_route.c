@@ -141,8 +141,7 @@ static void the_table_and_the_description_have_the_same_routes(void **state)
         const char *key;
         json_t *operation;
         void *next;
-        json_object_foreach_safe(unserved, next, key, operation)
-        {
+        json_object_foreach_safe (unserved, next, key, operation) {
             if (describes(key, &native_routes[i])) {
                 assert_agreement(key, operation, &native_routes[i]);
                 json_object_del(unserved, key);
