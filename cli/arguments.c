@@ -1,7 +1,7 @@
 #include "cli/arguments.h"
 
 #include "cli/help/spelling.h"
-#include "cli/size.h"
+#include "cli/output/size.h"
 #include "lib/text.h"
 
 #include <assert.h>

@@ -3,7 +3,7 @@
 #include "cli/completion/shells.h"
 #include "cli/help/advice.h"
 #include "cli/help/help.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/privilege.h"

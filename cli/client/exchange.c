@@ -1,7 +1,7 @@
 #include "cli/client/exchange.h"
 
 #include "cli/client/refusal.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/buffer.h"
 #include "lib/cleanup.h"
 

@@ -1,6 +1,6 @@
 #include "cli/copy/tar.h"
 
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/cleanup.h"
 
 bool tar_entry_is_wanted(struct archive_entry *entry)

@@ -3,7 +3,7 @@
 #include "cli/completion/names.h"
 #include "cli/help/spelling.h"
 #include "cli/output/cell.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/cleanup.h"
 
 #include <string.h>

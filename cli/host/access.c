@@ -2,7 +2,7 @@
 
 #include "cli/host/host.h"
 #include "cli/host/record.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "lib/api_key.h"
 #include "lib/cleanup.h"
 #include "lib/digest.h"

@@ -1,6 +1,6 @@
 #include "cli/host/checks.h"
 #include "cli/host/host.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 

@@ -4,8 +4,8 @@
 #include "cli/host/roster.h"
 #include "cli/host/stack.h"
 #include "cli/host/state.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"
 

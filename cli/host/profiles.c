@@ -2,7 +2,7 @@
 
 #include "cli/host/mounts.h"
 #include "cli/host/subprocess.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/cidr.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"

@@ -1,6 +1,6 @@
 #include "cli/host/site.h"
 
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/cleanup.h"
 #include "lib/digest.h"
 #include "lib/fs.h"

@@ -10,7 +10,7 @@
 #include "cli/host/roster.h"
 #include "cli/host/state.h"
 #include "cli/host/supervisor.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "lib/cleanup.h"
 #include "lib/fs.h"
 #include "lib/random.h"

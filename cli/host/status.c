@@ -1,7 +1,7 @@
 #include "cli/host/host.h"
 #include "cli/host/roster.h"
 #include "cli/host/unit.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 
 #include "cli/client/call.h"
 #include "cli/client/field.h"
-#include "cli/report.h"
+#include "cli/output/report.h"
 #include "cli/signals.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"

@@ -3,7 +3,7 @@
 #include "cli/mcp/call.h"
 #include "cli/mcp/protocol.h"
 #include "cli/mcp/runner.h"
-#include "cli/size.h"
+#include "cli/output/size.h"
 #include "lib/cleanup.h"
 
 #include <poll.h>

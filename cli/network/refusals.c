@@ -3,8 +3,8 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
 #include "cli/network/policy.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "lib/text.h"
 
 #include <inttypes.h>

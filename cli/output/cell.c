@@ -1,7 +1,7 @@
 #include "cli/output/cell.h"
 
 #include "cli/client/field.h"
-#include "cli/size.h"
+#include "cli/output/size.h"
 #include "lib/cleanup.h"
 
 #include <inttypes.h>

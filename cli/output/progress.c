@@ -1,8 +1,8 @@
 #include "cli/output/progress.h"
 
 #include "cli/output/line.h"
+#include "cli/output/size.h"
 #include "cli/output/style.h"
-#include "cli/size.h"
 #include "lib/deadline.h"
 #include "lib/text.h"
 

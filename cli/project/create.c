@@ -3,10 +3,10 @@
 #include "cli/copy/file.h"
 #include "cli/copy/helper.h"
 #include "cli/copy/tar.h"
+#include "cli/output/report.h"
+#include "cli/output/size.h"
 #include "cli/project/project.h"
-#include "cli/report.h"
 #include "cli/signals.h"
-#include "cli/size.h"
 #include "lib/cleanup.h"
 
 /* Prints where the copy is. A directory that exists would put files in the patch that nobody added. */

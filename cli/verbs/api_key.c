@@ -1,8 +1,8 @@
 /* berth api-key: how the operator of a pool, who has no `berth up`, gets a first key. */
 #include "cli/arguments.h"
 #include "cli/host/access.h"
+#include "cli/output/print.h"
 #include "cli/pool/operator_bus.h"
-#include "cli/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 

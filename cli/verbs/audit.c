@@ -2,7 +2,7 @@
 #include "cli/client/lookup.h"
 #include "cli/network/audit_log.h"
 #include "cli/output/line.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 

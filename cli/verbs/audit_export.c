@@ -1,7 +1,7 @@
 /* `berth audit export`: all of a tenant's audit logs. */
 #include "cli/client/field.h"
 #include "cli/network/audit_log.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"
 #include "lib/buffer.h"

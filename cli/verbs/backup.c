@@ -1,9 +1,9 @@
 /* The verbs that keep a pool's control state safe: its backup, and the key that seals it. */
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/pool/authority.h"
 #include "cli/pool/backup_file.h"
 #include "cli/pool/operator_bus.h"
-#include "cli/print.h"
-#include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 #include "lib/master_keys.h"

@@ -1,8 +1,8 @@
 /* `berth console`: opens the web console, signed in. */
 #include "cli/client/call.h"
 #include "cli/client/field.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/buffer.h"
 #include "lib/cleanup.h"

@@ -3,7 +3,7 @@
 #include "cli/client/call.h"
 #include "cli/client/lookup.h"
 #include "cli/help/advice.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "lib/cleanup.h"
 
 static int visit_sandbox(struct visit *one, visit_fn *visit, struct error *err)

@@ -1,7 +1,7 @@
 /* berth encryption: the key that a tenant brings. */
 #include "cli/client/call.h"
 #include "cli/client/field.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/prompt.h"
 #include "cli/verbs/verbs.h"
 #include "lib/base64.h"

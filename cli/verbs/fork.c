@@ -1,7 +1,7 @@
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
 #include "cli/network/policy.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 

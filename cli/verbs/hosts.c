@@ -1,8 +1,8 @@
 /* `berth host ...`: the operator's verbs for the hosts of a pool. */
 #include "cli/client/call.h"
 #include "cli/client/field.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 #include "lib/id.h"

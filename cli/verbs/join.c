@@ -1,9 +1,9 @@
 /* `berth host join`: puts an invitation's files in place, and starts the machine's services. */
 #include "cli/arguments.h"
 #include "cli/host/subprocess.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/pool/invitation.h"
-#include "cli/print.h"
-#include "cli/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/buffer.h"
 #include "lib/cleanup.h"

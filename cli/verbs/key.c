@@ -1,6 +1,6 @@
 /* `berth key ...`: a tenant's API keys. */
 #include "cli/client/field.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/each.h"
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"

@@ -1,6 +1,6 @@
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/process/remote.h"
 #include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"

@@ -1,7 +1,7 @@
 #include "cli/client/field.h"
 #include "cli/mcp/server.h"
+#include "cli/output/report.h"
 #include "cli/project/project.h"
-#include "cli/report.h"
 #include "cli/verbs/request.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"

@@ -1,9 +1,9 @@
 /* `berth pool ...`: making a pool, and deciding which machines are in it. */
 #include "cli/client/field.h"
+#include "cli/output/print.h"
 #include "cli/pool/invitation.h"
 #include "cli/pool/operator_bus.h"
 #include "cli/pool/roots.h"
-#include "cli/print.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 #include "lib/host_name.h"

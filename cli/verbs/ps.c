@@ -1,7 +1,7 @@
 /* ps and logs: the commands in a sandbox, and what they wrote. */
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/process/stream.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"

@@ -1,6 +1,6 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/prompt.h"
 #include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"

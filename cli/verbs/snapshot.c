@@ -2,7 +2,7 @@
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/each.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"

@@ -2,9 +2,9 @@
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
 #include "cli/client/sandbox.h"
+#include "cli/output/print.h"
+#include "cli/output/size.h"
 #include "cli/output/style.h"
-#include "cli/print.h"
-#include "cli/size.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 

@@ -2,8 +2,8 @@
 #include "cli/verbs/tenant.h"
 
 #include "cli/client/field.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"
 #include "lib/id.h"

@@ -1,7 +1,7 @@
 /* `berth trace`. */
 #include "cli/client/field.h"
-#include "cli/print.h"
-#include "cli/report.h"
+#include "cli/output/print.h"
+#include "cli/output/report.h"
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"
 

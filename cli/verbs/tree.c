@@ -1,7 +1,7 @@
 #include "cli/client/call.h"
 #include "cli/client/field.h"
 #include "cli/client/lookup.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/family.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"

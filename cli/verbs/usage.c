@@ -1,6 +1,6 @@
 /* `berth usage`. */
 #include "cli/client/field.h"
-#include "cli/print.h"
+#include "cli/output/print.h"
 #include "cli/verbs/tenant.h"
 #include "cli/verbs/verbs.h"
 #include "lib/cleanup.h"

@@ -1,6 +1,6 @@
 /* A command line, one word to a line, through every parser that words reach. No verb is run. */
 #include "cli/copy/location.h"
-#include "cli/size.h"
+#include "cli/output/size.h"
 #include "cli/verbs/request.h"
 #include "lib/cleanup.h"
 #include "tests/fuzz/fuzzer.h"

@@ -1,5 +1,5 @@
 #include "cli/copy/location.h"
-#include "cli/size.h"
+#include "cli/output/size.h"
 #include "cli/verbs/request.h"
 #include "lib/cleanup.h"
 #include "lib/text.h"

@@ -1,4 +1,4 @@
-#include "cli/size.h"
+#include "cli/output/size.h"
 
 #include "lib/cleanup.h"
 #include "lib/text.h"
