@@ -14,8 +14,8 @@
 #define ELECTION_MS 20000
 #define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
 /* A lone server loses a watcher only together with its connection, which is noticed without them. */
-#define HEARTBEAT_NS (HOUR_NS / 60)
-#define CLUSTER_HEARTBEAT_NS (HEARTBEAT_NS / 12)
+#define HEARTBEAT_MS 60000
+#define CLUSTER_HEARTBEAT_MS 5000
 #define RACES_MAX 100
 #define KEY_SIZE 128
 
@@ -408,6 +408,11 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
 }
 
 /* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
+int64_t bucket_heartbeat_ms(const struct bus *bus)
+{
+    return bus->is_cluster ? CLUSTER_HEARTBEAT_MS : HEARTBEAT_MS;
+}
+
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty)
 {
@@ -415,9 +420,14 @@ natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t
     jsSubOptions options;
     jsSubOptions_Init(&options);
     options.Stream = address.stream;
-    options.Ordered = true;
+    /* Not an ordered consumer: cnats 3.4 crashes when it makes one anew on a connection that has just broken. */
+    options.Config.AckPolicy = js_AckNone;
+    options.Config.MaxDeliver = 1;
+    options.Config.FlowControl = true;
+    options.Config.MemoryStorage = true;
+    options.Config.Replicas = 1;
     options.Config.DeliverPolicy = js_DeliverLastPerSubject;
-    options.Config.Heartbeat = bus->is_cluster ? CLUSTER_HEARTBEAT_NS : HEARTBEAT_NS;
+    options.Config.Heartbeat = bucket_heartbeat_ms(bus) * 1000000;
 
     /* A watcher takes its wait from its context, and keeps a reference to that. */
     jsCtx *jetstream = NULL;

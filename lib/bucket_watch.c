@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define DAY_MS (INT64_C(24) * 3600 * 1000)
 #define RETRY_MS 100
 #define STALL_MS 2000
 
@@ -82,6 +81,15 @@ static void watcher_complete(struct bucket_watch *watch, uint64_t start_sequence
     watch_advance(watch, is_due ? 0 : start_sequence, true);
 }
 
+static bool watcher_exists(natsSubscription *watcher)
+{
+    jsConsumerInfo *info = NULL;
+    natsStatus status = natsSubscription_GetConsumerInfo(&info, watcher, NULL, NULL);
+    jsConsumerInfo_Destroy(info);
+    return status == NATS_OK;
+}
+
+/* Returns when the watcher is gone or has lost an entry. A heartbeat shows a loss at the end, as NATS_MISMATCH. */
 static void watcher_follow(struct bucket_watch *watch, natsSubscription *watcher, uint64_t start_sequence,
                            bool is_empty)
 {
@@ -89,14 +97,16 @@ static void watcher_follow(struct bucket_watch *watch, natsSubscription *watcher
     if (is_empty)
         watcher_complete(watch, start_sequence);
 
+    uint64_t received = 0;
     /* At most this many are to come of what was there. A key that is rewritten meanwhile can make them fewer. */
     for (uint64_t backlog = is_empty ? 0 : UINT64_MAX;;) {
         CLEANUP(nats_message_freep) natsMsg *entry = NULL;
         CLEANUP(metadata_freep) jsMsgMetaData *metadata = NULL;
-        natsStatus status = natsSubscription_NextMsg(&entry, watcher, DAY_MS);
-        if (status == NATS_TIMEOUT)
+        natsStatus status = natsSubscription_NextMsg(&entry, watcher, 2 * bucket_heartbeat_ms(watch->bus));
+        if (status == NATS_TIMEOUT && watcher_exists(watcher))
             continue;
-        if (status != NATS_OK || natsMsg_GetMetaData(&metadata, entry) != NATS_OK)
+        if (status != NATS_OK || natsMsg_GetMetaData(&metadata, entry) != NATS_OK ||
+            metadata->Sequence.Consumer != ++received)
             return;
         entry_deliver(watch, entry);
         watch_advance(watch, metadata->Sequence.Stream, false);
@@ -158,7 +168,7 @@ static void watcher_abandon(struct bucket_watch *watch)
     workqueue_submit(watch->stopper, watcher_stop, watch);
 }
 
-/* A restarted server has forgotten the watcher, which cnats would take two heartbeats to notice. */
+/* A restarted server has forgotten the watcher, which would take two heartbeats to notice. */
 static void watch_restart(void *context)
 {
     struct bucket_watch *watch = context;

@@ -55,6 +55,9 @@ bool absence_outwait(struct absence *absence);
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
 
+/* How often a server tells an idle watcher what it has sent. */
+int64_t bucket_heartbeat_ms(const struct bus *bus);
+
 /* It gets the last write of each key, and then every write. The wait is for each of its requests to a cluster. */
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty);
