@@ -59,6 +59,9 @@ FLOODS = {
     "calls_and_greetings": lambda link: (frame(CALL, link, 1) + frame(SYNC, link, 1) + frame(SYNC, link ^ 1, 1)) * 500,
 }
 
+# The port queues 1,024 writes, and an answer waits behind them. The host reads small frames most slowly.
+WRITE_BYTES = {"unasked_replies": 256, "calls_and_greetings": 256}
+
 # The message and the data with which it answers every call.
 ANSWERS = {
     "undecodable": (b"\xff" * 1000, b""),
@@ -89,7 +92,7 @@ class Rogue:
         while rest:
             select.select([], [self.fd], [])
             with contextlib.suppress(BlockingIOError):
-                rest = rest[os.write(self.fd, rest) :]
+                rest = rest[os.write(self.fd, rest[: WRITE_BYTES.get(self.mode, 4096)]) :]
 
     def serve(self, link, call, message):
         if b"/rogue/" in message:

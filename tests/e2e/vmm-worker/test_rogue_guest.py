@@ -15,7 +15,7 @@ pytestmark = pytest.mark.long
 MIB = 1 << 20
 WASTE_BURST_BYTES, WASTE_BYTES_PER_S = 8 * MIB, 2 * MIB
 # What the guest has written and the worker has yet to read.
-IN_TRANSIT_BYTES = 2 * MIB
+IN_TRANSIT_BYTES = 5 * MIB
 
 
 def switch(rogue, mode, timeout=120):
