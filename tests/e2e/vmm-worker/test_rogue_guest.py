@@ -130,7 +130,8 @@ def test_calls_that_wait_for_a_silent_guest_leave_the_worker_to_others(stack, ro
         assert status_of(waiting[0]) == 200
         assert_served(shared_sandbox)
         assert status_of(waiting[-1]) == 429
-        rogue.api.operate("DELETE", rogue.path)
+        wait_until(lambda: rogue.api.delete(f"{rogue.path}?wait=true").status == 202, "the delete to find a place")
+    assert_refused(rogue.api.get(rogue.path), 404, "not_found")
 
 
 def test_a_flooding_guest_can_be_deleted_after_its_worker_has_restarted(stack, tenant, shared_sandbox):
