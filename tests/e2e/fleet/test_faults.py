@@ -84,7 +84,7 @@ def test_commands_keep_working_through_an_election(fleet):
         try:
             for turn in itertools.count(1):
                 assert sandbox.sh("echo >> /tmp/turns; wc -l < /tmp/turns") == f"{turn}\n"
-                if any(node.is_running and node.leads("sandboxes") for node in fleet.nats):
+                if fleet.present_leader_of("sandboxes"):
                     break
         finally:
             sandbox.sh("touch /tmp/stop")

@@ -144,7 +144,8 @@ class NatsNode(Daemon):
         """Its replicas are current, too."""
         return self.monitor("/healthz")["status"] == "ok"
 
-    def leads(self, bucket):
+    def leader_name(self, bucket):
+        """As far as this node knows. It may be None, or name a node that has died."""
         accounts = self.monitor("/jsz?streams=true").get("account_details", [])
         streams = [stream for account in accounts for stream in account.get("stream_detail", [])]
-        return any(s["name"] == f"KV_{bucket}" and s["cluster"].get("leader") == self.name for s in streams)
+        return next((s["cluster"].get("leader") for s in streams if s["name"] == f"KV_{bucket}"), None)

@@ -247,11 +247,14 @@ class Fleet:
     def host_of(self, sandbox):
         return self.hosts[sandbox.get()["host"]]
 
+    def present_leader_of(self, bucket):
+        """Every node is asked, since one that was restarted may lead a bucket and not say so."""
+        running = [node for node in self.nats if node.is_running]
+        named = {node.leader_name(bucket) for node in running}
+        return next((node for node in running if node.name in named), None)
+
     def leader_of(self, bucket):
-        return wait_until(
-            lambda: next((node for node in self.nats if node.is_running and node.leads(bucket)), None),
-            f"a leader of {bucket}",
-        )
+        return wait_until(lambda: self.present_leader_of(bucket), f"a leader of {bucket}")
 
     def restore(self):
         """Heals every partition, and has every process run with its usual settings."""
