@@ -81,10 +81,11 @@ static void watcher_complete(struct bucket_watch *watch, uint64_t start_sequence
     watch_advance(watch, is_due ? 0 : start_sequence, true);
 }
 
+/* The watcher's own wait may have grown long, and its server may be dead. */
 static bool watcher_exists(natsSubscription *watcher)
 {
     jsConsumerInfo *info = NULL;
-    natsStatus status = natsSubscription_GetConsumerInfo(&info, watcher, NULL, NULL);
+    natsStatus status = natsSubscription_GetConsumerInfo(&info, watcher, &(jsOptions){ .Wait = STALL_MS }, NULL);
     jsConsumerInfo_Destroy(info);
     return status == NATS_OK;
 }

@@ -19,6 +19,11 @@ VICTIMS = {
 }
 
 
+def when_available(api, method, path, expect):
+    """While a node of the bus is dead, a mirror may take longer to find a live one than a request waits for it."""
+    return wait_until(lambda: api.request(method, path, expect=expect), f"{path} to be served")
+
+
 def persist(apis, path, body, expect):
     """As a client should: the same key each time, and the other API when one fails."""
     turns = itertools.cycle(apis)
@@ -61,16 +66,18 @@ def test_nothing_acknowledged_is_lost_or_doubled(fleet, kind):
 
     survivor = fleet.apis[1]
     assert {name: create(name, [survivor]) for name in acknowledged} == acknowledged
+    when_available(survivor, "GET", "/v1/sandboxes", 200)
     listed = survivor.pages("/v1/sandboxes")
     assert sorted((item["name"], item["id"]) for item in listed) == sorted(acknowledged.items())
     wait_until(lambda: all(sandbox.state == "running" for sandbox in survivor.sandboxes()), "all to run")
     assert sum(len(host.footprint.vms()) for host in fleet.hosts.values()) == SANDBOXES
 
-    stored = [item["id"] for item in survivor.pages("/v1/secrets") if item["name"].startswith(f"{kind}-")]
+    every = wait_until(lambda: list(survivor.pages("/v1/secrets")), "the secrets to be listed")
+    stored = [item["id"] for item in every if item["name"].startswith(f"{kind}-")]
     assert secrets
     assert sorted(stored) == sorted(secrets)
     for secret in secrets:
-        survivor.delete(f"/v1/secrets/{secret}", expect=204)
+        when_available(survivor, "DELETE", f"/v1/secrets/{secret}", 204)
 
 
 def test_commands_keep_working_through_an_election(fleet):
