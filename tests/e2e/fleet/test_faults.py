@@ -21,7 +21,8 @@ VICTIMS = {
 
 def when_available(api, method, path, expect):
     """While a node of the bus is dead, a mirror may take longer to find a live one than a request waits for it."""
-    return wait_until(lambda: api.request(method, path, expect=expect), f"{path} to be served")
+    replies = wait_until(lambda: [r for r in [api.request(method, path)] if r.status != 503], f"{path} to be served")
+    assert replies[0].status == expect, replies[0]
 
 
 def persist(apis, path, body, expect):
@@ -72,8 +73,8 @@ def test_nothing_acknowledged_is_lost_or_doubled(fleet, kind):
     wait_until(lambda: all(sandbox.state == "running" for sandbox in survivor.sandboxes()), "all to run")
     assert sum(len(host.footprint.vms()) for host in fleet.hosts.values()) == SANDBOXES
 
-    every = wait_until(lambda: list(survivor.pages("/v1/secrets")), "the secrets to be listed")
-    stored = [item["id"] for item in every if item["name"].startswith(f"{kind}-")]
+    when_available(survivor, "GET", "/v1/secrets", 200)
+    stored = [item["id"] for item in survivor.pages("/v1/secrets") if item["name"].startswith(f"{kind}-")]
     assert secrets
     assert sorted(stored) == sorted(secrets)
     for secret in secrets:
