@@ -407,12 +407,12 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
     return attempt.code != JSNoMessageFoundErr;
 }
 
-/* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
 int64_t bucket_heartbeat_ms(const struct bus *bus)
 {
     return bus->is_cluster ? CLUSTER_HEARTBEAT_MS : HEARTBEAT_MS;
 }
 
+/* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty)
 {

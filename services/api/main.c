@@ -49,7 +49,6 @@ static void fit_process(const struct settings *settings)
     (void)mallopt(M_ARENA_MAX, 2);
     /* Streams take and free a chunk at a time, which should not mean mapping it each time. */
     (void)mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    (void)mallopt(M_TRIM_THRESHOLD, 4 << 20);
     (void)signal(SIGPIPE, SIG_IGN);
 }
 
