@@ -27,6 +27,11 @@ struct sandbox {
     pthread_mutex_t record_lock;
     Bus__Sandbox *record;
 
+    /* Held while its figures are read: see rpc/stats.c. */
+    pthread_mutex_t stats_lock;
+    uint64_t stats_begun_us;
+    Bus__Stats *stats;
+
     /* Only the runner sets the machine. Others hold this while they use it. */
     pthread_mutex_t machine_lock;
     struct machine *machine;

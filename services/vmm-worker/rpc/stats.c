@@ -6,6 +6,7 @@
 
 /* The figures of a guest that does not answer are left out. */
 #define GUEST_TIMEOUT_MS 2000
+#define READING_GAP_MS 50
 
 static int add_host(struct sandbox *sandbox, Bus__Stats *stats, char cpu_max[CPU_MAX_SIZE], struct error *err)
 {
@@ -45,15 +46,13 @@ static void add_gateway(struct sandbox *sandbox, Bus__Stats *stats)
     stats->bytes_forwarded = counters.bytes_forwarded;
 }
 
-int rpc_stats(void *context, const struct bus_caller *caller, const void *target, struct error *err)
+static int measure(struct sandbox *sandbox, struct error *err)
 {
-    struct worker *worker = context;
-    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = NULL;
     Bus__Stats stats = BUS__STATS__INIT;
     char cpu_max[CPU_MAX_SIZE];
-    int r = registry_find_target(worker->registry, target, &sandbox, err);
-    if (r >= 0)
-        r = add_host(sandbox, &stats, cpu_max, err);
+    message_free(TAKE(sandbox->stats));
+    sandbox->stats_begun_us = clock_monotonic_us();
+    int r = add_host(sandbox, &stats, cpu_max, err);
     if (r < 0)
         return r;
 
@@ -62,6 +61,27 @@ int rpc_stats(void *context, const struct bus_caller *caller, const void *target
     add_gateway(sandbox, &stats);
     if (stats.memory_current > stats.memory_max)
         stats.memory_current = stats.memory_max;
-    bus_reply(caller, &stats.base);
-    return 0;
+    sandbox->stats = message_copy(&stats.base);
+    return sandbox->stats ? 0 : error_no_memory(err);
+}
+
+/* Callers share the first reading that begins after they came. So none gets an old one, and however many there are,
+ * they cost the host little. */
+int rpc_stats(void *context, const struct bus_caller *caller, const void *target, struct error *err)
+{
+    struct worker *worker = context;
+    uint64_t asked_us = clock_monotonic_us();
+    CLEANUP(sandbox_unrefp) struct sandbox *sandbox = NULL;
+    int r = registry_find_target(worker->registry, target, &sandbox, err);
+    if (r < 0)
+        return r;
+
+    LOCK_SCOPE(&sandbox->stats_lock);
+    if (!sandbox->stats || sandbox->stats_begun_us <= asked_us) {
+        deadline_sleep((struct deadline){ sandbox->stats_begun_us / 1000 + READING_GAP_MS });
+        r = measure(sandbox, err);
+    }
+    if (r >= 0)
+        bus_reply(caller, &sandbox->stats->base);
+    return r;
 }
