@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <time.h>
+#include <unistd.h>
 
 static uint64_t clock_us(clockid_t clock)
 {
@@ -73,6 +74,12 @@ int deadline_cond_wait(struct deadline deadline, pthread_cond_t *cond, pthread_m
 {
     struct timespec at = timespec_of(deadline);
     return -pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &at);
+}
+
+int deadline_sem_wait(struct deadline deadline, sem_t *semaphore)
+{
+    struct timespec at = timespec_of(deadline);
+    return TEMP_FAILURE_RETRY(sem_clockwait(semaphore, CLOCK_MONOTONIC, &at)) < 0 ? -errno : 0;
 }
 
 void deadline_sleep(struct deadline deadline)

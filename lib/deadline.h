@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -25,5 +26,8 @@ int deadline_poll(struct deadline deadline, int fd, short events);
 
 /* The mutex is held. Returns 0, or -ETIMEDOUT. */
 int deadline_cond_wait(struct deadline deadline, pthread_cond_t *cond, pthread_mutex_t *mutex);
+
+/* Returns 0, or -ETIMEDOUT. */
+int deadline_sem_wait(struct deadline deadline, sem_t *semaphore);
 
 void deadline_sleep(struct deadline deadline);

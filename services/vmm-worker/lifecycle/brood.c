@@ -12,9 +12,6 @@
 #include "services/vmm-worker/network/policy.h"
 #include "services/vmm-worker/tenancy/standing.h"
 
-/* A start waits about as much as it computes. */
-#define THREADS_PER_CPU 2
-
 struct child {
     struct brood *brood;
     struct job job;
@@ -170,7 +167,7 @@ static int run_children(struct brood *brood, const struct step *const *steps, st
     brood->steps = steps;
     brood->result = 0;
     brood->err = err;
-    struct workqueue *threads = workqueue_new(THREADS_PER_CPU * (size_t)sysconf(_SC_NPROCESSORS_ONLN), brood->count);
+    struct workqueue *threads = workqueue_new(machines_restores_at_once(), brood->count);
     for (size_t i = 0; i < brood->count; i++)
         if (!threads || workqueue_submit(threads, run_child, &brood->children[i]) < 0)
             run_child(&brood->children[i]);

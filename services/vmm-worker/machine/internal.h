@@ -8,6 +8,8 @@
 #include "services/vmm-worker/machine/machine.h"
 #include "services/vmm-worker/storage/holdings.h"
 
+#include <semaphore.h>
+
 struct machines {
     const struct worker_settings *settings;
     struct machine_hooks hooks;
@@ -28,6 +30,7 @@ struct machines {
     pthread_mutex_t mutex;
     pthread_cond_t swept;
     size_t unswept_count;
+    sem_t restore_turns; /* For creates that miss the pool. */
 };
 
 struct machine {

@@ -125,6 +125,20 @@ static int clone_template(struct machines *machines, const struct template *temp
     return 0;
 }
 
+/* A burst ends sooner, and most of it far sooner, if its restores take turns. One that has used half its time goes
+ * without, so that a few which hang stop no others. */
+static int clone_in_turn(struct machines *machines, const struct template *template, enum launch_purpose purpose,
+                         struct channel *channel, struct deadline deadline, struct machine **out, struct error *err)
+{
+    bool has_turn =
+        purpose == LAUNCH_FOR_SANDBOX &&
+        deadline_sem_wait(deadline_in((uint64_t)deadline_left_ms(deadline) / 2), &machines->restore_turns) == 0;
+    int r = clone_template(machines, template, purpose, channel, deadline, out, err);
+    if (has_turn)
+        sem_post(&machines->restore_turns);
+    return r;
+}
+
 int machine_clone(struct machines *machines, const struct root_image *root, struct machine_size size,
                   enum launch_purpose purpose, struct channel *channel, struct deadline deadline, struct machine **out,
                   struct error *err)
@@ -135,7 +149,7 @@ int machine_clone(struct machines *machines, const struct root_image *root, stru
         if (r < 0)
             return r;
 
-        r = clone_template(machines, &template, purpose, channel, deadline, out, err);
+        r = clone_in_turn(machines, &template, purpose, channel, deadline, out, err);
         bool is_damaged = r < 0 && r != -ENOSPC && err->kind == ERROR_PRECONDITION;
         if (is_damaged) {
             log_warn("dropping the template %s: %s", template.image.text, err->message);

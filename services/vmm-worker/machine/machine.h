@@ -46,6 +46,9 @@ struct machine;
 int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
                   struct machines **out, struct error *err);
 
+/* How many a fork or a burst of creates runs side by side. */
+size_t machines_restores_at_once(void);
+
 /* Call once, after adopting. Destroys every slot that was not adopted and every volume that nobody holds, makes
  * the default template if it is missing, and starts filling the warm pool. */
 int machines_start(struct machines *machines, struct error *err);

@@ -107,6 +107,12 @@ static void machines_freep(struct machines **pointer)
     storage_freep(&machines->storage);
 }
 
+/* A restore waits about as much as it computes. */
+size_t machines_restores_at_once(void)
+{
+    return 2 * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 int machines_open(const struct worker_settings *settings, const char *run_dir, const struct machine_hooks *hooks,
                   struct machines **out, struct error *err)
 {
@@ -123,6 +129,7 @@ int machines_open(const struct worker_settings *settings, const char *run_dir, c
         .swept = PTHREAD_COND_INITIALIZER,
     };
 
+    sem_init(&machines->restore_turns, 0, (unsigned)machines_restores_at_once());
     if (settings->cpu_baseline[0])
         text_format(machines->cpu.model, sizeof machines->cpu.model, "baseline %s", settings->cpu_baseline);
 
