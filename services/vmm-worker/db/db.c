@@ -91,6 +91,8 @@ static const char *const migrations[] = {
     "  source_address INTEGER NOT NULL, name TEXT NOT NULL, tenant TEXT NOT NULL, sandbox_id TEXT NOT NULL,"
     "  UNIQUE (time_ms, source_port, address, port) ON CONFLICT IGNORE);"
     "CREATE INDEX audit_logs_by_tenant ON audit_logs (tenant, sandbox_id);",
+
+    "CREATE TABLE withdrawals (sandbox_id TEXT PRIMARY KEY, request BLOB NOT NULL);",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */

@@ -67,7 +67,7 @@ static int give_grants(struct job *job, struct deadline deadline, struct error *
 {
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
     int r = load(job, &stored, err);
-    return r < 0 ? r : peers_set_grants(job->sandbox, stored, false, deadline, err);
+    return r < 0 ? r : peers_set_grants(job->sandbox, stored, deadline, err);
 }
 const struct step step_give_grants = { "give_grants", give_grants };
 
@@ -81,7 +81,7 @@ static int withdraw_grants(struct job *job, struct deadline deadline, struct err
     if (r < 0)
         return r;
     CLEANUP(message_freep) Bus__StoredNetwork *none = network_succeed(stored, NULL);
-    return none ? peers_set_grants(job->sandbox, none, true, deadline, err) : error_no_memory(err);
+    return none ? peers_withdraw_grants(job->sandbox, none, deadline, err) : error_no_memory(err);
 }
 const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .is_optional = true };
 
@@ -98,7 +98,7 @@ static int put_in_force(struct job *job, const Bus__StoredNetwork *stored, struc
     int r = record_policy(job, stored, err);
     if (r >= 0)
         r = peers_enforce(job->sandbox, stored, deadline, err);
-    return r < 0 ? r : peers_set_grants(job->sandbox, stored, false, deadline, err);
+    return r < 0 ? r : peers_set_grants(job->sandbox, stored, deadline, err);
 }
 
 static void revert(struct job *job, const Bus__StoredNetwork *old, const Bus__StoredNetwork *failed)
@@ -112,7 +112,7 @@ static void revert(struct job *job, const Bus__StoredNetwork *old, const Bus__St
     if (r >= 0) {
         /* Each is told even if the other does not answer. */
         int enforced = peers_enforce(job->sandbox, &restored, deadline_in(REVERT_TIMEOUT_MS), &err);
-        r = peers_set_grants(job->sandbox, &restored, false, deadline_in(REVERT_TIMEOUT_MS), &err);
+        r = peers_set_grants(job->sandbox, &restored, deadline_in(REVERT_TIMEOUT_MS), &err);
         r = enforced < 0 ? enforced : r;
     }
     if (r < 0)

@@ -46,6 +46,6 @@ int grants_catch_up(struct sandbox *sandbox, Bus__StoredNetwork *network, struct
     }
     network->network->revision = kept->revision + 1;
     if (r >= 0)
-        r = peers_set_grants(sandbox, network, false, deadline, err);
+        r = peers_set_grants(sandbox, network, deadline, err);
     return r < 0 ? r : 1;
 }

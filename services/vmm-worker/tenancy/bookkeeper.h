@@ -1,5 +1,6 @@
-/* The thread that keeps tenants' books. Soon after a change it tells the registry of their usage and holdings. Once a
- * minute, while any tenant holds something, it charges the time that has passed and reads their accounts again. */
+/* The thread that keeps tenants' books. Soon after a change it tells the registry of their usage and holdings, and the
+ * broker of deletions that it has missed. Once a minute, while any tenant holds something, it charges the time that has
+ * passed and reads their accounts again. */
 #pragma once
 
 #include "services/vmm-worker/lifecycle/sandbox.h"
