@@ -1,6 +1,6 @@
 # The crash matrix and the power cut: see docs/reliability.md.
 
-.PHONY: crash-programs test-crash test-power-cut
+.PHONY: crash-programs test-crash test-crash-fleet test-power-cut
 
 POWER_CUTS ?= 3
 
@@ -39,11 +39,15 @@ $(CRASH)/print-table: $(filter-out %/main.o,$(CRASH_WORKER_OBJECTS)) $(call cras
 $(CRASH)/table.json: $(CRASH)/print-table $(call objects_of,$(berth-vmm-worker_DIR)/lifecycle/table.c)
 	@$< $$(nm $(word 2,$^) | awk '$$2 ~ /^[DR]$$/ && $$3 ~ /^lifecycle_/ && $$3 !~ /^lifecycle_table/ { print $$3 }') >$@
 
-test-long test-slow: crash-programs
+test-long test-slow test-fleet-slow: crash-programs
 
 test-crash: crash-programs
 	@$(MAKE) --no-print-directory setup
 	$(PYTEST) tests/e2e/crash $(PYTEST_ARGS)
+
+test-crash-fleet: crash-programs
+	@$(MAKE) --no-print-directory setup
+	$(PYTEST) tests/e2e/fleet/test_crashes.py $(PYTEST_ARGS)
 
 test-power-cut: setup
 	$(AS_ROOT) $(VENV)/bin/python -B tests/nested/power_cut.py $(abspath $(BIN)) $(POWER_CUTS)

@@ -1,15 +1,12 @@
 """What is done to a host whose worker stands at its fault points. Each lets them go on, and then mends the host."""
 
 import contextlib
-import errno
 import os
 import signal
-import subprocess
 
 from harness import wait_until
 from rig import WORKER
-
-BLOCK_BYTES = 4096
+from support.crash import filling
 
 
 def kill(rig, held):
@@ -17,31 +14,12 @@ def kill(rig, held):
     rig.points.release_all()
 
 
-def fill(pool, filler):
-    """Takes every block, those of deleted volumes too."""
-    subprocess.run(["btrfs", "filesystem", "sync", pool], check=True)
-    size = 1 << 30
-    while size >= BLOCK_BYTES:
-        try:
-            os.posix_fallocate(filler, os.fstat(filler).st_size, size)
-        except OSError as error:
-            if error.errno != errno.ENOSPC:
-                raise
-            size //= 4
-
-
 def full_disk(rig, held):
     """One at a time, since one operation's undo would make room for the next."""
-    pool = rig.stack.footprint.pool
-    path = pool / "filler"
-    try:
-        with path.open("wb") as filler:
-            for place in held:
-                fill(pool, filler.fileno())
-                rig.points.run_to_end([place])
-    finally:
-        path.unlink()
-        subprocess.run(["btrfs", "filesystem", "sync", pool], check=True)
+    with filling(rig.stack.footprint.pool) as fill:
+        for place in held:
+            fill()
+            rig.points.run_to_end([place])
 
 
 @contextlib.contextmanager

@@ -14,9 +14,10 @@
 void point_reach(const char *format, ...)
 {
     const char *port = getenv("BERTH_CRASH_PORT");
-    if (!port)
+    const char *host = getenv("BERTH_CRASH_ADDRESS");
+    if (!port || !host)
         return;
-    struct sockaddr_in address = { AF_INET, htons((uint16_t)strtoul(port, NULL, 10)), { htonl(INADDR_LOOPBACK) } };
+    struct sockaddr_in address = { AF_INET, htons((uint16_t)strtoul(port, NULL, 10)), { inet_addr(host) } };
     CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return;

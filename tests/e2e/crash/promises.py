@@ -9,7 +9,7 @@ import threading
 
 from harness import Sandbox, wait_until
 from harness.stack import SHARED_SUBVOLUMES
-from rig import IN_MEMORY, ON_DISK
+from support.crash import IN_MEMORY, ON_DISK
 
 
 def write(sandbox, path, number):

@@ -3,14 +3,15 @@
 import contextlib
 import os
 import re
-import secrets
+import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 from harness import Sandbox, wait_until
 from harness.stack import SHARED_SUBVOLUMES
 from support.api import add_tenant
+from support.crash import ON_DISK, Subject, side_by_side
 from support.lifecycle import query_worker
+from support.sealing import bring_key
 
 WORKER = "berth-vmm-worker"
 MEMORY_MIB = 128
@@ -31,56 +32,34 @@ POLICY = {
     "credentials": [{"secret": "token", "host": "api.test"}],
 }
 QUOTA = {"sandboxes": 1000}
-ON_DISK, IN_MEMORY = "/home/user/note", "/dev/shm/note"
 WITH_VM = ("running", "paused")
 WITH_MEMORY = (*WITH_VM, "suspended")
 VOLUME = re.compile(rb"(?:disk|image)_[0-9a-f-]{36}")
-
-
-def side_by_side(function, items):
-    with ThreadPoolExecutor(4) as threads:
-        return list(threads.map(function, items))
-
-
-class Subject(Sandbox):
-    """A sandbox, with the note that it should have on its disk and, unless it has lost that, in its memory."""
-
-    def __init__(self, api, sandbox_id, note=None, *, has_memory=True):
-        super().__init__(api, sandbox_id)
-        self.note = note
-        self.has_memory = has_memory
-
-    def adopt(self, sandbox_id):
-        """For one that had yet to be created."""
-        super().__init__(self.api, sandbox_id)
-
-    def write_note(self):
-        self.note, self.has_memory = secrets.token_hex(4096).encode(), True
-        for path in (ON_DISK, IN_MEMORY):
-            self.api.put(f"{self.path}/files/content", data=self.note, params={"path": path}, expect=200)
-
-    def flush(self):
-        """Cheaper than a command."""
-        self.act("pause")
-        self.act("resume")
-
-    def read(self, path):
-        reply = self.api.get(f"{self.path}/files/content", params={"path": path})
-        assert reply.status in (200, 404), f"{path}: {reply!r}"
-        return reply.body if reply.status == 200 else None
-
-    def check_note(self):
-        assert self.read(ON_DISK) == self.note, "the note on its disk is wrong"
-        assert self.read(IN_MEMORY) == (self.note if self.has_memory else None), "the note in its memory is wrong"
 
 
 class Rig:
     def __init__(self, stack, points):
         self.stack = stack
         self.points = points
-        self.api = add_tenant(stack, quota=QUOTA)
-        self.api.post("/v1/secrets", {"name": "token", "value": "of no use"}, expect=201)
+        self.api, self._other_api = (add_tenant(stack, quota=QUOTA) for _ in range(2))
+        for api in self.api, self._other_api:
+            api.post("/v1/secrets", {"name": "token", "value": "of no use"}, expect=201)
+        bring_key(self._other_api)
+        self.is_sealing = False
         self.spares = []
+
+    def set_sealing(self, is_sealing):
+        """Chooses between a tenant that has an encryption key and one that has none."""
+        if is_sealing != self.is_sealing:
+            self.drop_spares()
+            self.api, self._other_api, self.is_sealing = self._other_api, self.api, is_sealing
+
+    def holders(self):
+        """The sandboxes whose grants are in force at the broker."""
+        query = "SELECT key FROM records WHERE key GLOB 'holder_*' AND expires_at_ms IS NULL"
+        path = self.stack.dir / "state/broker/broker.db"
+        with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
+            return {key.removeprefix("holder_") for (key,) in db.execute(query)}
 
     def query(self, query, *args):
         return query_worker(self.stack, query, *args)
@@ -135,12 +114,19 @@ class Rig:
             copy.unlink()
         assert found == note, f"the note on the disk of {row_id} is wrong"
 
+    def is_put_away(self, subject):
+        (facts,) = self.query("SELECT facts FROM sandboxes WHERE id = ?", subject.id)
+        disks = [name.decode() for name in VOLUME.findall(facts) if name.startswith(b"disk_")]
+        return not any((self.stack.footprint.pool / "volumes" / name).exists() for name in disks)
+
     def check(self, subject, state):
         """It is in that state, with its note. One that has memory is left running."""
         if state == "deleted":
             self.api.get(subject.path, expect=404)
             return
         assert subject.state == state, f"it is {subject.state}, and not {state}"
+        if state == "suspended" and self.is_sealing:
+            wait_until(lambda: self.is_put_away(subject), "its volumes to leave the host")
         if state in WITH_MEMORY:
             subject.check_note()
         else:
@@ -154,7 +140,7 @@ class Rig:
             copy.check_note()
 
     def check_books(self):
-        """The kernel, the worker's database, the API and the quota all count the same things."""
+        """The kernel, the worker's database, the API, the broker and the quota all count the same things."""
         footprint = self.stack.footprint
 
         def agree():
@@ -165,6 +151,7 @@ class Rig:
             snapshots = {item["id"] for item in self.api.pages("/v1/snapshots")}
             assert set(self.query("SELECT id FROM snapshots")) == snapshots, "the snapshots differ from the list"
             assert not self.query("SELECT id FROM claims UNION ALL SELECT key FROM outbox"), "claims or unsent records"
+            assert self.holders() == set(listed), f"the broker's grants differ in {self.holders() ^ set(listed)}"
 
             rows = self.query("SELECT facts FROM sandboxes UNION ALL SELECT stored FROM snapshots")
             named = {name.decode() for row in rows for name in VOLUME.findall(row or b"")}
@@ -180,9 +167,10 @@ class Rig:
         wait_until(agree, "the books to agree", timeout=30)
 
     @contextlib.contextmanager
-    def trial(self):
+    def trial(self, *, is_sealing=False):
         """Whatever goes wrong in the block, the next one starts on a sound host."""
         try:
+            self.set_sealing(is_sealing)
             yield
             self.check_books()
         except BaseException:

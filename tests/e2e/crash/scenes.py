@@ -4,7 +4,8 @@ import os
 import signal
 
 from harness import wait_until
-from rig import MEMORY_MIB, POLICY, WITH_MEMORY, WORKER, Subject, side_by_side
+from rig import MEMORY_MIB, POLICY, WITH_MEMORY, WORKER
+from support.crash import Subject, side_by_side
 
 WAYS_THERE = {"paused": "pause", "suspended": "suspend", "stopped": "kill"}
 
@@ -186,6 +187,17 @@ class Undo(Rollback):
         return subjects
 
 
+class Diff(Scene):
+    """It compares a snapshot with a copy of the present disk, and is no operation."""
+
+    def prepare(self, subject):
+        subject.target = subject.snapshot(snapshot_type="disk")["id"]
+        subject.write_note()
+
+    def request(self, subject):
+        return "GET", f"{subject.path}/diff?from={subject.target}", None
+
+
 class Unasked(Scene):
     """What befalls every sandbox on the host, so it has no others."""
 
@@ -246,15 +258,6 @@ LISTS = {
     "lifecycle_mend_running": (Mend, "running"),
     "lifecycle_mend_paused": (Mend, "paused"),
     "lifecycle_undo": (Undo, "stopped"),
-}
-
-NEEDS_A_POOL = "it runs only in a pool of hosts"
-NEEDS_A_HELPER = "it runs only for a diff; a disk snapshot has the same steps"
-LEFT_OUT = {
-    "lifecycle_copy_live_disk": NEEDS_A_HELPER,
-    "lifecycle_copy_still_disk": NEEDS_A_HELPER,
-    "lifecycle_upload_running": NEEDS_A_POOL,
-    "lifecycle_upload_paused": NEEDS_A_POOL,
-    "lifecycle_upload_leaving": NEEDS_A_POOL,
-    "lifecycle_load_arrival": NEEDS_A_POOL,
+    "lifecycle_copy_live_disk": (Diff, "running"),
+    "lifecycle_copy_still_disk": (Diff, "paused"),
 }

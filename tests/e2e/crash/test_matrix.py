@@ -1,14 +1,12 @@
 """Each fault at each step of the lifecycle. A test holds one sandbox at every step of one list, and then strikes."""
 
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from faults import FAULTS, full_disk, kill, no_bus
-from rig import side_by_side
-from scenes import ACTIONS, LEFT_OUT, LISTS
+from scenes import ACTIONS, LISTS
+from support.crash import NO_PROGRAMS, POOL_LISTS, read_table, side_by_side, step_places
 from support.lifecycle import await_operation
 
 # A row with several states is run from the first of these that it has, or with CRASH_STATES=all from each.
@@ -27,39 +25,40 @@ def states_of(row):
 
 def cases_of(row):
     """A row or a list that has no scene is a KeyError."""
-    if row["key"] in LEFT_OUT:
-        return [(row["key"], None, None)]
+    if row["key"] in POOL_LISTS:
+        return []
     if "action" not in row:
         return [(row["key"], *LISTS[row["key"]])]
     name = "-".join(filter(None, (row["action"], row["variant"])))
     return [(f"{name}-{state}", ACTIONS[row["action"]], state) for state in states_of(row)]
 
 
-def marks_of(fault, name):
-    if name in LEFT_OUT:
-        return [pytest.mark.slow, pytest.mark.skip(reason=LEFT_OUT[name])]
-    return [pytest.mark.long if (fault, name) in SAMPLE else pytest.mark.slow]
+def sealed_cases_of(row):
+    """For a tenant with a key: the rows that seal a sandbox's memory, and those that open it again."""
+    step = "fetch" if row.get("states") == ["suspended"] else "stow"
+    return [(f"sealed-{name}", scene, state) for name, scene, state in cases_of(row) if step in row["steps"]]
 
 
 def pytest_generate_tests(metafunc):
-    table = Path(metafunc.config.option.bin_dir).parent / "crash/table.json"
-    if not table.exists():
-        cases = [pytest.param(*[None] * 4, marks=[pytest.mark.slow, pytest.mark.skip("run `make crash-programs`")])]
-    else:
-        cases = [
-            pytest.param(fault, row, scene, state, id=f"{fault.__name__}-{name}", marks=marks_of(fault, name))
-            for fault in FAULTS
-            for row in json.loads(table.read_text())
-            if row["steps"]
-            for name, scene, state in cases_of(row)
-        ]
-    metafunc.parametrize(("fault", "row", "make_scene", "state"), cases)
+    table = read_table(metafunc.config)
+    cases = [
+        pytest.param(
+            *(fault, row, scene, state, cases_from is sealed_cases_of),
+            id=f"{fault.__name__}-{name}",
+            marks=pytest.mark.long if (fault, name) in SAMPLE else pytest.mark.slow,
+        )
+        for cases_from in (cases_of, sealed_cases_of)
+        for fault in FAULTS
+        for row in table or ()
+        if row["steps"]
+        for name, scene, state in cases_from(row)
+    ]
+    skipped = pytest.param(*[None] * 5, marks=[pytest.mark.slow, pytest.mark.skip(NO_PROGRAMS)])
+    metafunc.parametrize(("fault", "row", "make_scene", "state", "is_sealing"), cases or [skipped])
 
 
 def places_of(row, fault):
-    """Their names on the wire, and for people."""
-    places = {str(index): f"before {step}" for index, step in enumerate(row["steps"])}
-    places[str(len(places))] = "after the last step"
+    places = step_places(row)
     if fault is kill and "action" in row:
         places["recorded"] = "once the result is recorded"
     return places
@@ -77,10 +76,10 @@ def check_outcome(rig, scene, fault, subject, last_row):
     scene.check_undone(subject)
 
 
-def test_a_fault_at_every_step(rig, fault, row, make_scene, state, record_property):
+def test_a_fault_at_every_step(rig, fault, row, make_scene, state, is_sealing, record_property):
     places = places_of(row, fault)
     record_property("points", len(places))
-    with ThreadPoolExecutor(len(places)) as threads, rig.trial():
+    with ThreadPoolExecutor(len(places)) as threads, rig.trial(is_sealing=is_sealing):
         scene = make_scene(rig, row, state)
         subjects = scene.cast(len(places))
         (last_row,) = rig.query("SELECT coalesce(max(rowid), 0) FROM operations")

@@ -1,16 +1,16 @@
-"""The test's end of the fault points: see point.h."""
+"""The test's end of the fault points: see crash/point.h."""
 
 import select
 import socketserver
 import threading
 
-from harness import wait_until
+from .waiting import wait_until
 
 
 class Points:
     """Every thread passes at once, unless `wants` returns a name for it. It then stands still until it is released."""
 
-    def __init__(self, table):
+    def __init__(self, table, address="127.0.0.1"):
         self.wants = None
         self.held = {}
         self.result_count = 0
@@ -39,8 +39,8 @@ class Points:
             daemon_threads = True
             request_queue_size = 128
 
-        self._server = Server(("127.0.0.1", 0), Handler)
-        self.settings = {"BERTH_CRASH_PORT": str(self._server.server_address[1])}
+        self._server = Server((address, 0), Handler)
+        self.settings = {"BERTH_CRASH_ADDRESS": address, "BERTH_CRASH_PORT": str(self._server.server_address[1])}
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def begin_boot(self, sandbox_id, connection):
