@@ -45,7 +45,8 @@ enter_overlay
 
 export TMPDIR=/scratch BERTH_WORKER_IMAGES_DIR=/scratch/images
 # With XSAVE, a nested guest's vector registers are corrupted now and then. Mitigations only slow it down.
-export BERTH_WORKER_KERNEL_ARGUMENTS="noxsave mitigations=off cryptomgr.notests"
+# For cx16, see docs/machines.md.
+export BERTH_WORKER_KERNEL_ARGUMENTS="noxsave clearcpuid=cx16 mitigations=off cryptomgr.notests"
 # A nested boot takes minutes where this machine has to share its core.
 export BERTH_WORKER_STEP_TIMEOUT=10m
 mkdir -p /dev/{pts,shm} $TMPDIR

@@ -79,7 +79,7 @@ timeout --foreground "$TIMEOUT_S" qemu-system-x86_64 -nodefaults -no-user-config
     -drive file="$state/disk",format=raw,if=virtio,cache=unsafe,discard=unmap \
     -drive file="$kernel/modules.img",format=raw,if=virtio,readonly=on -device virtio-rng-pci \
     -serial stdio -serial file:"$work/status" -kernel "$kernel/vmlinux" \
-    -append "console=ttyS0 loglevel=3 panic=-1 mitigations=off no_timer_check tsc=reliable root=host rootfstype=virtiofs ro init=$work/init" \
+    -append "console=ttyS0 loglevel=3 panic=-1 mitigations=off clearcpuid=cx16 no_timer_check tsc=reliable root=host rootfstype=virtiofs ro init=$work/init" \
     </dev/null &
 wait $! || die "the outer VM failed, or did not end within $TIMEOUT_S s"
 

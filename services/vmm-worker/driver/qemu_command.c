@@ -15,6 +15,11 @@
  * program is translated again each time it runs. */
 #define EMULATED_ARGUMENTS "mitigations=off norandmaps init_on_alloc=0 randomize_kstack_offset=off cryptomgr.notests"
 
+/* QEMU 7.2 emulates cmpxchg16b with a stale record of which instruction last set the flags. If an interrupt follows at
+ * once, it saves a register's bits as flags, and the kernel's allocator dies on the return. Programs can still use it.
+ */
+#define EMULATOR_WORKAROUND "clearcpuid=cx16"
+
 /* x86-64-v2, which many binaries assume. Wider vectors and five-level paging only slow an emulator down.
  * Without arat the kernel keeps its tick when idle, which costs a tenth of a CPU. */
 #define EMULATED_CPU "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+aes,+pclmulqdq,+rdrand,+arat,-svm"
@@ -139,7 +144,8 @@ static void add_boot(struct qemu_command *command, const struct qemu_driver *qem
         add(command, "-append", KERNEL_ARGUMENTS " %s", spec->kernel_arguments);
     else
         add(command, "-append",
-            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check " EMULATED_ARGUMENTS " %s",
+            KERNEL_ARGUMENTS " tsc_early_khz=%" PRIu64 " tsc=reliable no_timer_check " EMULATED_ARGUMENTS
+                             " " EMULATOR_WORKAROUND " %s",
             tsc_measure_khz(), spec->kernel_arguments);
 }
 

@@ -10,6 +10,9 @@
 
 #define DISK_PREFIX "seed_"
 
+/* Raise it when a driver comes to boot its guests in a way that saved templates need too. */
+#define BOOT_REVISION 2
+
 enum entry_state { ENTRY_BAKING, ENTRY_READY, ENTRY_STALE };
 
 struct entry {
@@ -32,9 +35,9 @@ static struct template template_describe(const struct template_source *source, c
 {
     const struct manifest *host = &source->host;
     char facts[512 + VM_KERNEL_ARGUMENTS_MAX];
-    text_format(facts, sizeof facts, "%s\n%s\n%s\n%s\n%s\n%s\n%s\n%u %u %u", root->digest, source->catalog->kernel.text,
-                source->kernel_arguments, host->driver, host->accel, host->vmm_version, host->cpu_model, size.vcpus,
-                size.memory_mib, size.disk_mib);
+    text_format(facts, sizeof facts, "%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%u %u %u", BOOT_REVISION, root->digest,
+                source->catalog->kernel.text, source->kernel_arguments, host->driver, host->accel, host->vmm_version,
+                host->cpu_model, size.vcpus, size.memory_mib, size.disk_mib);
 
     struct template template = { .root = root, .size = size };
     text_copy(template.key, sizeof template.key, digest_of(facts, strlen(facts)).hex);

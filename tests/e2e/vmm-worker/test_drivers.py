@@ -182,3 +182,10 @@ def test_a_vmm_that_hangs_fails_the_operation_and_can_be_deleted(own):
         assert "in time" in failed["terminal_error"]["message"]
     assert not is_running(vmm)
     own.assert_no_leaks()
+
+
+def test_an_emulated_kernel_shuns_cmpxchg16b_which_programs_still_have(box):
+    if box.get()["accel"] != "tcg":
+        pytest.skip("only the emulator gets that instruction wrong")
+    assert "cx16" not in box.sh("grep ^flags /proc/cpuinfo").split()
+    assert "x86-64-v2 (supported" in box.sh("/lib64/ld-linux-x86-64.so.2 --help")
