@@ -53,7 +53,7 @@ class Site:
         os.truncate(image, POOL_BYTES)
         self.pool.mkdir(parents=True)
         run("mkfs.btrfs --quiet --nodiscard --metadata=single", image)
-        run("mount -t btrfs -o loop,noatime,nosuid,discard=async", image, self.pool)
+        run("mount -t btrfs -o loop,noatime,nosuid,discard=async,metadata_ratio=8", image, self.pool)
 
     def close(self):
         self._janitor.clean_now()

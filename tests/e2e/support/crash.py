@@ -9,7 +9,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import Sandbox
+from harness import Sandbox, wait_until
 
 ON_DISK, IN_MEMORY = "/home/user/note", "/dev/shm/note"
 BLOCK_BYTES = 4096
@@ -69,7 +69,7 @@ def filling(pool):
             yield fill
     finally:
         path.unlink()
-        sync()
+        wait_until(lambda: sync() or os.statvfs(pool).f_bavail, "btrfs to free its empty block groups", timeout=120)
 
 
 class Subject(Sandbox):
