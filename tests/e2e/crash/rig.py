@@ -24,6 +24,7 @@ SETTINGS = {
     "BERTH_WORKER_IDLE_PAUSE": "1d",
     "BERTH_WORKER_STEP_TIMEOUT": "6m",
     "BERTH_WORKER_RECOVERIES": "100",
+    "BERTH_WORKER_HELPERS": "8",
     "BERTH_UP_POOL_MIB": "4096",
 }
 # With a grant and a quota, the steps that ask the broker and the scheduler really do.
