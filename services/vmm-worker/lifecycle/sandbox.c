@@ -48,7 +48,7 @@ struct sandbox *sandbox_new(struct worker *worker, const Bus__Sandbox *record)
         .references = 1,
         .slot = -1,
         .record_lock = PTHREAD_MUTEX_INITIALIZER,
-        .stats_lock = PTHREAD_MUTEX_INITIALIZER,
+        .readings = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER },
         .machine_lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .runner_left = PTHREAD_COND_INITIALIZER,
@@ -84,7 +84,7 @@ void sandbox_unrefp(struct sandbox **reference)
     alarms_cancel(sandbox->worker->alarms, &sandbox->alarm);
     revoked_clear(&sandbox->revoked);
     message_free(sandbox->record);
-    message_free(sandbox->stats);
+    message_free(sandbox->readings.last);
     free(sandbox);
 }
 

@@ -27,10 +27,13 @@ struct sandbox {
     pthread_mutex_t record_lock;
     Bus__Sandbox *record;
 
-    /* Held while its figures are read: see rpc/stats.c. */
-    pthread_mutex_t stats_lock;
-    uint64_t stats_begun_us;
-    Bus__Stats *stats;
+    struct readings { /* See rpc/stats.c. */
+        pthread_mutex_t lock;
+        pthread_cond_t ended;
+        bool is_under_way;
+        uint64_t last_begun_us;
+        Bus__Stats *last;
+    } readings;
 
     /* Only the runner sets the machine. Others hold this while they use it. */
     pthread_mutex_t machine_lock;

@@ -5,13 +5,11 @@
 #include "lib/workqueue.h"
 #include "proto/broker.pb-c.h"
 #include "services/vmm-worker/audit/audit.h"
-#include "services/vmm-worker/db/withdrawals.h"
 #include "services/vmm-worker/lifecycle/registry.h"
 #include "services/vmm-worker/tenancy/standing.h"
 
 #define COUNTERS_TIMEOUT_MS 2000
 #define RESYNC_TIMEOUT_MS 30000
-#define WITHDRAWAL_TIMEOUT_MS 5000
 
 /* `counters` is NULL for a method that gives none. */
 static int call_for_slot(struct worker *worker, const char *method, unsigned slot, Bus__Counters **counters,
@@ -116,64 +114,23 @@ int peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *store
     return 0;
 }
 
-static Bus__GrantsRequest grants_request(const struct sandbox *sandbox, const Bus__StoredNetwork *stored)
+int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,
+                     struct deadline deadline, struct error *err)
 {
+    if (!stored->had_grants)
+        return 0;
     Bus__GrantsRequest request = BUS__GRANTS_REQUEST__INIT;
     request.tenant = sandbox->tenant.text;
     request.sandbox_id = sandbox->id.text;
     request.parent_id = sandbox->parent_id.text;
+    request.is_deleted = is_deleted;
     request.generation = sandbox->generation;
     request.revision = stored->network->revision;
     request.grants = stored->network->policy->grants;
     request.n_grants = stored->network->policy->n_grants;
-    return request;
-}
-
-static int grants_send(struct worker *worker, const Bus__GrantsRequest *request, struct deadline deadline,
-                       struct error *err)
-{
-    int r = bus_call(worker->bus, SUBJECT_BROKER ".grants_set", &request->base, &bus__empty__descriptor, NULL, deadline,
-                     err);
+    int r = bus_call(sandbox->worker->bus, SUBJECT_BROKER ".grants_set", &request.base, &bus__empty__descriptor, NULL,
+                     deadline, err);
     return r < 0 ? error_wrap(err, r, "cannot set the sandbox's grants") : 0;
-}
-
-int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
-                     struct error *err)
-{
-    Bus__GrantsRequest request = grants_request(sandbox, stored);
-    return stored->had_grants ? grants_send(sandbox->worker, &request, deadline, err) : 0;
-}
-
-static bool is_unanswered(const struct error *failure)
-{
-    return failure->kind == ERROR_UNAVAILABLE || failure->kind == ERROR_TIMEOUT;
-}
-
-int peers_withdraw_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
-                          struct error *err)
-{
-    Bus__GrantsRequest request = grants_request(sandbox, stored);
-    request.is_deleted = true;
-    int r = stored->had_grants ? grants_send(sandbox->worker, &request, deadline, err) : 0;
-    return r < 0 && is_unanswered(err) ? db_add_withdrawal(sandbox->worker->db, &request, err) : r;
-}
-
-int peers_repeat_withdrawals(struct worker *worker, struct error *err)
-{
-    for (;;) {
-        CLEANUP(message_freep) Bus__GrantsRequest *request = NULL;
-        int r = db_get_withdrawal(worker->db, &request, err);
-        if (r <= 0)
-            return r;
-        r = grants_send(worker, request, deadline_in(WITHDRAWAL_TIMEOUT_MS), err);
-        if (r < 0 && is_unanswered(err))
-            return r;
-        if (r < 0)
-            log_warn("%s: %s", request->sandbox_id, err->message);
-        r = db_drop_withdrawal(worker->db, request->sandbox_id, err);
-        if (r < 0)
-            return r;
-    }
 }
 
 int peers_enforce(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,

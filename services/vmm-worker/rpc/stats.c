@@ -46,12 +46,10 @@ static void add_gateway(struct sandbox *sandbox, Bus__Stats *stats)
     stats->bytes_forwarded = counters.bytes_forwarded;
 }
 
-static int measure(struct sandbox *sandbox, struct error *err)
+static int measure(struct sandbox *sandbox, Bus__Stats **out, struct error *err)
 {
     Bus__Stats stats = BUS__STATS__INIT;
     char cpu_max[CPU_MAX_SIZE];
-    message_free(TAKE(sandbox->stats));
-    sandbox->stats_begun_us = clock_monotonic_us();
     int r = add_host(sandbox, &stats, cpu_max, err);
     if (r < 0)
         return r;
@@ -61,8 +59,32 @@ static int measure(struct sandbox *sandbox, struct error *err)
     add_gateway(sandbox, &stats);
     if (stats.memory_current > stats.memory_max)
         stats.memory_current = stats.memory_max;
-    sandbox->stats = message_copy(&stats.base);
-    return sandbox->stats ? 0 : error_no_memory(err);
+    *out = message_copy(&stats.base);
+    return *out ? 0 : error_no_memory(err);
+}
+
+/* Called with the readings' lock, which it gives up meanwhile. */
+static int take_reading(struct sandbox *sandbox, struct error *err)
+{
+    struct readings *readings = &sandbox->readings;
+    struct deadline start = { readings->last_begun_us / 1000 + READING_GAP_MS };
+    readings->is_under_way = true;
+    pthread_mutex_unlock(&readings->lock);
+
+    deadline_sleep(start);
+    uint64_t begun_us = clock_monotonic_us();
+    Bus__Stats *stats = NULL;
+    int r = measure(sandbox, &stats, err);
+
+    pthread_mutex_lock(&readings->lock);
+    readings->is_under_way = false;
+    pthread_cond_broadcast(&readings->ended);
+    if (r < 0)
+        return r;
+    message_free(readings->last);
+    readings->last = stats;
+    readings->last_begun_us = begun_us;
+    return 0;
 }
 
 /* Callers share the first reading that begins after they came. So none gets an old one, and however many there are,
@@ -76,12 +98,13 @@ int rpc_stats(void *context, const struct bus_caller *caller, const void *target
     if (r < 0)
         return r;
 
-    LOCK_SCOPE(&sandbox->stats_lock);
-    if (!sandbox->stats || sandbox->stats_begun_us <= asked_us) {
-        deadline_sleep((struct deadline){ sandbox->stats_begun_us / 1000 + READING_GAP_MS });
-        r = measure(sandbox, err);
-    }
+    struct readings *readings = &sandbox->readings;
+    LOCK_SCOPE(&readings->lock);
+    while (readings->last_begun_us < asked_us && readings->is_under_way)
+        pthread_cond_wait(&readings->ended, &readings->lock);
+    if (readings->last_begun_us < asked_us)
+        r = take_reading(sandbox, err);
     if (r >= 0)
-        bus_reply(caller, &sandbox->stats->base);
+        bus_reply(caller, &readings->last->base);
     return r;
 }

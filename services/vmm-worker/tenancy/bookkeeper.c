@@ -6,7 +6,6 @@
 #include "lib/thread.h"
 #include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/lifecycle/registry.h"
-#include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/tenancy/standing.h"
 
 #define GATHER_MS 1000
@@ -111,9 +110,7 @@ static int round_run(struct worker *worker, bool is_tick, bool starts_over, stru
     }
     if (r == 0)
         r = standings_report(worker, err);
-    if (r == 0)
-        r = usage_publish(worker, err);
-    return r < 0 ? r : peers_repeat_withdrawals(worker, err);
+    return r < 0 ? r : usage_publish(worker, err);
 }
 
 static void await_work(struct bookkeeper *bookkeeper, struct deadline tick)
@@ -156,7 +153,7 @@ static void *keep_books(void *argument)
             log_warn("%s", err.message);
         int r = round_run(bookkeeper->worker, is_tick, starts_over, &err);
         if (r < 0 && !has_failed)
-            log_warn("cannot bring tenants' books up to date, and will keep trying: %s", err.message);
+            log_warn("cannot report tenants' usage, and will keep trying: %s", err.message);
         has_failed = r < 0;
         if (has_failed)
             (starts_over ? bookkeeper_start_over : bookkeeper_kick)(bookkeeper);
