@@ -6,6 +6,9 @@
 #include "services/vmm-worker/storage/file.h"
 
 #include <string.h>
+#include <sys/param.h>
+
+#define TURN_WAIT_MAX_MS 15000
 
 void vm_plan_init(struct vm_plan *plan, const struct storage *storage, const struct worker_settings *settings,
                   const struct machine_place *place, const struct slot *slot)
@@ -125,14 +128,13 @@ static int clone_template(struct machines *machines, const struct template *temp
     return 0;
 }
 
-/* A burst ends sooner, and most of it far sooner, if its restores take turns. One that has used half its time goes
- * without, so that a few which hang stop no others. */
+/* A burst ends sooner, and most of it far sooner, if its restores take turns. One that gets none in time goes without.
+ */
 static int clone_in_turn(struct machines *machines, const struct template *template, enum launch_purpose purpose,
                          struct channel *channel, struct deadline deadline, struct machine **out, struct error *err)
 {
-    bool has_turn =
-        purpose == LAUNCH_FOR_SANDBOX &&
-        deadline_sem_wait(deadline_in((uint64_t)deadline_left_ms(deadline) / 2), &machines->restore_turns) == 0;
+    struct deadline patience = deadline_in((uint64_t)MIN(deadline_left_ms(deadline) / 2, TURN_WAIT_MAX_MS));
+    bool has_turn = purpose == LAUNCH_FOR_SANDBOX && deadline_sem_wait(patience, &machines->restore_turns) == 0;
     int r = clone_template(machines, template, purpose, channel, deadline, out, err);
     if (has_turn)
         sem_post(&machines->restore_turns);
