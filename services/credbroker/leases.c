@@ -35,7 +35,7 @@ int handle_grants_set(void *context, const struct bus_caller *caller, const void
     const Bus__GrantsRequest *request = message;
     int r = ownership_check_latest(broker->store.bus, request->sandbox_id, request->generation, err);
     if (r == 0)
-        r = ownership_check_caller(caller, request->sandbox_id, err);
+        r = (request->is_deleted ? ownership_check_deleter : ownership_check_caller)(caller, request->sandbox_id, err);
     if (r == 0)
         r = parent_check(&broker->store, caller, request, err);
     if (r == 0)

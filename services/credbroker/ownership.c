@@ -39,11 +39,21 @@ int ownership_check_latest(struct bus *bus, const char *sandbox_id, uint64_t gen
     return r == -ENOENT ? 0 : r;
 }
 
-int ownership_check_caller(const struct bus_caller *caller, const char *sandbox_id, struct error *err)
+static int caller_check(const struct bus_caller *caller, const char *sandbox_id, bool may_be_gone, struct error *err)
 {
     CLEANUP(message_freep) Bus__Owner *owner = NULL;
     int r = *caller->host ? owner_read(caller->bus, sandbox_id, &owner, err) : 0;
-    if (owner && strcmp(owner->host, caller->host) != 0)
+    if (owner && strcmp(owner->host, caller->host) != 0 && !(may_be_gone && !*owner->host))
         return error_refuse(err, ERROR_FORBIDDEN, "this host does not own the sandbox");
     return r == -ENOENT ? 0 : r;
+}
+
+int ownership_check_caller(const struct bus_caller *caller, const char *sandbox_id, struct error *err)
+{
+    return caller_check(caller, sandbox_id, false, err);
+}
+
+int ownership_check_deleter(const struct bus_caller *caller, const char *sandbox_id, struct error *err)
+{
+    return caller_check(caller, sandbox_id, true, err);
 }

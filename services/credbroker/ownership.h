@@ -11,3 +11,6 @@ int ownership_check_latest(struct bus *bus, const char *sandbox_id, uint64_t gen
 
 /* ERROR_FORBIDDEN if the request came from a host, and another host owns the sandbox. */
 int ownership_check_caller(const struct bus_caller *caller, const char *sandbox_id, struct error *err);
+
+/* The same, but it also passes for a sandbox that was deleted after a move, which leaves an owner with no host. */
+int ownership_check_deleter(const struct bus_caller *caller, const char *sandbox_id, struct error *err);

@@ -92,7 +92,10 @@ static const char *const migrations[] = {
     "  UNIQUE (time_ms, source_port, address, port) ON CONFLICT IGNORE);"
     "CREATE INDEX audit_logs_by_tenant ON audit_logs (tenant, sandbox_id);",
 
-    "CREATE TABLE withdrawals (sandbox_id TEXT PRIMARY KEY, request BLOB NOT NULL);",
+    /* db/withdrawals.h describes this. */
+    "CREATE TABLE withdrawals ("
+    "  sandbox_id TEXT PRIMARY KEY, tenant TEXT NOT NULL, generation INTEGER NOT NULL,"
+    "  operation_id TEXT NOT NULL);",
 };
 
 /* With NORMAL, SQLite syncs the log only around checkpoints; FULL adds just the sync that db_sync() makes. */

@@ -1,13 +1,21 @@
-/* The grants of deleted sandboxes, of which the broker has yet to hear. */
+/* Grants that the broker must be told to withdraw if, once an operation has ended, their sandbox does not exist. The
+ * end is waited for because an operation that is cut short runs again, and a withdrawal is for good. */
 #pragma once
 
-#include "proto/broker.pb-c.h"
+#include "lib/id.h"
 #include "services/vmm-worker/db/db.h"
 
+struct withdrawal {
+    struct sandbox_id sandbox;
+    struct tenant_id tenant;
+    uint64_t generation;
+};
+
 /* It is as durable as the next commit. */
-int db_add_withdrawal(struct db *db, const Bus__GrantsRequest *request, struct error *err);
+int db_add_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err);
 
-/* Any one of them, for message_free(). Returns 1, 0 if there is none, or a negative errno. */
-int db_get_withdrawal(struct db *db, Bus__GrantsRequest **out, struct error *err);
+/* Steps `withdrawal`, which starts as zeros, through those that are due, and forgets those that never will be. Returns
+ * 1, 0 at the end, or a negative errno. */
+int db_next_withdrawal(struct db *db, struct withdrawal *withdrawal, struct error *err);
 
-int db_drop_withdrawal(struct db *db, const char *sandbox_id, struct error *err);
+int db_drop_withdrawal(struct db *db, const struct withdrawal *withdrawal, struct error *err);

@@ -74,7 +74,7 @@ static int add_child(struct job *job, const char *id_text, struct error *err)
     if (registry_add(worker->registry, sandbox) < 0)
         return error_no_memory(err);
     struct child *child = &job->brood->children[job->brood->count++];
-    *child = (struct child){ job->brood, { TAKE(sandbox) } };
+    *child = (struct child){ job->brood, { TAKE(sandbox), job->operation_id } };
     const struct machine_size *size = &job->facts.place.size;
     return sandbox_reserve(child->job.sandbox, (struct share){ size->vcpus, size->memory_mib }, err);
 }

@@ -7,6 +7,7 @@
 #include "services/vmm-worker/move/shipment.h"
 #include "services/vmm-worker/network/peers.h"
 #include "services/vmm-worker/network/policy.h"
+#include "services/vmm-worker/network/withdrawals.h"
 
 /* For putting the old policy back, since the step's own time may be used up. */
 #define REVERT_TIMEOUT_MS 5000
@@ -67,6 +68,8 @@ static int give_grants(struct job *job, struct deadline deadline, struct error *
 {
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
     int r = load(job, &stored, err);
+    if (r >= 0 && stored->had_grants)
+        r = withdrawal_schedule(job->sandbox, job->operation_id, err);
     return r < 0 ? r : peers_set_grants(job->sandbox, stored, deadline, err);
 }
 const struct step step_give_grants = { "give_grants", give_grants };
@@ -74,14 +77,9 @@ const struct step step_give_grants = { "give_grants", give_grants };
 /* Optional, since grants that stay behind are of no use without the sandbox's proxy. */
 static int withdraw_grants(struct job *job, struct deadline deadline, struct error *err)
 {
-    if (job->sandbox->facts.place.disk.text[0])
-        return 0;
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
     int r = load(job, &stored, err);
-    if (r < 0)
-        return r;
-    CLEANUP(message_freep) Bus__StoredNetwork *none = network_succeed(stored, NULL);
-    return none ? peers_withdraw_grants(job->sandbox, none, deadline, err) : error_no_memory(err);
+    return r < 0 || !stored->had_grants ? r : withdrawal_send(job->sandbox, job->operation_id, deadline, err);
 }
 const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .is_optional = true };
 

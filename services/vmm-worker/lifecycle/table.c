@@ -131,7 +131,7 @@ const size_t lifecycle_table_size = ARRAY_SIZE(lifecycle_table);
 const struct step *const lifecycle_mend_running[] = { RESUME, NULL };
 const struct step *const lifecycle_mend_paused[] = { &step_pause_vm, NULL };
 const struct step *const lifecycle_lose_vm[] = { &step_note_loss, &step_destroy_vm, &step_remove_volumes, NULL };
-const struct step *const lifecycle_undo[] = { &step_destroy_vm, &step_remove_volumes, &step_withdraw_grants, NULL };
+const struct step *const lifecycle_undo[] = { &step_destroy_vm, &step_remove_volumes, NULL };
 const struct step *const lifecycle_copy_live_disk[] = { &step_flush_guest, &step_copy_live_disk, NULL };
 const struct step *const lifecycle_copy_still_disk[] = { &step_fetch, &step_copy_disk, NULL };
 

@@ -114,8 +114,8 @@ int peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *store
     return 0;
 }
 
-int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, bool is_deleted,
-                     struct deadline deadline, struct error *err)
+int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
+                     struct error *err)
 {
     if (!stored->had_grants)
         return 0;
@@ -123,7 +123,6 @@ int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, 
     request.tenant = sandbox->tenant.text;
     request.sandbox_id = sandbox->id.text;
     request.parent_id = sandbox->parent_id.text;
-    request.is_deleted = is_deleted;
     request.generation = sandbox->generation;
     request.revision = stored->network->revision;
     request.grants = stored->network->policy->grants;

@@ -20,13 +20,9 @@ bool peers_count(struct sandbox *sandbox, Bus__Counters *out);
 int peers_binding(const struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct buffer *ranges,
                   Bus__Binding *out, struct error *err);
 
-/* These two do nothing for a sandbox that never had a grant. The second is for one that is being deleted. If no broker
- * answers it, it is kept in the database for peers_repeat_withdrawals(). */
+/* Does nothing for a sandbox that never had a grant. */
 int peers_set_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
                      struct error *err);
-int peers_withdraw_grants(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,
-                          struct error *err);
-int peers_repeat_withdrawals(struct worker *worker, struct error *err);
 
 /* Does nothing for a sandbox without a VM. */
 int peers_enforce(struct sandbox *sandbox, const Bus__StoredNetwork *stored, struct deadline deadline,

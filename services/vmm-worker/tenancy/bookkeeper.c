@@ -6,6 +6,7 @@
 #include "lib/thread.h"
 #include "services/vmm-worker/db/meters.h"
 #include "services/vmm-worker/lifecycle/registry.h"
+#include "services/vmm-worker/network/withdrawals.h"
 #include "services/vmm-worker/tenancy/standing.h"
 
 #define GATHER_MS 1000
@@ -20,6 +21,7 @@ struct bookkeeper {
     pthread_cond_t kicked;
     bool is_kicked;
     atomic_bool starts_over;
+    bool owes_withdrawals; /* The thread's own. */
 };
 
 struct bookkeeper *bookkeeper_new(struct worker *worker)
@@ -133,6 +135,18 @@ static void take_kick(struct bookkeeper *bookkeeper)
     bookkeeper->is_kicked = false;
 }
 
+/* Apart from a round, so that neither the broker nor the registry can hold up what is for the other. */
+static void withdraw_grants(struct bookkeeper *bookkeeper)
+{
+    struct error err = { 0 };
+    bool has_failed = withdrawals_send_due(bookkeeper->worker, &err) < 0;
+    if (has_failed && !bookkeeper->owes_withdrawals)
+        log_warn("cannot withdraw the grants of sandboxes that are gone, and will keep trying: %s", err.message);
+    bookkeeper->owes_withdrawals = has_failed;
+    if (has_failed)
+        bookkeeper_kick(bookkeeper);
+}
+
 static void *keep_books(void *argument)
 {
     struct bookkeeper *bookkeeper = argument;
@@ -159,6 +173,7 @@ static void *keep_books(void *argument)
             (starts_over ? bookkeeper_start_over : bookkeeper_kick)(bookkeeper);
         else if (is_tick)
             tick = deadline_in(TICK_MS - GATHER_MS);
+        withdraw_grants(bookkeeper);
     }
     return NULL;
 }

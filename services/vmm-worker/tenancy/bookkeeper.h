@@ -1,5 +1,5 @@
 /* The thread that keeps tenants' books. Soon after a change it tells the registry of their usage and holdings, and the
- * broker of deletions that it has missed. Once a minute, while any tenant holds something, it charges the time that has
+ * broker of grants to withdraw. Once a minute, while any tenant holds something, it charges the time that has
  * passed and reads their accounts again. */
 #pragma once
 

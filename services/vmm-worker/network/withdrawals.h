@@ -1,0 +1,14 @@
+/* Sees to it that the broker withdraws the grants of a sandbox that is deleted, or that never came to be. */
+#pragma once
+
+#include "services/vmm-worker/lifecycle/sandbox.h"
+
+/* Its grants will be withdrawn if it does not exist once that operation has ended. */
+int withdrawal_schedule(const struct sandbox *sandbox, const char *operation_id, struct error *err);
+
+/* For a delete. If the broker cannot do it now, it is scheduled. */
+int withdrawal_send(const struct sandbox *sandbox, const char *operation_id, struct deadline deadline,
+                    struct error *err);
+
+/* After a failure, call it again. */
+int withdrawals_send_due(struct worker *worker, struct error *err);
