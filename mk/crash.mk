@@ -35,9 +35,9 @@ $(CRASH_PLAIN_PROGRAMS:%=$(CRASH)/%): $(CRASH)/%: $(BIN)/%
 $(CRASH)/print-table: $(filter-out %/main.o,$(CRASH_WORKER_OBJECTS)) $(call crash_objects_of,print_table) $(LIB)
 	$(call link_with_points,,berth-vmm-worker)
 
-# Every array that table.c exports, but for the table, is a list of steps.
-$(CRASH)/table.json: $(CRASH)/print-table $(call objects_of,$(berth-vmm-worker_DIR)/lifecycle/table.c)
-	@$< $$(nm $(word 2,$^) | awk '$$2 ~ /^[DR]$$/ && $$3 ~ /^lifecycle_/ && $$3 !~ /^lifecycle_table/ { print $$3 }') >$@
+# Every array named lifecycle_*, but for the table, is a list of steps.
+$(CRASH)/table.json: $(CRASH)/print-table
+	@$< $$(nm $< | awk '$$2 ~ /^[DR]$$/ && $$3 ~ /^lifecycle_/ && $$3 !~ /^lifecycle_table/ { print $$3 }') >$@
 
 test-long test-slow test-fleet-slow: crash-programs
 

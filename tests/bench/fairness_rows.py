@@ -69,10 +69,12 @@ def fairness(rig):
         theirs = other.create()
         rig.settle(2)
         wide = json.dumps({"command": [], "x": [{}] * 10_000}).encode()
+        command = json.dumps({"command": ["/bin/true"]}).encode()
         floods = {
             "lists": other.head("GET", "/v1/sandboxes"),
             "stats": other.head("GET", f"{theirs}/stats"),
             "wide JSON": other.head("POST", f"{theirs}/exec", len(wide)) + wide,
+            "commands": other.head("POST", f"{theirs}/exec", len(command)) + command,
         }
         actions = {
             "a read": (lambda: rig.client.call("GET", own), 20 * rig.samples),

@@ -35,10 +35,17 @@ def stopped(stack, service):
     wait_until(lambda: stack.pid(service) != pid, f"another {service}")
 
 
+def kill_peers(rig, held):
+    """The two that the worker's steps call. Each step then meets them absent or just started."""
+    for service in ("berth-gateway", "berth-credbroker"):
+        rig.stack.kill(service)
+    rig.points.run_to_end(list(held))
+
+
 def no_bus(rig, held):
     with stopped(rig.stack, "nats-server"):
         rig.points.run_to_end(list(held))
 
 
-# With what an operation may fail under each. A killed worker's operations must all succeed.
-FAULTS = {kill: None, full_disk: "no space", no_bus: "bus"}
+# With what an operation may fail under each. After a kill they must all succeed.
+FAULTS = {kill: None, kill_peers: None, full_disk: "no space", no_bus: "bus"}

@@ -126,18 +126,21 @@ class Rig:
             self.api.get(subject.path, expect=404)
             return
         assert subject.state == state, f"it is {subject.state}, and not {state}"
-        if state == "suspended" and self.is_sealing:
+        if state not in WITH_VM and self.is_sealing:
             wait_until(lambda: self.is_put_away(subject), "its volumes to leave the host")
-        if state in WITH_MEMORY:
+        if state == "stopped" and self.is_sealing:
+            subject.act("start")
+        if state in WITH_MEMORY or self.is_sealing:
             subject.check_note()
         else:
             self.check_disk("sandboxes", subject.id, subject.note)
 
     def check_snapshot(self, snapshot, note):
-        if snapshot["snapshot_type"] == "disk":
+        has_memory = snapshot["snapshot_type"] == "full"
+        if not has_memory and not self.is_sealing:
             self.check_disk("snapshots", snapshot["id"], note)
             return
-        with Subject(self.api, self.api.create(snapshot_id=snapshot["id"]).id, note) as copy:
+        with Subject(self.api, self.api.create(snapshot_id=snapshot["id"]).id, note, has_memory=has_memory) as copy:
             copy.check_note()
 
     def check_books(self):
@@ -151,7 +154,8 @@ class Rig:
                 assert set(self.query(f"SELECT {column}")) == set(listed), f"{column} differs from the list"
             snapshots = {item["id"] for item in self.api.pages("/v1/snapshots")}
             assert set(self.query("SELECT id FROM snapshots")) == snapshots, "the snapshots differ from the list"
-            assert not self.query("SELECT id FROM claims UNION ALL SELECT key FROM outbox"), "claims or unsent records"
+            for column in ("id FROM claims", "key FROM outbox", "sandbox_id FROM withdrawals"):
+                assert not self.query(f"SELECT {column}"), f"there is still some {column}"
             assert self.holders() == set(listed), f"the broker's grants differ in {self.holders() ^ set(listed)}"
 
             rows = self.query("SELECT facts FROM sandboxes UNION ALL SELECT stored FROM snapshots")

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import threading
 
 from harness import wait_until
 from rig import MEMORY_MIB, POLICY, WITH_MEMORY, WORKER
-from support.crash import Subject, side_by_side
+from support.crash import ON_DISK, Subject, side_by_side
 
 WAYS_THERE = {"paused": "pause", "suspended": "suspend", "stopped": "kill"}
 
@@ -190,12 +191,22 @@ class Undo(Rollback):
 class Diff(Scene):
     """It compares a snapshot with a copy of the present disk, and is no operation."""
 
+    # Each boots a helper.
+    one_at_a_time = threading.Lock()
+
     def prepare(self, subject):
         subject.target = subject.snapshot(snapshot_type="disk")["id"]
         subject.write_note()
 
     def request(self, subject):
         return "GET", f"{subject.path}/diff?from={subject.target}", None
+
+    def check_done(self, subject):
+        """The fault may have cut its request off, so this asks again."""
+        with self.one_at_a_time:
+            changes = self.api.request(*self.request(subject), expect=200, timeout=300).json["data"]
+        assert ON_DISK in [change["path"] for change in changes], changes
+        super().check_done(subject)
 
 
 class Unasked(Scene):

@@ -34,9 +34,11 @@ def cases_of(row):
 
 
 def sealed_cases_of(row):
-    """For a tenant with a key: the rows that seal a sandbox's memory, and those that open it again."""
-    step = "fetch" if row.get("states") == ["suspended"] else "stow"
-    return [(f"sealed-{name}", scene, state) for name, scene, state in cases_of(row) if step in row["steps"]]
+    """For a tenant with a key: the rows that seal a sandbox, and those that open or delete a sealed one."""
+    cases = cases_of(row) if "stow" in row["steps"] else []
+    if "suspended" in row.get("states", ()) and ("fetch" in row["steps"] or row["action"] == "delete"):
+        cases = cases_of(row | {"states": ["suspended"]})
+    return [(f"sealed-{name}", scene, state) for name, scene, state in cases]
 
 
 def pytest_generate_tests(metafunc):

@@ -22,8 +22,8 @@ static void list_name(const struct step *const *steps, char out[LIST_NAME_SIZE])
             return;
         }
     Dl_info symbol;
-    /* A list that table.c lacks would escape the matrix. */
-    if (!dladdr(steps, &symbol) || !symbol.dli_sname)
+    /* A list with another name, or none, would escape the matrix. */
+    if (!dladdr(steps, &symbol) || !symbol.dli_sname || !text_after(symbol.dli_sname, "lifecycle_"))
         abort();
     text_copy(out, LIST_NAME_SIZE, symbol.dli_sname);
 }

@@ -70,19 +70,18 @@ def assert_holds_nothing(host):
     wait_until(is_clean, f"host {host.name} to give everything back")
 
 
-def run_to_end(points, host, key, places):
-    """An arrival records no job's result, but says how it ended."""
+def run_to_end(points, host, key, held, places):
+    """Other moves go on meanwhile. An arrival records no job's result, but says how it ended."""
 
-    def ended_count():
-        return len(re.findall("cannot adopt it|adopted from", host.worker.log))
+    def ends_of(place):
+        if key == ARRIVAL:
+            return len(re.findall(f"{held[place]}: (cannot adopt it|adopted from)", host.worker.log))
+        return points.results[held[place]]
 
-    if key != ARRIVAL:
-        points.run_to_end(places)
-        return
-    count = ended_count() + len(places)
+    before = {place: ends_of(place) for place in places}
     for place in places:
         points.release(place)
-    wait_until(lambda: ended_count() >= count, "the arrivals to end", timeout=180)
+    wait_until(lambda: all(ends_of(place) > before[place] for place in places), "the steps to end", timeout=180)
 
 
 def kill(fleet, host, points, let_go):
@@ -138,11 +137,11 @@ def test_a_fault_at_every_step_of_a_move(fleet, points, table, fault, key, recor
         print("Striking", ", ".join(places[place] for place in batch))
         victim = shuttle.target if key == ARRIVAL else shuttle.source
         with ThreadPoolExecutor(1) as thread:
-            points.hold_one_at_each(key, batch)
+            held = points.hold_one_at_each(key, batch)
             thread.submit(shuttle.drain)
             try:
                 points.await_held(batch)
-                fault(fleet, victim, points, functools.partial(run_to_end, points, victim, key))
+                fault(fleet, victim, points, functools.partial(run_to_end, points, victim, key, held))
             finally:
                 points.release_all()
         shuttle.finish_drain()

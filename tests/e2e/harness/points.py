@@ -1,5 +1,6 @@
 """The test's end of the fault points: see crash/point.h."""
 
+import collections
 import select
 import socketserver
 import threading
@@ -13,7 +14,7 @@ class Points:
     def __init__(self, table, address="127.0.0.1"):
         self.wants = None
         self.held = {}
-        self.result_count = 0
+        self.results = collections.Counter()
         boots = {(row["key"], str(at)) for row in table for at, step in enumerate(row["steps"]) if step == "boot_vm"}
         self._booting = None
         lock = self._changed = threading.Condition()
@@ -23,7 +24,8 @@ class Points:
             def handle(self):
                 words = self.rfile.readline().decode().split()
                 with lock:
-                    points.result_count += "result" in words
+                    if "result" in words:
+                        points.results[words[0]] += 1
                     if points._booting in words:
                         points.end_boot()
                     wants = points.wants
@@ -80,12 +82,16 @@ class Points:
     def release(self, name):
         self.held.pop(name).set()
 
+    def count_results(self):
+        with self._changed:
+            return self.results.total()
+
     def run_to_end(self, names):
         """Releases them, and waits until as many jobs have recorded a result."""
-        count = self.result_count + len(names)
+        count = self.count_results() + len(names)
         for name in names:
             self.release(name)
-        wait_until(lambda: self.result_count >= count, "the jobs to end", timeout=300)
+        wait_until(lambda: self.count_results() >= count, "the jobs to end", timeout=300)
 
     def release_all(self):
         self.wants = None
