@@ -9,11 +9,13 @@
 /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
 #define MARKER_LIFE_NS (INT64_C(600) * 1000 * 1000 * 1000)
 
+/* After a purge that lies within a watcher's filter, nats-server 2.9 moves that watcher to the end of the bucket, past
+ * all that it has yet to be sent. With a wildcard in the place of "$KV", the purge lies within none. */
 static natsStatus marker_purge(struct bus *bus, kvEntry *marker)
 {
     char stream[BUS_SUBJECT_SIZE], subject[2 * BUS_SUBJECT_SIZE];
     text_format(stream, sizeof(stream), "KV_%s", kvEntry_Bucket(marker));
-    text_format(subject, sizeof(subject), "$KV.%s.%s", kvEntry_Bucket(marker), kvEntry_Key(marker));
+    text_format(subject, sizeof(subject), "*.%s.%s", kvEntry_Bucket(marker), kvEntry_Key(marker));
     jsOptions options;
     jsOptions_Init(&options);
     options.Stream.Purge.Subject = subject;

@@ -212,6 +212,48 @@ static void a_mirror_and_a_service_outlive_the_server(void **state)
     assert_mirrored(watch, 0x6);
 }
 
+static pthread_mutex_t hindrance = PTHREAD_MUTEX_INITIALIZER;
+
+static void mirror_count(void *count, const char *key, const void *value)
+{
+    (void)key;
+    LOCK_SCOPE(&hindrance);
+    *(atomic_int *)count += value != NULL;
+}
+
+static void mirror_keep(void *context)
+{
+    (void)context;
+}
+
+/* The values are more than the server sends ahead. */
+static void a_mirror_that_lags_loses_nothing_to_a_compaction(void **state)
+{
+    (void)state;
+    enum { VALUES = 100, VALUE_SIZE = 100000 };
+    static const struct bucket_mirror mirror = { &bus__pair__descriptor, mirror_keep, mirror_count };
+    static atomic_int count;
+    static char text[VALUE_SIZE];
+    Bus__Pair value = pair_of(memset(text, 'x', sizeof(text) - 1));
+    struct error err = { 0 };
+    struct bucket_watch *watch;
+    assert_int_equal(bucket_delete(bus, BUCKET_DEPOTS, "gone", &err), 0);
+    assert_int_equal(bucket_watch_start(bus, BUCKET_DEPOTS, &mirror, &count, &watch, &err), 0);
+    assert_int_equal(bucket_watch_catch_up(watch, deadline_in(PATIENCE_MS), &err), 0);
+    {
+        LOCK_SCOPE(&hindrance);
+        for (int i = 0; i < VALUES; i++) {
+            char key[8];
+            text_format(key, sizeof(key), "%d", i);
+            assert_int_equal(bucket_put(bus, BUCKET_DEPOTS, key, &value.base, &err), 0);
+        }
+        assert_int_equal(bucket_compact_before(bus, BUCKET_DEPOTS, INT64_MAX, &err), 0);
+    }
+    assert_int_equal(bucket_put(bus, BUCKET_DEPOTS, "last", &value.base, &err), 0);
+    assert_int_equal(bucket_watch_catch_up(watch, deadline_in(PATIENCE_MS), &err), 0);
+    assert_int_equal(count, VALUES + 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -222,6 +264,7 @@ int main(void)
         cmocka_unit_test(a_swap_has_one_winner),
         cmocka_unit_test(compaction_removes_only_old_markers),
         cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
+        cmocka_unit_test(a_mirror_that_lags_loses_nothing_to_a_compaction),
     };
     /* As a service does: its threads are still running. */
     int failures = cmocka_run_group_tests(tests, group_start, group_stop);
