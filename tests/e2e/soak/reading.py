@@ -56,10 +56,11 @@ def read_processes(stack):
     return found
 
 
-def files_under(top):
+def files_under(top, but=None):
     """Not those of other file systems. Some go while this looks."""
     for directory, subdirectories, names in os.walk(top):
-        subdirectories[:] = [name for name in subdirectories if not os.path.ismount(Path(directory, name))]
+        paths = [Path(directory, name) for name in subdirectories]
+        subdirectories[:] = [path.name for path in paths if path != but and not os.path.ismount(path)]
         for name in names + subdirectories:
             with contextlib.suppress(FileNotFoundError):
                 yield Path(directory, name).lstat()
@@ -75,7 +76,8 @@ def read_objects(stack):
         "mounts": len(footprint.mounts()),
         "cgroups": len(footprint.cgroups()),
         "subvolumes": len(footprint.subvolumes()),
-        "files in the run directory": len(list(files_under(footprint.run_dir))),
+        # The bus has a few files for each block of the records that it keeps, and is judged by their size.
+        "files in the run directory": len(list(files_under(footprint.run_dir, but=footprint.run_dir / "state/nats"))),
         "files of the worker": len(list(files_under(stack.dir / "state/worker"))),
     }
 

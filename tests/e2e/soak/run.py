@@ -96,9 +96,9 @@ class Soak:
 
     def remove_strays(self):
         """So that one failure is not counted again in every later reading."""
-        for sandbox in self.api.sandboxes():
-            self.fail(f"{sandbox.id} was left, {sandbox.state}")
-            sandbox.delete()
+        for item in self.api.pages("/v1/sandboxes"):
+            self.fail(f"{item['id']} was left, {item['state']}")
+            self.api.delete(f"/v1/sandboxes/{item['id']}?wait=true")
         for snapshot in self.api.pages("/v1/snapshots"):
             self.fail(f"{snapshot['id']} was left")
             self.api.delete(f"/v1/snapshots/{snapshot['id']}", expect=204)

@@ -7,8 +7,8 @@ KIB, MIB = 1 << 10, 1 << 20
 PROCESS_SPARE = {"heap": 512 * KIB, "resident": 16 * MIB, "threads": 16, "mappings": 64}
 # The worker's database is in its page cache, up to SQLite's default size for that.
 PAGE_CACHE = 2 * MIB
-# Go frees when it sees fit, and the bus indexes each record that it keeps.
-BUS_SPARE, BUS_MEMORY_PER_RECORD = 64 * MIB, 1 * KIB
+# The bus caches blocks, and indexes each record that it keeps. With GOGC=400 its heap grows to five times that.
+BUS_SPARE, BUS_MEMORY_PER_RECORD = 5 * 32 * MIB, 5 * 512
 DESCRIPTORS_SPARE = 2
 # That of a scan, such as a pruning or a reading, lingers for some seconds.
 CONSUMERS_SPARE = 3
