@@ -28,6 +28,11 @@ static void on_signal(int number)
 
     struct sigaction ours;
     sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, &ours);
+    /* ThreadSanitizer runs a handler with every signal blocked, whatever SA_NODEFER says. */
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
     (void)raise(number);
     sigaction(number, &ours, NULL);
 

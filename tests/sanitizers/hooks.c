@@ -9,6 +9,7 @@
 const char *__asan_default_options(void);
 const char *__ubsan_default_options(void);
 const char *__tsan_default_options(void);
+const char *__tsan_default_suppressions(void);
 _Noreturn void __real_service_exit(int result, const struct error *err);
 _Noreturn void __wrap_service_exit(int result, const struct error *err);
 
@@ -28,6 +29,12 @@ const char *__ubsan_default_options(void)
 const char *__tsan_default_options(void)
 {
     return "report_thread_leaks=0:second_deadlock_stack=1";
+}
+
+/* That thread has a table of descriptors of its own, whose numbers the runtime takes for the process's. */
+const char *__tsan_default_suppressions(void)
+{
+    return "race:tap_create_unshared";
 }
 
 /* A service ends with _exit(), which would skip the search for leaks. */
