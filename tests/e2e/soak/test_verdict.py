@@ -57,7 +57,8 @@ def test_what_a_sandbox_leaves_is_a_leak(host):
 
     first = read()
     assert list(verdict.lasting_leaks(first, read())) == []
-    sandbox = host.api.create()
+    # One alone holds hardly more descriptors than a service may open on first use.
+    sandbox, _ = host.api.create(), host.api.create()
     host.api.put(f"{sandbox.path}/files/content", data=bytes(range(256)) * 20000, params={"path": "x"}, expect=200)
     sandbox.snapshot()
     host.api.delete(f"/v1/snapshots/{sandbox.snapshot()['id']}", expect=204)
