@@ -179,8 +179,10 @@ static int retire(const struct entry *entry, const Bus__Holder *last, const char
 static int holder_change(const struct entry *entry, void *context, struct error *err)
 {
     const Bus__GrantsRequest *request = context;
+    /* A withdrawal leaves a record even where there was none, since it may have overtaken the grants. */
     if (entry->record->body_case == BUS__RECORD__BODY__NOT_SET)
-        return request->is_deleted ? 0 : join(entry, request, err);
+        return request->is_deleted ? retire(entry, &(Bus__Holder)BUS__HOLDER__INIT, request->tenant, err)
+                                   : join(entry, request, err);
     const Bus__Holder *last = holder_of(entry->record, request->tenant);
     if (!last || last->is_deleted)
         return 0;

@@ -168,6 +168,15 @@ static void a_late_message_brings_nothing_back(void **state)
     assert_int_equal(use("root", "/", "/"), ERROR_FORBIDDEN);
 }
 
+static void grants_that_come_after_their_withdrawal_are_not_kept(void **state)
+{
+    (void)state;
+    retire("root");
+    hold("root", "", GRANT("/", 0));
+    assert_int_equal(use("root", "/", "/"), ERROR_FORBIDDEN);
+    assert_int_equal(count_after_collection(LINEAGE_GRACE_MS + 1000), 0);
+}
+
 static void a_child_is_held_to_what_its_ancestors_have_now(void **state)
 {
     (void)state;
@@ -325,6 +334,7 @@ int main(void)
         STORE_TEST(a_revocation_passes_a_deleted_ancestor_and_lasts),
         STORE_TEST(a_revocation_goes_neither_up_nor_sideways),
         STORE_TEST(a_late_message_brings_nothing_back),
+        STORE_TEST(grants_that_come_after_their_withdrawal_are_not_kept),
         STORE_TEST(a_child_is_held_to_what_its_ancestors_have_now),
         STORE_TEST(a_family_shares_one_rate_even_without_its_root),
         STORE_TEST(a_parent_must_be_the_same_tenants),
