@@ -8,10 +8,14 @@
 int db_add_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
-    return sql_run(db->sql, "REPLACE INTO withdrawals VALUES (?, ?, ?, ?)",
-                   SQL_ARGS(SQL_TEXT(withdrawal->sandbox.text), SQL_TEXT(withdrawal->tenant.text),
-                            SQL_INT(withdrawal->generation), SQL_TEXT(operation_id)),
-                   err);
+    CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
+    int r = sql_begin(db->sql, &transaction, err);
+    if (r >= 0)
+        r = sql_run(db->sql, "REPLACE INTO withdrawals VALUES (?, ?, ?, ?)",
+                    SQL_ARGS(SQL_TEXT(withdrawal->sandbox.text), SQL_TEXT(withdrawal->tenant.text),
+                             SQL_INT(withdrawal->generation), SQL_TEXT(operation_id)),
+                    err);
+    return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
 int db_next_withdrawal(struct db *db, struct withdrawal *withdrawal, struct error *err)

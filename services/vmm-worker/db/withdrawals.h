@@ -11,7 +11,6 @@ struct withdrawal {
     uint64_t generation;
 };
 
-/* It is as durable as the next commit. */
 int db_add_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err);
 
 /* Steps `withdrawal`, which starts as zeros, through those that are due, and forgets those that never will be. Returns

@@ -30,7 +30,9 @@ static int tell_broker(struct bus *bus, const struct withdrawal *withdrawal, str
 int withdrawal_schedule(const struct sandbox *sandbox, const char *operation_id, struct error *err)
 {
     struct withdrawal withdrawal = withdrawal_of(sandbox);
-    return db_add_withdrawal(sandbox->worker->db, &withdrawal, operation_id, err);
+    int r = db_add_withdrawal(sandbox->worker->db, &withdrawal, operation_id, err);
+    /* The broker's record would outlast a power cut, so this one must. */
+    return r < 0 ? r : db_sync(sandbox->worker->db, err);
 }
 
 int withdrawal_send(const struct sandbox *sandbox, const char *operation_id, struct deadline deadline,

@@ -222,6 +222,18 @@ def test_stats_are_given_once_or_as_a_stream_that_ends_with_the_sandbox(api, san
         assert list(events) == []
 
 
+def test_stats_count_the_command_that_came_just_before(api, sandbox):
+    """Callers share readings, but none gets one that was taken before it asked."""
+
+    def cpu_us():
+        return api.get(f"{sandbox.path}/stats", expect=200).json["cpu_usage_usec"]
+
+    for _ in range(10):
+        before = cpu_us()
+        sandbox.exec(["/bin/true"])
+        assert cpu_us() > before
+
+
 def test_templates_are_listed_and_named_by_digest(api, make_sandbox):
     [base] = api.pages("/v1/templates", limit=1)
     digest = base["variants"][0]["content_hash"]

@@ -3,13 +3,12 @@
 import contextlib
 import os
 import re
-import sqlite3
 import subprocess
 
 from harness import Sandbox, wait_until
 from harness.stack import SHARED_SUBVOLUMES
 from support.api import add_tenant
-from support.crash import ON_DISK, Subject, side_by_side
+from support.crash import ON_DISK, Subject, grant_holders, side_by_side
 from support.lifecycle import query_worker
 from support.sealing import bring_key
 
@@ -54,13 +53,6 @@ class Rig:
         if is_sealing != self.is_sealing:
             self.drop_spares()
             self.api, self._other_api, self.is_sealing = self._other_api, self.api, is_sealing
-
-    def holders(self):
-        """The sandboxes whose grants are in force at the broker."""
-        query = "SELECT key FROM records WHERE key GLOB 'holder_*' AND expires_at_ms IS NULL"
-        path = self.stack.dir / "state/broker/broker.db"
-        with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
-            return {key.removeprefix("holder_") for (key,) in db.execute(query)}
 
     def query(self, query, *args):
         return query_worker(self.stack, query, *args)
@@ -156,7 +148,8 @@ class Rig:
             assert set(self.query("SELECT id FROM snapshots")) == snapshots, "the snapshots differ from the list"
             for column in ("id FROM claims", "key FROM outbox", "sandbox_id FROM withdrawals"):
                 assert not self.query(f"SELECT {column}"), f"there is still some {column}"
-            assert self.holders() == set(listed), f"the broker's grants differ in {self.holders() ^ set(listed)}"
+            holders = grant_holders(self.stack.dir / "state/broker")
+            assert holders == set(listed), f"the broker's grants differ in {holders ^ set(listed)}"
 
             rows = self.query("SELECT facts FROM sandboxes UNION ALL SELECT stored FROM snapshots")
             named = {name.decode() for row in rows for name in VOLUME.findall(row or b"")}

@@ -8,7 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import scaled, wait_until
+from harness.fleet import start_all
+from secret_support import SecretUser
 from support.api import assert_refused, fresh_key
+from support.crash import grant_holders
 
 KEY = "/v1/encryption-key"
 HOST = "broker-upstream.test"
@@ -67,6 +70,23 @@ def test_each_broker_knows_what_the_other_acknowledged_while_it_was_dead(fleet, 
         first.kill()
         requests.result()
     assert [request.headers["X-Key"] for request in upstream.requests[before:]] == ["two"] * 8
+
+
+@pytest.mark.slow
+def test_grants_go_with_a_sandbox_that_had_moved_and_was_deleted_while_no_broker_ran(fleet):
+    user = SecretUser(fleet, on="a")
+    fleet.cli("host", "drain", "a", check=True)
+    fleet.api.post("/v1/hosts/a:uncordon", expect=200)
+    assert user.sandbox.get()["host"] != "a"
+    assert user.uses_it()
+    state_dir = fleet.scratch / "broker-0/state"
+    assert user.sandbox.id in grant_holders(state_dir)
+
+    for broker in fleet.brokers:
+        broker.kill()
+    user.sandbox.delete()
+    start_all(fleet.brokers)
+    wait_until(lambda: user.sandbox.id not in grant_holders(state_dir), "its grants to be withdrawn", timeout=120)
 
 
 def test_a_broker_with_another_master_key_does_not_start(fleet, tmp_path):

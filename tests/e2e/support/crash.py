@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import secrets
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -38,6 +39,13 @@ def step_places(row):
     """Their names on the wire, and for people."""
     places = {str(index): f"before {step}" for index, step in enumerate(row["steps"])}
     return places | {str(len(places)): "after the last step"}
+
+
+def grant_holders(state_dir):
+    """The sandboxes whose grants are in force at that broker."""
+    query = "SELECT key FROM records WHERE key GLOB 'holder_*' AND expires_at_ms IS NULL"
+    with contextlib.closing(sqlite3.connect(f"file:{state_dir}/broker.db?mode=ro", uri=True)) as db:
+        return {key.removeprefix("holder_") for (key,) in db.execute(query)}
 
 
 def side_by_side(function, items):
