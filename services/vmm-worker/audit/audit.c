@@ -13,9 +13,10 @@
 #include <sys/queue.h>
 
 #define QUEUED_MAX 4096
+#define RETRY_MS 1000
 
-struct queued_exec {
-    STAILQ_ENTRY(queued_exec) link;
+struct queued {
+    STAILQ_ENTRY(queued) link;
     struct sandbox_id id;
     json_t *records;
 };
@@ -27,7 +28,7 @@ struct audit {
 
     pthread_mutex_t drain_lock; /* Keeps the order, and holds a reader until what was taken is committed. */
     pthread_mutex_t queue_lock;
-    STAILQ_HEAD(, queued_exec) queue;
+    STAILQ_HEAD(, queued) queue;
     size_t queued_count;
 };
 
@@ -75,66 +76,95 @@ static int commit(struct audit *audit, struct sandbox_id id, json_t *records, co
     return 0;
 }
 
-static struct queued_exec *dequeue(struct audit *audit)
+static struct queued *first_queued(struct audit *audit)
 {
     LOCK_SCOPE(&audit->queue_lock);
-    struct queued_exec *first = STAILQ_FIRST(&audit->queue);
-    if (first) {
-        STAILQ_REMOVE_HEAD(&audit->queue, link);
-        audit->queued_count--;
+    return STAILQ_FIRST(&audit->queue);
+}
+
+static void drop_first(struct audit *audit)
+{
+    LOCK_SCOPE(&audit->queue_lock);
+    struct queued *first = STAILQ_FIRST(&audit->queue);
+    STAILQ_REMOVE_HEAD(&audit->queue, link);
+    audit->queued_count--;
+    json_decref(first->records);
+    free(first);
+}
+
+/* Stops at a record for which the disk has no room, and keeps it. */
+static int drain(struct audit *audit, struct error *err)
+{
+    LOCK_SCOPE(&audit->drain_lock);
+    for (struct queued *first; (first = first_queued(audit)); drop_first(audit)) {
+        const char *stream = json_string_value(json_object_get(json_array_get(first->records, 0), "process_id"));
+        struct error failure = { 0 };
+        int r = commit(audit, first->id, first->records, stream, &failure);
+        if (r == -ENOSPC) {
+            *err = failure;
+            return r;
+        }
+        if (r < 0)
+            log_error("%s: cannot write an audit record: %s", first->id.text, failure.message);
     }
-    return first;
+    return 0;
 }
 
 void audit_drain(struct audit *audit)
 {
-    LOCK_SCOPE(&audit->drain_lock);
-    for (struct queued_exec *exec; (exec = dequeue(audit)); free(exec)) {
-        const char *stream = json_string_value(json_object_get(json_array_get(exec->records, 0), "process_id"));
-        struct error err = { 0 };
-        if (commit(audit, exec->id, exec->records, stream, &err) < 0)
-            log_error("%s: cannot audit a command: %s", exec->id.text, err.message);
-        json_decref(exec->records);
-    }
+    (void)drain(audit, &(struct error){ 0 });
 }
 
 static void drain_and_sync(void *argument)
 {
     struct audit *audit = argument;
-    audit_drain(audit);
+    struct error err = { 0 };
+    for (bool is_first = true; drain(audit, &err) < 0; is_first = false) {
+        if (is_first)
+            log_error("cannot write audit records, and will keep trying: %s", err.message);
+        deadline_sleep(deadline_in(RETRY_MS));
+    }
     outbox_kick(audit->worker->outbox);
 }
 
-int audit_queue_exec(struct audit *audit, struct sandbox_id id, const Bus__ExecEvent *event, struct error *err)
+static int enqueue(struct audit *audit, struct sandbox_id id, json_t **records, struct error *err)
 {
-    json_auto_t *records = json_pack("[o]", audit_record_of_exec(event, clock_unix_ms()));
-    CLEANUP(freep) struct queued_exec *exec = malloc(sizeof(*exec));
-    if (!records || !exec)
+    CLEANUP(freep) struct queued *entry = malloc(sizeof(*entry));
+    if (!*records || !entry)
         return error_no_memory(err);
 
     LOCK_SCOPE(&audit->queue_lock);
     if (audit->queued_count >= QUEUED_MAX)
-        return error_refuse(err, ERROR_RATE, "commands are starting faster than they can be audited");
-    *exec = (struct queued_exec){ .id = id, .records = TAKE(records) };
-    STAILQ_INSERT_TAIL(&audit->queue, exec, link);
-    exec = NULL;
+        return error_refuse(err, ERROR_RATE, "commands are starting faster than the host's disk takes their records");
+    *entry = (struct queued){ .id = id, .records = TAKE(*records) };
+    STAILQ_INSERT_TAIL(&audit->queue, entry, link);
+    entry = NULL;
     audit->queued_count++;
     /* If this is refused, a drain is waiting already. */
     workqueue_submit(audit->writer, drain_and_sync, audit);
     return 0;
 }
 
+int audit_queue_exec(struct audit *audit, struct sandbox_id id, const Bus__ExecEvent *event, struct error *err)
+{
+    json_auto_t *records = json_pack("[o]", audit_record_of_exec(event, clock_unix_ms()));
+    return enqueue(audit, id, &records, err);
+}
+
 int audit_append(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err)
 {
-    audit_drain(audit);
-    return commit(audit, id, records, once, err);
+    int r = drain(audit, err);
+    return r < 0 ? r : commit(audit, id, records, once, err);
 }
 
 void audit_note(struct audit *audit, struct sandbox_id id, json_t *record)
 {
     json_auto_t *records = json_pack("[o]", record);
     struct error err = { 0 };
-    if ((records ? audit_append(audit, id, records, NULL, &err) : error_no_memory(&err)) < 0)
+    int r = records ? audit_append(audit, id, records, NULL, &err) : error_no_memory(&err);
+    if (r == -ENOSPC)
+        r = enqueue(audit, id, &records, &err);
+    if (r < 0)
         log_error("%s: cannot write an audit record: %s", id.text, err.message);
 }
 

@@ -16,7 +16,7 @@ int audit_take_over_seal(struct audit *audit, struct sandbox_id id, const char *
 /* Commits an array of records, after all that is queued. It does not sync. `once` is as for ledger_append(). */
 int audit_append(struct audit *audit, struct sandbox_id id, json_t *records, const char *once, struct error *err);
 
-/* The same for one record, which it takes. A failure is logged: what it tells of has happened. */
+/* The same for one record, which it takes. What it tells of has happened, so on a full disk it is queued. */
 void audit_note(struct audit *audit, struct sandbox_id id, json_t *record);
 
 /* Starts the log of a fork's child with that record, which it takes. */
@@ -26,7 +26,7 @@ int audit_branch(struct audit *audit, struct sandbox_id parent, struct sandbox_i
 /* Queues the record and does no I/O. If that fails, the command must not start. */
 int audit_queue_exec(struct audit *audit, struct sandbox_id id, const Bus__ExecEvent *event, struct error *err);
 
-/* Commits what is queued, so that a read sees it. */
+/* Commits what is queued, so that a read sees it. On a full disk it stays queued. */
 void audit_drain(struct audit *audit);
 
 /* Removes what is older than the retention. `next_ms` gets when more will be, or 0. */
