@@ -222,8 +222,9 @@ void brood_release(struct brood *brood)
     brood_free(brood);
 }
 
-void brood_abort(struct brood *brood, const struct error *failure)
+void brood_abort(struct job *job, const struct error *failure)
 {
+    struct brood *brood = TAKE(job->brood);
     if (!brood)
         return;
     for (size_t i = 0; i < brood->count; i++) {
@@ -238,10 +239,19 @@ void brood_abort(struct brood *brood, const struct error *failure)
             audit_note(sandbox->worker->audit, sandbox->id, audit_record_of_lifecycle(&end));
         sandbox_release(sandbox);
         registry_remove(sandbox->worker->registry, sandbox);
-        if (db_forget_unborn(sandbox->worker->db, sandbox->id.text, &err) < 0)
-            log_warn("%s: %s", sandbox->id.text, err.message);
+        /* Without memory, the next start forgets it. */
+        (void)buffer_append(&job->unborn, &sandbox->id, sizeof(sandbox->id));
         LOCK_SCOPE(&sandbox->lock);
         sandbox->state = BUS__SANDBOX__STATE__DELETED;
     }
     brood_free(brood);
+}
+
+void brood_forget_unborn(struct job *job)
+{
+    const struct sandbox_id *ids = (const void *)job->unborn.data;
+    struct error err = { 0 };
+    for (size_t i = 0; i < job->unborn.size / sizeof(*ids); i++)
+        if (db_forget_unborn(job->sandbox->worker->db, ids[i].text, &err) < 0)
+            log_warn("%s: %s", ids[i].text, err.message);
 }

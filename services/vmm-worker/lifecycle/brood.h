@@ -9,6 +9,10 @@
 /* Adds them to the change that records the fork. */
 void brood_describe(const struct brood *brood, struct db_change *change);
 
-/* Both free it, and accept NULL. The first is for once they are recorded. */
+/* For once they are recorded. It frees the brood, and accepts NULL. */
 void brood_release(struct brood *brood);
-void brood_abort(struct brood *brood, const struct error *failure);
+
+/* Undoes the job's children, if it has any, but for their rows: a full disk may be why it failed. Those are forgotten
+ * once its result is recorded. */
+void brood_abort(struct job *job, const struct error *failure);
+void brood_forget_unborn(struct job *job);

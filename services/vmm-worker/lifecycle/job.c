@@ -41,6 +41,7 @@ static void job_clear(struct job *job)
     message_free(job->request);
     message_free(job->source);
     message_free(job->snapshot);
+    buffer_clear(&job->unborn);
 }
 
 bool job_vm_has_ended(struct sandbox *sandbox)
@@ -64,7 +65,7 @@ static void put_vm_back(struct job *job)
 static void undo(struct job *job, struct error *failure)
 {
     struct sandbox *sandbox = job->sandbox;
-    brood_abort(TAKE(job->brood), failure);
+    brood_abort(job, failure);
     /* The next save costs least over the latest. */
     if (job->copy.is_sealed && sandbox->facts.has_vm)
         sandbox->facts.last_image = job->copy.image.name;
@@ -138,9 +139,13 @@ static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_
     change.kept_count = job->order.kept_count;
     if (job->brood)
         brood_describe(job->brood, &change);
-    for (int r; (r = commit_state(job, state, change, &err)) < 0; deadline_sleep(deadline_in(COMMIT_RETRY_MS)))
+    for (int r; (r = commit_state(job, state, change, &err)) < 0;) {
         if (deadline_passed(patience))
             service_exit(error_wrap(&err, r, "cannot record the state of %s", job->sandbox->id.text), &err);
+        deadline_sleep(deadline_in(COMMIT_RETRY_MS));
+        /* Its audit record has had to wait too. */
+        audit_drain(job->sandbox->worker->audit);
+    }
     job->sandbox->facts = job->facts;
     brood_release(TAKE(job->brood));
 }
@@ -203,6 +208,7 @@ static void conclude(struct job *job, Bus__Sandbox__State state, struct db_chang
     uint64_t started_us = clock_monotonic_us();
     commit_result(job, state, change);
     timing_note_ms("commit", started_us);
+    brood_forget_unborn(job);
     standing_settle(worker, sandbox->tenant.text, sandbox->id.text);
     polls_notify(worker->polls, sandbox->id);
     publish(job, state, change.operation);

@@ -1,6 +1,7 @@
 /* The steps that the lifecycle table (table.c) is made of. They run on the sandbox's runner. */
 #pragma once
 
+#include "lib/buffer.h"
 #include "services/vmm-worker/lifecycle/sandbox.h"
 
 /* What a snapshot is to be. Text may be NULL. */
@@ -41,6 +42,8 @@ struct job {
     /* These are recorded with the result. */
     Bus__StoredSnapshot *snapshot;
     struct brood *brood;
+
+    struct buffer unborn; /* The struct sandbox_id of each child that was given up. */
 };
 
 struct step {

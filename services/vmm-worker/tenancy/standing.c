@@ -28,6 +28,7 @@ struct standing {
     bool is_reported;
     Bus__Amounts reported;
     uint64_t serial;
+    struct buffer spent; /* IDs, each with its NUL, whose claims the database has yet to drop. */
 };
 
 struct standings {
@@ -96,12 +97,36 @@ static bool amounts_equal(const Bus__Amounts *a, const Bus__Amounts *b)
     return true;
 }
 
-/* The standing's lock is held. */
+/* Here and in the next two, the standing's lock is held. */
+static int spent_claims_drop(struct worker *worker, struct standing *standing, struct error *err)
+{
+    while (standing->spent.size > 0) {
+        const char *id = (const char *)standing->spent.data;
+        int r = db_drop_claims(worker->db, id, err);
+        if (r < 0)
+            return r;
+        buffer_consume(&standing->spent, strlen(id) + 1);
+    }
+    buffer_clear(&standing->spent);
+    return 0;
+}
+
+/* If the disk is full, the next report does it. */
+static int claims_drop(struct worker *worker, struct standing *standing, const char *id, struct error *err)
+{
+    int r = db_drop_claims(worker->db, id, err);
+    if (r < 0 && buffer_append(&standing->spent, id, strlen(id) + 1) < 0)
+        return error_no_memory(err);
+    return r;
+}
+
 static int report(struct worker *worker, struct standing *standing, const struct quota_claim *claim,
                   uint64_t timeout_ms, struct error *err)
 {
     Bus__Amounts held, more;
-    int r = db_claim(worker->db, claim, &held, &more, err);
+    int r = spent_claims_drop(worker, standing, err);
+    if (r == 0)
+        r = db_claim(worker->db, claim, &held, &more, err);
     if (r < 0 || (standing->is_reported && amounts_are_zero(&more) && amounts_equal(&held, &standing->reported)))
         return r;
     if (!amounts_are_zero(&held) && (r = db_note_allotted(worker->db, claim->tenant, true, err)) < 0)
@@ -137,7 +162,7 @@ int standing_claim(struct worker *worker, const struct quota_claim *claim, struc
     standing->has_claimed = true;
     r = report(worker, standing, claim, CLAIM_MS, err);
     if (r < 0)
-        db_drop_claims(worker->db, claim->id, &(struct error){ 0 });
+        claims_drop(worker, standing, claim->id, &(struct error){ 0 });
     return r;
 }
 
@@ -148,7 +173,7 @@ void standing_settle(struct worker *worker, const char *tenant, const char *job)
         return;
     struct error err = { 0 };
     LOCK_SCOPE(&standing->lock);
-    int r = db_drop_claims(worker->db, job, &err);
+    int r = claims_drop(worker, standing, job, &err);
     if (r == 0 && standing->has_quota && bus_is_connected(worker->bus))
         r = report(worker, standing, &(struct quota_claim){ tenant }, SETTLE_MS, &err);
     if (r < 0)
