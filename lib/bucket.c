@@ -74,6 +74,14 @@ static int bucket_error(enum bucket_name bucket, natsStatus status, struct error
                         natsStatus_GetText(status));
 }
 
+/* The server's own words, which are this thread's last error, name its files. */
+static int refuse_unstored(enum bucket_name bucket, struct error *err)
+{
+    const char *cause = nats_GetLastError(NULL);
+    return error_refuse(err, ERROR_UNAVAILABLE, "the bus cannot store in the %s bucket: %s", layouts[bucket].name,
+                        cause && strstr(cause, "no space") ? "no space left on its disk" : "see its log");
+}
+
 /* `out` may be NULL. */
 static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStore **out)
 {
@@ -305,6 +313,8 @@ static int write_once(struct bus *bus, enum bucket_name bucket, const char *key,
                              .ExpectNoMessage = write->is_conditional && write->revision == 0 };
     while (attempt_next(&attempt))
         attempt.status = js_PublishMsg(NULL, bus->jetstream, message, &options, &attempt.code);
+    if (attempt.code == JSStreamStoreFailedErr)
+        return refuse_unstored(bucket, err);
     if (attempt.code != JSStreamWrongLastSequenceErr)
         return attempt.status == NATS_OK ? 0 : bucket_error(bucket, attempt.status, err);
     if (attempt.is_in_doubt && is_written(bus, bucket, key, message, write->deletes))
