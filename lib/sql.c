@@ -4,7 +4,11 @@
 #include "lib/message.h"
 #include "lib/text.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/fs.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #define BUSY_MS 5000
 
@@ -66,6 +70,17 @@ static int migrate(struct sql *sql, const char *const *migrations, size_t count,
     return r < 0 ? r : sql_commit(&transaction, err);
 }
 
+/* SQLite maps its log's index. On a full btrfs a write there is SIGBUS, unless the file is overwritten in place. */
+static void index_file_make(const char *database)
+{
+    char path[PATH_MAX];
+    if (!*database || text_format(path, sizeof(path), "%s-shm", database) < 0)
+        return;
+    CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        (void)ioctl(fd, FS_IOC_SETFLAGS, &(int){ FS_NOCOW_FL });
+}
+
 int sql_open(const char *path, const char *const *migrations, size_t migration_count, struct sql **out,
              struct error *err)
 {
@@ -77,6 +92,7 @@ int sql_open(const char *path, const char *const *migrations, size_t migration_c
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int r = sqlite3_open_v2(path, &sql->db, flags, NULL) == SQLITE_OK ? 0 : sql_error(sql->db, err);
     if (r == 0) {
+        index_file_make(sqlite3_db_filename(sql->db, "main"));
         sqlite3_busy_timeout(sql->db, BUSY_MS);
         r = script_run(sql,
                        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"

@@ -20,6 +20,7 @@
 #include "services/vmm-worker/publish/report.h"
 #include "services/vmm-worker/publish/republish.h"
 #include "services/vmm-worker/rpc/rpc.h"
+#include "services/vmm-worker/storage/storage.h"
 #include "services/vmm-worker/tenancy/bookkeeper.h"
 #include "services/vmm-worker/tenancy/standing.h"
 
@@ -72,6 +73,7 @@ static int start_parts(struct worker *worker, struct error *err)
         !worker->standings || !worker->bookkeeper)
         return error_no_memory(err);
 
+    (void)storage_yield_reserve(worker->settings->pool_dir);
     int r = tiers_parse(worker->settings->snapshot_tiers, &worker->tiers, err);
     if (r >= 0)
         r = db_open(worker->settings->state_dir, &worker->db, err);

@@ -9,6 +9,7 @@
 #include "services/vmm-worker/lifecycle/lifetime.h"
 #include "services/vmm-worker/lifecycle/runner.h"
 #include "services/vmm-worker/publish/report.h"
+#include "services/vmm-worker/storage/storage.h"
 
 /* How long giving up a place waits for the scheduler to be told. */
 #define REPORT_WAIT_MS 1000
@@ -94,10 +95,19 @@ Bus__Sandbox__State sandbox_state(struct sandbox *sandbox)
     return sandbox->state;
 }
 
+/* Guests can fill a disk that the pool shares with the database, and a delete must still be recorded. */
+static int apply(struct sandbox *sandbox, const struct db_change *change, struct error *err)
+{
+    struct worker *worker = sandbox->worker;
+    int r = db_apply(worker->db, sandbox->id.text, change, err);
+    bool has_room = r == -ENOSPC && storage_yield_reserve(worker->settings->pool_dir);
+    return has_room ? db_apply(worker->db, sandbox->id.text, change, err) : r;
+}
+
 int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, struct error *err)
 {
     if (!change->record)
-        return db_apply(sandbox->worker->db, sandbox->id.text, change, err);
+        return apply(sandbox, change, err);
 
     CLEANUP(message_freep) Bus__Sandbox *record = message_copy(&change->record->base);
     if (!record)
@@ -110,7 +120,7 @@ int sandbox_commit(struct sandbox *sandbox, const struct db_change *change, stru
 
     struct db_change stamped = *change;
     stamped.record = record;
-    int r = db_apply(sandbox->worker->db, sandbox->id.text, &stamped, err);
+    int r = apply(sandbox, &stamped, err);
     if (r >= 0)
         take_record(sandbox, TAKE(record));
     return r;

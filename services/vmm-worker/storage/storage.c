@@ -116,6 +116,17 @@ int storage_check_room(struct storage *storage, uint64_t size_bytes, struct erro
     return 0;
 }
 
+bool storage_yield_reserve(const char *pool_dir)
+{
+    CLEANUP(storage_freep) struct storage *storage = NULL;
+    struct stat reserve;
+    if (storage_open(pool_dir, 0, &storage, &(struct error){ 0 }) < 0 || has_room(storage, 0) ||
+        fstat(storage->reserve, &reserve) < 0 || reserve.st_size == 0)
+        return false;
+    reserve_release(storage);
+    return true;
+}
+
 int storage_explain(struct storage *storage, int result, struct error *err)
 {
     if (result != -ENOSPC)

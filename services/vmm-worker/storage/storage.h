@@ -24,6 +24,9 @@ void storage_freep(struct storage **storage);
 /* Fails with "no space" unless the pool can take that much more, and a margin. */
 int storage_check_room(struct storage *storage, uint64_t size_bytes, struct error *err);
 
+/* For a database that shares the pool's file system. Gives up the reserve if that is full, and says whether it did. */
+bool storage_yield_reserve(const char *pool_dir);
+
 /* Passes a result on. For -ENOSPC it makes the message plain and lets go of the reserve. */
 int storage_explain(struct storage *storage, int result, struct error *err);
 
