@@ -3,10 +3,15 @@
 import contextlib
 import os
 import signal
+import time
 
 from harness import wait_until
 from rig import WORKER
 from support.crash import filling
+
+# Longer than a job waits before it tries again to record its result.
+STANDSTILL_S = 1.2
+REFILL_S = 0.1
 
 
 def kill(rig, held):
@@ -20,6 +25,22 @@ def full_disk(rig, held):
         for place in held:
             fill()
             rig.points.run_to_end([place])
+
+
+def full_state(rig, held):
+    """No result can be recorded, so the disk stays full only until nothing moves any more."""
+    with filling(rig.stack.dir) as fill:
+        fill()
+        rig.points.release_all()
+
+        def stands_still():
+            before, until = rig.points.reached_count, time.monotonic() + STANDSTILL_S
+            while time.monotonic() < until:
+                fill()
+                time.sleep(REFILL_S)
+            return before == rig.points.reached_count
+
+        wait_until(stands_still, "the jobs to end, or to wait for room", timeout=300)
 
 
 @contextlib.contextmanager
@@ -48,4 +69,4 @@ def no_bus(rig, held):
 
 
 # With what an operation may fail under each. After a kill they must all succeed.
-FAULTS = {kill: None, kill_peers: None, full_disk: "no space", no_bus: "bus"}
+FAULTS = {kill: None, kill_peers: None, full_disk: "no space", full_state: "no space", no_bus: "bus"}

@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from faults import FAULTS, full_disk, kill, no_bus
+from faults import FAULTS, full_disk, full_state, kill, no_bus
 from scenes import ACTIONS, LISTS
 from support.crash import NO_PROGRAMS, POOL_LISTS, read_table, side_by_side, step_places
 from support.lifecycle import await_operation
@@ -68,6 +68,9 @@ def places_of(row, fault):
 
 def check_outcome(rig, scene, fault, subject, last_row):
     asked = rig.query("SELECT id FROM operations WHERE sandbox_id = ? AND rowid > ?", subject.id, last_row)
+    # A sealed sandbox's log is not in the database.
+    if asked and not rig.is_sealing:
+        assert rig.query("SELECT seq FROM audit_rows WHERE instr(json, ?)", asked[0]), "it was not audited"
     error = asked and await_operation(rig.api, {"operation_id": asked[0]})["terminal_error"]
     if not error:
         assert not scene.fails_with, "it should have failed"
@@ -78,7 +81,8 @@ def check_outcome(rig, scene, fault, subject, last_row):
     scene.check_undone(subject)
 
 
-def test_a_fault_at_every_step(rig, fault, row, make_scene, state, is_sealing, record_property):
+def test_a_fault_at_every_step(request, fault, row, make_scene, state, is_sealing, record_property):
+    rig = request.getfixturevalue("two_disk_rig" if fault is full_state else "rig")
     places = places_of(row, fault)
     record_property("points", len(places))
     with ThreadPoolExecutor(len(places)) as threads, rig.trial(is_sealing=is_sealing):

@@ -1,38 +1,17 @@
 """A power cut without the outer VM: the host's disk is copied as it is at one instant, and all else is lost."""
 
 import contextlib
-import subprocess
 import threading
 
 import pytest
+from disks import file_system, mount, run
 from harness import Stack
 from promises import check_nothing_leaks, check_promises, get_busy
 from rig import SETTINGS
 
 
-def run(*command):
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-def mount(image, point):
-    point.mkdir(exist_ok=True)
-    run("mount", "-o", "loop", image, point)
-
-
-@contextlib.contextmanager
-def file_system(image, size, mkfs, point):
-    run("truncate", f"--size={size}", image)
-    run(mkfs, "-q", image)
-    mount(image, point)
-    try:
-        yield point
-    finally:
-        subprocess.run(["umount", "--lazy", point])
-        image.unlink()
-
-
 @pytest.mark.slow
-def test_promises_outlast_all_that_was_not_on_the_disk(pytestconfig, tmp_path, monkeypatch):
+def test_promises_outlast_all_that_was_not_on_the_disk(pytestconfig, tmp_path):
     """The disk is ext4, so the pool is in a loop file. It lies on a btrfs, whose clones are atomic."""
     notes, failures, noting = {}, [], threading.Lock()
 
@@ -44,8 +23,7 @@ def test_promises_outlast_all_that_was_not_on_the_disk(pytestconfig, tmp_path, m
         shelf = cleanup.enter_context(file_system(tmp_path / "shelf.img", "16G", "mkfs.btrfs", tmp_path / "shelf"))
         disk, copy = shelf / "disk", shelf / "copy"
         root = cleanup.enter_context(file_system(disk, "8G", "mkfs.ext4", tmp_path / "root"))
-        monkeypatch.setenv("TMPDIR", str(root))
-        stack = cleanup.enter_context(Stack(pytestconfig.option.bin_dir, SETTINGS))
+        stack = cleanup.enter_context(Stack(pytestconfig.option.bin_dir, SETTINGS, parent=root))
         get_busy(stack.api, note, failures.append)
 
         # No client starts anything unnoted meanwhile.

@@ -15,6 +15,7 @@ class Points:
         self.wants = None
         self.held = {}
         self.results = collections.Counter()
+        self.reached_count = 0
         boots = {(row["key"], str(at)) for row in table for at, step in enumerate(row["steps"]) if step == "boot_vm"}
         self._booting = None
         lock = self._changed = threading.Condition()
@@ -24,6 +25,7 @@ class Points:
             def handle(self):
                 words = self.rfile.readline().decode().split()
                 with lock:
+                    points.reached_count += 1
                     if "result" in words:
                         points.results[words[0]] += 1
                     if points._booting in words:

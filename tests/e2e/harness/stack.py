@@ -41,17 +41,19 @@ def run_berth(berth, args, env, *, input=None, check=False, timeout=300, text=No
 
 class Stack:
     """`settings` are BERTH_<SECTION>_<KEY> variables, `config` is the text of berth.ini, and `name` is DIR's last part.
+    DIR lies somewhere under `parent`.
 
     Call up(), and close() at the end; or use it as a context manager.
     """
 
-    def __init__(self, bin_dir, settings=None, *, config=None, name="dir"):
+    def __init__(self, bin_dir, settings=None, *, config=None, name="dir", parent=None):
         self.bin_dir = Path(bin_dir).resolve()
         self.berth = self.bin_dir / "berth"
         self.is_sanitized = is_sanitized(self.bin_dir)
         self.settings = dict(settings or {})
         # Not /tmp, which is often in memory.
-        self.scratch = Path(tempfile.mkdtemp(prefix="berth-test-", dir=os.environ.get("TMPDIR", "/var/tmp"))).resolve()
+        parent = parent or os.environ.get("TMPDIR", "/var/tmp")
+        self.scratch = Path(tempfile.mkdtemp(prefix="berth-test-", dir=parent)).resolve()
         self.dir = self.scratch / name
         self._janitor = Janitor(self.berth, self.dir, self.scratch)
         self.url = self.key = self.api = self.footprint = None
