@@ -34,11 +34,11 @@ def full_state(rig, held):
         rig.points.release_all()
 
         def stands_still():
-            before, until = rig.points.reached_count, time.monotonic() + STANDSTILL_S
+            before, until = rig.points.step_count, time.monotonic() + STANDSTILL_S
             while time.monotonic() < until:
                 fill()
                 time.sleep(REFILL_S)
-            return before == rig.points.reached_count
+            return before == rig.points.step_count
 
         wait_until(stands_still, "the jobs to end, or to wait for room", timeout=300)
 

@@ -70,9 +70,10 @@ class Rig:
         return side_by_side(provide, [self.spares.pop() if self.spares else None for _ in range(count)])
 
     def keep_if_running(self, subject):
-        """Its disk must still take writes."""
+        """Its disk must still take writes. They are flushed, or they could meet the next test's full pool."""
         if self.api.get(subject.path).json.get("state") == "running":
             subject.write_note()
+            subject.flush()
             self.spares.append(subject)
 
     def drop_spares(self):

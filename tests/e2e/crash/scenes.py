@@ -77,6 +77,7 @@ class Create(Scene):
         if self.variant:
             (source,) = self.rig.take_subjects(1)
             self.body["snapshot_id"], note = source.snapshot(snapshot_type=self.variant)["id"], source.note
+            source.flush()
             self.rig.spares.append(source)
         return [Subject(self.api, None, note, has_memory=self.variant == "full") for _ in range(count)]
 

@@ -15,7 +15,7 @@ class Points:
         self.wants = None
         self.held = {}
         self.results = collections.Counter()
-        self.reached_count = 0
+        self.step_count = 0
         boots = {(row["key"], str(at)) for row in table for at, step in enumerate(row["steps"]) if step == "boot_vm"}
         self._booting = None
         lock = self._changed = threading.Condition()
@@ -25,7 +25,7 @@ class Points:
             def handle(self):
                 words = self.rfile.readline().decode().split()
                 with lock:
-                    points.reached_count += 1
+                    points.step_count += any(word.startswith("sbx_") for word in words[:1])
                     if "result" in words:
                         points.results[words[0]] += 1
                     if points._booting in words:
