@@ -7,8 +7,9 @@
 #include <sys/param.h>
 
 /* A refill waits this long after a create, which leaves the host to that create and its first command. A pool
- * that is short already does not wait. */
+ * that is short already waits only for the create. */
 #define QUIET_MS 150
+#define QUIET_BEHIND_MS 20
 #define RETRY_FIRST_MS 250
 #define RETRY_MAX_MS 30000
 #define THREADS_MAX 16
@@ -181,10 +182,9 @@ static struct machine *take_oldest(struct warm_pool *pool)
 {
     LOCK_SCOPE(&pool->mutex);
     /* A create also cuts short the wait after a failure, whose cause may be gone. */
-    struct deadline soon = deadline_in(QUIET_MS);
-    bool is_behind = pool->count < pool->count_max && deadline_passed(pool->refill_at);
-    if (!is_behind)
-        pool->refill_at = deadline_passed(pool->refill_at) ? soon : deadline_earlier(pool->refill_at, soon);
+    bool is_due = deadline_passed(pool->refill_at);
+    struct deadline soon = deadline_in(is_due && pool->count < pool->count_max ? QUIET_BEHIND_MS : QUIET_MS);
+    pool->refill_at = is_due ? soon : deadline_earlier(pool->refill_at, soon);
     pthread_cond_signal(&pool->changed);
     return pool->count > 0 ? take_at(pool, 0) : NULL;
 }
