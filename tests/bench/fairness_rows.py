@@ -78,7 +78,7 @@ def fairness(rig):
         }
         actions = {
             "a read": (lambda: rig.client.call("GET", own), 20 * rig.samples),
-            "exec": (lambda: rig.client.run(own), 3 * rig.samples),
+            "exec": (lambda: rig.client.run(own), 10 * rig.samples),
         }
         for name, request in floods.items():
             quiet, flooded, rates = [], [], []
