@@ -14,6 +14,7 @@
 #include "services/vmm-worker/lifecycle/table.h"
 #include "services/vmm-worker/move/resumption.h"
 #include "services/vmm-worker/move/sweep.h"
+#include "services/vmm-worker/network/withdrawals.h"
 #include "services/vmm-worker/publish/outbox.h"
 #include "services/vmm-worker/publish/polls.h"
 #include "services/vmm-worker/snapshot/store.h"
@@ -129,6 +130,12 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
                                                                                  : 0;
 }
 
+static int try_result(struct job *job, Bus__Sandbox__State state, struct db_change change, struct error *err)
+{
+    int r = job->owes_withdrawal ? withdrawal_schedule(job->sandbox, job->operation_id, err) : 0;
+    return r < 0 ? r : commit_state(job, state, change, err);
+}
+
 /* What was done cannot be left unrecorded. If the database stays unwritable, the next start undoes it. */
 static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_change change)
 {
@@ -139,7 +146,7 @@ static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_
     change.kept_count = job->order.kept_count;
     if (job->brood)
         brood_describe(job->brood, &change);
-    for (int r; (r = commit_state(job, state, change, &err)) < 0;) {
+    for (int r; (r = try_result(job, state, change, &err)) < 0;) {
         if (deadline_passed(patience))
             service_exit(error_wrap(&err, r, "cannot record the state of %s", job->sandbox->id.text), &err);
         deadline_sleep(deadline_in(COMMIT_RETRY_MS));

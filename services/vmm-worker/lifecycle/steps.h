@@ -42,6 +42,7 @@ struct job {
     /* These are recorded with the result. */
     Bus__StoredSnapshot *snapshot;
     struct brood *brood;
+    bool owes_withdrawal; /* No broker has heard that its grants are withdrawn. */
 
     struct buffer unborn; /* The struct sandbox_id of each child that was given up. */
 };

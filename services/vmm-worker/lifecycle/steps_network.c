@@ -79,7 +79,9 @@ static int withdraw_grants(struct job *job, struct deadline deadline, struct err
 {
     CLEANUP(message_freep) Bus__StoredNetwork *stored = NULL;
     int r = load(job, &stored, err);
-    return r < 0 || !stored->had_grants ? r : withdrawal_send(job->sandbox, job->operation_id, deadline, err);
+    if (r >= 0 && stored->had_grants)
+        job->owes_withdrawal = withdrawal_send(job->sandbox, deadline, &(struct error){ 0 }) < 0;
+    return r;
 }
 const struct step step_withdraw_grants = { "withdraw_grants", withdraw_grants, .is_optional = true };
 

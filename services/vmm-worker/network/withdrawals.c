@@ -35,12 +35,10 @@ int withdrawal_schedule(const struct sandbox *sandbox, const char *operation_id,
     return r < 0 ? r : db_sync(sandbox->worker->db, err);
 }
 
-int withdrawal_send(const struct sandbox *sandbox, const char *operation_id, struct deadline deadline,
-                    struct error *err)
+int withdrawal_send(const struct sandbox *sandbox, struct deadline deadline, struct error *err)
 {
     struct withdrawal withdrawal = withdrawal_of(sandbox);
-    int r = tell_broker(sandbox->worker->bus, &withdrawal, deadline, err);
-    return r < 0 ? withdrawal_schedule(sandbox, operation_id, err) : 0;
+    return tell_broker(sandbox->worker->bus, &withdrawal, deadline, err);
 }
 
 int withdrawals_send_due(struct worker *worker, struct error *err)

@@ -6,9 +6,8 @@
 /* Its grants will be withdrawn if it does not exist once that operation has ended. */
 int withdrawal_schedule(const struct sandbox *sandbox, const char *operation_id, struct error *err);
 
-/* For a delete. If the broker cannot do it now, it is scheduled. */
-int withdrawal_send(const struct sandbox *sandbox, const char *operation_id, struct deadline deadline,
-                    struct error *err);
+/* Tells a broker now. */
+int withdrawal_send(const struct sandbox *sandbox, struct deadline deadline, struct error *err);
 
 /* After a failure, call it again. */
 int withdrawals_send_due(struct worker *worker, struct error *err);
