@@ -3,6 +3,8 @@
 #include "lib/log.h"
 #include "services/vmm-worker/timing.h"
 
+#define FULL_DISK_RETRY_MS 1000
+
 int steps_run(struct job *job, const struct step *const *steps, struct error *err)
 {
     const char *id = job->sandbox->id.text;
@@ -22,4 +24,12 @@ int steps_run(struct job *job, const struct step *const *steps, struct error *er
             log_warn("%s: going on without %s: %s", id, step->name, failure.message);
     }
     return 0;
+}
+
+bool step_outwait_full_disk(int result, struct deadline deadline)
+{
+    if (result != -ENOSPC || deadline_passed(deadline))
+        return false;
+    deadline_sleep(deadline_in(FULL_DISK_RETRY_MS));
+    return true;
 }

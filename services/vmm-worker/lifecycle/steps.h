@@ -72,3 +72,7 @@ extern const struct step step_fetch, step_stow, step_upload_copy, step_hold_stil
 
 /* The list ends with NULL. It stops at the first that fails and is not optional. */
 int steps_run(struct job *job, const struct step *const *steps, struct error *err);
+
+/* For a write that completes what cannot be taken back. If it failed for want of room and there is time, this waits a
+ * little and returns true. */
+bool step_outwait_full_disk(int result, struct deadline deadline);

@@ -108,7 +108,11 @@ static void revert(struct job *job, const Bus__StoredNetwork *old, const Bus__St
     Bus__StoredNetwork restored = *failed;
     restored.network = &network;
     struct error err = { 0 };
-    int r = record_policy(job, &restored, &err);
+    struct deadline patience = deadline_in(job->sandbox->worker->settings->step_timeout_ms);
+    int r;
+    do
+        r = record_policy(job, &restored, &err);
+    while (step_outwait_full_disk(r, patience));
     if (r >= 0) {
         /* Each is told even if the other does not answer. */
         int enforced = peers_enforce(job->sandbox, &restored, deadline_in(REVERT_TIMEOUT_MS), &err);

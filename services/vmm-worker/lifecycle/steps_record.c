@@ -100,10 +100,14 @@ static int check_update(struct job *job, struct deadline deadline, struct error 
 }
 const struct step step_check_update = { "check_update", check_update };
 
+/* A new policy is in force by now. */
 static int apply_update(struct job *job, struct deadline deadline, struct error *err)
 {
-    (void)deadline;
-    return update_record(job, false, err);
+    int r;
+    do
+        r = update_record(job, false, err);
+    while (step_outwait_full_disk(r, deadline));
+    return r;
 }
 const struct step step_apply_update = { "apply_update", apply_update };
 
