@@ -88,7 +88,9 @@ static void add_machine(struct qemu_command *command, const struct qemu_driver *
     add(command, "-display", "none");
     add(command, "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny");
     add(command, "-machine", "microvm,acpi=on,rtc=on,auto-kernel-cmdline=off,suppress-vmdesc=on,memory-backend=ram");
-    add(command, "-accel", "%s", qemu->uses_kvm ? "kvm" : "tcg,tb-size=64");
+    /* With a thread each, one emulated CPU can go on running code that another has patched, and its kernel panics. */
+    const char *emulator = spec->vcpus > 1 ? "tcg,tb-size=64,thread=single" : "tcg,tb-size=64";
+    add(command, "-accel", "%s", qemu->uses_kvm ? "kvm" : emulator);
     /* Without `enforce` a host leaves out what its CPU lacks, and a guest that came from a better one would crash.
      * The emulator lacks the same everywhere. */
     if (spec->cpu_baseline && spec->cpu_baseline[0])
