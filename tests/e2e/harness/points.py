@@ -25,7 +25,8 @@ class Points:
             def handle(self):
                 words = self.rfile.readline().decode().split()
                 with lock:
-                    points.step_count += any(word.startswith("sbx_") for word in words[:1])
+                    if words and words[0].startswith("sbx_"):
+                        points.step_count += 1
                     if "result" in words:
                         points.results[words[0]] += 1
                     if points._booting in words:
