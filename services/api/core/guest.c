@@ -4,6 +4,7 @@
 #include "services/api/core/directory.h"
 #include "services/api/core/guest_answer.h"
 #include "services/api/core/relocation.h"
+#include "services/api/core/ticket.h"
 #include "services/api/core/worker.h"
 
 #include <string.h>
@@ -135,10 +136,13 @@ int guest_pending_start(struct guest_ref *guest, const Guest__Request *request, 
 
     if (pending->is_use && !guest->has_answered && !guest->view)
         relocation_make_room(&guest->sandbox, false, deadline);
-    bool must_wait = guest->fruitless_count > FRUITLESS_ANSWERS_MAX && !deadline_passed(guest->next_call_at);
-    pending->retry_at = must_wait ? guest->next_call_at : deadline_in(0);
+    uint64_t turn_ms = pending->exec ? ticket_book_command() : 0;
+    pending->deadline.at_ms += turn_ms;
+    pending->retry_at = deadline_in(turn_ms);
+    if (guest->fruitless_count > FRUITLESS_ANSWERS_MAX)
+        pending->retry_at.at_ms = MAX(pending->retry_at.at_ms, guest->next_call_at.at_ms);
     guest->next_call_at = (struct deadline){ pending->retry_at.at_ms + FRUITLESS_PERIOD_MS };
-    int r = must_wait ? -EINPROGRESS : send_attempt(pending, err);
+    int r = !deadline_passed(pending->retry_at) ? -EINPROGRESS : send_attempt(pending, err);
     if (r != -EINPROGRESS)
         return r;
     *out = TAKE(pending);

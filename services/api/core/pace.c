@@ -8,6 +8,8 @@
 
 /* What a plain request costs, in all the services together. */
 #define REQUEST_CPU_US 400
+/* What a command adds to that: two more hops to its worker, and a signed record in the audit log. */
+#define COMMAND_CPU_US 2600
 /* A long stream has spread its cost already. */
 #define CHARGED_CPU_MAX_US 50000
 #define ADMISSION_MAX_US 200000
@@ -52,6 +54,13 @@ static uint64_t time_to_earn_us(uint64_t cpu_us)
     return cpu_us * 100 / pacer.cpu_percent;
 }
 
+static uint64_t wait_for_turn_ms(struct pace *pace, uint64_t now_us)
+{
+    pace->next_turn_us = MAX(pace->next_turn_us, now_us);
+    uint64_t ahead_us = pace->next_turn_us - now_us;
+    return ahead_us > BURST_US ? (ahead_us - BURST_US) / 1000 : 0;
+}
+
 bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us, struct deadline *turn)
 {
     uint64_t now_us = clock_monotonic_us();
@@ -61,14 +70,25 @@ bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us
     if (!must_share(tenant, now_us))
         return true;
 
-    pace->next_turn_us = MAX(pace->next_turn_us, now_us);
-    uint64_t ahead_us = pace->next_turn_us - now_us;
-    uint64_t wait_ms = ahead_us > BURST_US ? (ahead_us - BURST_US) / 1000 : 0;
+    uint64_t wait_ms = wait_for_turn_ms(pace, now_us);
     if (wait_ms > PACE_WAIT_MAX_MS)
         return false;
     *turn = deadline_in(wait_ms);
     pace->next_turn_us += MAX(time_to_earn_us(REQUEST_CPU_US), MIN(admission_us, ADMISSION_MAX_US) / pacer.cpu_count);
     return true;
+}
+
+uint64_t pace_book_command(struct pace *pace, struct tenant_id tenant)
+{
+    uint64_t now_us = clock_monotonic_us();
+    LOCK_SCOPE(&pacer.lock);
+    if (!must_share(tenant, now_us))
+        return 0;
+    uint64_t wait_ms = wait_for_turn_ms(pace, now_us);
+    if (wait_ms >= PACE_WAIT_MAX_MS)
+        return PACE_WAIT_MAX_MS;
+    pace->next_turn_us += time_to_earn_us(COMMAND_CPU_US);
+    return wait_ms;
 }
 
 void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us)

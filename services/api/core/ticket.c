@@ -153,6 +153,11 @@ int ticket_enter(struct tenant_id tenant, bool is_visitor, struct error *err)
     return r == -ETIMEDOUT ? 0 : wakeup_failed(err, r);
 }
 
+uint64_t ticket_book_command(void)
+{
+    return current && current->party ? pace_book_command(&current->party->pace, current->party->tenant) : 0;
+}
+
 int ticket_hold(size_t *held_bytes, size_t wanted_bytes, struct error *err)
 {
     if (!current || !current->party || wanted_bytes == *held_bytes)

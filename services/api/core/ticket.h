@@ -38,6 +38,9 @@ void ticket_close(struct ticket *ticket);
  * out. */
 int ticket_enter(struct tenant_id tenant, bool is_visitor, struct error *err);
 
+/* Charges for a command, and returns how many milliseconds its start must wait. */
+uint64_t ticket_book_command(void);
+
 /* Makes one of the request's holdings of memory, which starts as 0, that large. ERROR_RATE if that is beyond the
  * tenant's share; shrinking never fails, and needs no `err`. All holdings end with the request. */
 int ticket_hold(size_t *held_bytes, size_t wanted_bytes, struct error *err);

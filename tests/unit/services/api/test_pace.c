@@ -23,6 +23,7 @@ static void a_tenant_that_is_alone_never_waits(void **state)
     pace_start(1);
     struct pace pace = { 0 };
     assert_int_equal(book_until_refused(&pace, 0), FLOOD_COUNT);
+    assert_int_equal(pace_book_command(&pace, greedy), 0);
     assert_int_equal(pace.next_turn_us, 0);
 }
 
@@ -54,12 +55,29 @@ static void many_costly_requests_that_end_together_delay_the_next_but_do_not_ref
     assert_true(pace_book(&own, greedy, 0, &turn));
 }
 
+static void commands_use_up_turns_faster_than_plain_requests_and_their_wait_is_bounded(void **state)
+{
+    (void)state;
+    struct pace plain = { 0 }, commands = { 0 }, other = { 0 };
+    struct deadline turn;
+    assert_true(pace_book(&other, modest, 0, &turn));
+    unsigned count = 0;
+    while (count < FLOOD_COUNT && pace_book_command(&commands, greedy) < PACE_WAIT_MAX_MS)
+        count++;
+    assert_in_range(count, 1, book_until_refused(&plain, 0) / 4);
+
+    for (unsigned i = 0; i < 100000; i++)
+        assert_in_range(pace_book_command(&commands, greedy), 0, PACE_WAIT_MAX_MS);
+    assert_int_equal(pace_book_command(&other, modest), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tenant_that_is_alone_never_waits),
         cmocka_unit_test(in_company_only_the_flood_waits_and_longer_on_a_slow_bus),
         cmocka_unit_test(many_costly_requests_that_end_together_delay_the_next_but_do_not_refuse_it),
+        cmocka_unit_test(commands_use_up_turns_faster_than_plain_requests_and_their_wait_is_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
