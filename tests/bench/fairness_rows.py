@@ -8,13 +8,15 @@ import selectors
 import time
 
 from client import Client, elapsed_ms
+from harness import wait_until
 from rows import row
 from support.api import add_tenant
 from table import Result, at_most
 
 FLOOD_CONNECTIONS = 256
-# The flood's first second is a burst that is not paced.
+# The flood's first second is a burst that is not paced, and its first requests then wait for longer than later ones.
 FLOOD_LEAD_S = 1.5
+FLOOD_LEAD_ANSWERS = 2 * FLOOD_CONNECTIONS
 THINKING_S = 0.005
 ROUNDS = 3
 # For this long after the other tenant's last request, the next row's would be paced.
@@ -44,6 +46,7 @@ def flooding(client, request, rates):
     process.start()
     try:
         time.sleep(FLOOD_LEAD_S)
+        wait_until(lambda: answered.value >= FLOOD_LEAD_ANSWERS, "the flood to become steady", timeout=60)
         began, before = time.monotonic(), answered.value
         yield
         rates.append((answered.value - before) / (time.monotonic() - began))
