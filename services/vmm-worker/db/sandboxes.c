@@ -73,6 +73,30 @@ static int put_child(struct db *db, const struct db_child *child, uint64_t at_ms
                    SQL_ARGS(SQL_INT(BUCKET_OWNERS), SQL_TEXT(id)), err);
 }
 
+/* With NULL, every one. */
+static int remove_unborn(struct db *db, const char *id, struct error *err)
+{
+#define UNBORN " WHERE sandbox_id = coalesce(?, sandbox_id) AND sandbox_id NOT IN (SELECT id FROM sandboxes)"
+    int r = sql_run(db->sql, "DELETE FROM environments" UNBORN, SQL_ARGS(SQL_TEXT(id)), err);
+    return r < 0 ? r : sql_run(db->sql, "DELETE FROM networks" UNBORN, SQL_ARGS(SQL_TEXT(id)), err);
+}
+
+static int put_offspring(struct db *db, const struct db_change *change, uint64_t at_ms, struct error *err)
+{
+    int r = 0;
+    for (size_t i = 0; r >= 0 && i < change->child_count; i++)
+        r = put_child(db, &change->children[i], at_ms, err);
+    for (size_t i = 0; r >= 0 && i < change->unborn_count; i++)
+        r = remove_unborn(db, change->unborn[i].text, err);
+    return r;
+}
+
+static int put_operation(struct db *db, const struct db_change *change, struct error *err)
+{
+    int r = db_put_operation(db, change->operation, change->event, change->request, err);
+    return r >= 0 && change->withdrawal ? db_put_withdrawal(db, change->withdrawal, change->operation->id, err) : r;
+}
+
 int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err)
 {
     /* So that a tenant can check its usage against its operations. */
@@ -106,10 +130,10 @@ int db_apply(struct db *db, const char *sandbox_id, const struct db_change *chan
         r = db_close_sessions(db, sandbox_id, err);
     if (r >= 0 && change->snapshot)
         r = db_add_snapshot(db, change->snapshot, change->kept_count, err);
-    for (size_t i = 0; r >= 0 && i < change->child_count; i++)
-        r = put_child(db, &change->children[i], at_ms, err);
+    if (r >= 0)
+        r = put_offspring(db, change, at_ms, err);
     if (r >= 0 && change->operation)
-        r = db_put_operation(db, change->operation, change->event, change->request, err);
+        r = put_operation(db, change, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
@@ -179,10 +203,8 @@ int db_forget_sandbox(struct db *db, const char *sandbox_id, uint64_t at_ms, str
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 
-int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err)
+int db_forget_unborn(struct db *db, struct error *err)
 {
-#define UNBORN " WHERE sandbox_id = coalesce(?, sandbox_id) AND sandbox_id NOT IN (SELECT id FROM sandboxes)"
     LOCK_SCOPE(sql_lock(db->sql));
-    int r = sql_run(db->sql, "DELETE FROM environments" UNBORN, SQL_ARGS(SQL_TEXT(sandbox_id)), err);
-    return r < 0 ? r : sql_run(db->sql, "DELETE FROM networks" UNBORN, SQL_ARGS(SQL_TEXT(sandbox_id)), err);
+    return remove_unborn(db, NULL, err);
 }

@@ -4,6 +4,7 @@
 #include "lib/data_key.h"
 #include "services/vmm-worker/db/db.h"
 #include "services/vmm-worker/db/facts.h"
+#include "services/vmm-worker/db/withdrawals.h"
 
 /* Its environment, network and audit log were stored before its VM ran. */
 struct db_child {
@@ -28,10 +29,13 @@ struct db_change {
     unsigned kept_count; /* In its tier. */
     const struct db_child *children;
     size_t child_count;
+    const struct sandbox_id *unborn; /* Children that were given up: see db_forget_unborn(). */
+    size_t unborn_count;
 
     const Bus__Operation *operation;
-    Bus__Event__Kind event;          /* What has happened to the operation. */
-    const ProtobufCMessage *request; /* For a new operation: what it needs to run again. */
+    Bus__Event__Kind event;              /* What has happened to the operation. */
+    const ProtobufCMessage *request;     /* For a new operation: what it needs to run again. */
+    const struct withdrawal *withdrawal; /* Due once the operation has ended. */
 };
 
 int db_apply(struct db *db, const char *sandbox_id, const struct db_change *change, struct error *err);
@@ -56,5 +60,5 @@ int db_disown(struct db *db, const char *sandbox_id, struct error *err);
  * It is metered until that time. */
 int db_forget_sandbox(struct db *db, const char *sandbox_id, uint64_t at_ms, struct error *err);
 
-/* Removes what was stored for a fork's child that never came to be; with NULL, for every such child. */
-int db_forget_unborn(struct db *db, const char *sandbox_id, struct error *err);
+/* Removes what was stored for the children of forks that never came to be. No fork may be under way. */
+int db_forget_unborn(struct db *db, struct error *err);

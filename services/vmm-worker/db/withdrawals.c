@@ -5,16 +5,21 @@
 
 #define HAS_ENDED "NOT EXISTS (SELECT 1 FROM operations WHERE id = operation_id AND ended_at_ms IS NULL)"
 
+int db_put_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err)
+{
+    return sql_run(db->sql, "REPLACE INTO withdrawals VALUES (?, ?, ?, ?)",
+                   SQL_ARGS(SQL_TEXT(withdrawal->sandbox.text), SQL_TEXT(withdrawal->tenant.text),
+                            SQL_INT(withdrawal->generation), SQL_TEXT(operation_id)),
+                   err);
+}
+
 int db_add_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err)
 {
     LOCK_SCOPE(sql_lock(db->sql));
     CLEANUP(sql_rollbackp) struct sql *transaction = NULL;
     int r = sql_begin(db->sql, &transaction, err);
     if (r >= 0)
-        r = sql_run(db->sql, "REPLACE INTO withdrawals VALUES (?, ?, ?, ?)",
-                    SQL_ARGS(SQL_TEXT(withdrawal->sandbox.text), SQL_TEXT(withdrawal->tenant.text),
-                             SQL_INT(withdrawal->generation), SQL_TEXT(operation_id)),
-                    err);
+        r = db_put_withdrawal(db, withdrawal, operation_id, err);
     return r < 0 ? r : db_commit(db, &transaction, err);
 }
 

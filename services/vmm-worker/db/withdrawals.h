@@ -13,6 +13,9 @@ struct withdrawal {
 
 int db_add_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err);
 
+/* The same, within the caller's transaction. */
+int db_put_withdrawal(struct db *db, const struct withdrawal *withdrawal, const char *operation_id, struct error *err);
+
 /* Steps `withdrawal`, which starts as zeros, through those that are due, and forgets those that never will be. Returns
  * 1, 0 at the end, or a negative errno. */
 int db_next_withdrawal(struct db *db, struct withdrawal *withdrawal, struct error *err);

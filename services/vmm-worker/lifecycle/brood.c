@@ -1,7 +1,6 @@
 #include "services/vmm-worker/lifecycle/brood.h"
 
 #include "lib/cleanup.h"
-#include "lib/log.h"
 #include "lib/policy.h"
 #include "lib/workqueue.h"
 #include "services/vmm-worker/audit/audit.h"
@@ -245,13 +244,4 @@ void brood_abort(struct job *job, const struct error *failure)
         sandbox->state = BUS__SANDBOX__STATE__DELETED;
     }
     brood_free(brood);
-}
-
-void brood_forget_unborn(struct job *job)
-{
-    const struct sandbox_id *ids = (const void *)job->unborn.data;
-    struct error err = { 0 };
-    for (size_t i = 0; i < job->unborn.size / sizeof(*ids); i++)
-        if (db_forget_unborn(job->sandbox->worker->db, ids[i].text, &err) < 0)
-            log_warn("%s: %s", ids[i].text, err.message);
 }

@@ -12,7 +12,6 @@ void brood_describe(const struct brood *brood, struct db_change *change);
 /* For once they are recorded. It frees the brood, and accepts NULL. */
 void brood_release(struct brood *brood);
 
-/* Undoes the job's children, if it has any, but for their rows: a full disk may be why it failed. Those are forgotten
- * once its result is recorded. */
+/* Undoes the job's children, if it has any, but for their rows: a full disk may be why it failed. Those go with the
+ * change that records its result. */
 void brood_abort(struct job *job, const struct error *failure);
-void brood_forget_unborn(struct job *job);

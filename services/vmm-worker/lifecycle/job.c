@@ -130,12 +130,6 @@ static int commit_state(struct job *job, Bus__Sandbox__State state, struct db_ch
                                                                                  : 0;
 }
 
-static int try_result(struct job *job, Bus__Sandbox__State state, struct db_change change, struct error *err)
-{
-    int r = job->owes_withdrawal ? withdrawal_schedule(job->sandbox, job->operation_id, err) : 0;
-    return r < 0 ? r : commit_state(job, state, change, err);
-}
-
 /* What was done cannot be left unrecorded. If the database stays unwritable, the next start undoes it. */
 static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_change change)
 {
@@ -144,9 +138,13 @@ static void commit_result(struct job *job, Bus__Sandbox__State state, struct db_
     change.facts = &job->facts;
     change.snapshot = job->snapshot;
     change.kept_count = job->order.kept_count;
+    struct withdrawal withdrawal = withdrawal_of(job->sandbox);
+    change.withdrawal = job->owes_withdrawal ? &withdrawal : NULL;
+    change.unborn = (const void *)job->unborn.data;
+    change.unborn_count = job->unborn.size / sizeof(*change.unborn);
     if (job->brood)
         brood_describe(job->brood, &change);
-    for (int r; (r = try_result(job, state, change, &err)) < 0;) {
+    for (int r; (r = commit_state(job, state, change, &err)) < 0;) {
         if (deadline_passed(patience))
             service_exit(error_wrap(&err, r, "cannot record the state of %s", job->sandbox->id.text), &err);
         deadline_sleep(deadline_in(COMMIT_RETRY_MS));
@@ -215,7 +213,6 @@ static void conclude(struct job *job, Bus__Sandbox__State state, struct db_chang
     uint64_t started_us = clock_monotonic_us();
     commit_result(job, state, change);
     timing_note_ms("commit", started_us);
-    brood_forget_unborn(job);
     standing_settle(worker, sandbox->tenant.text, sandbox->id.text);
     polls_notify(worker->polls, sandbox->id);
     publish(job, state, change.operation);

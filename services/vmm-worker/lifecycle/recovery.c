@@ -57,7 +57,7 @@ static int load_revocation(void *context, const char *sandbox_id, const char *id
 
 int recovery_load(struct worker *worker, struct error *err)
 {
-    int r = db_forget_unborn(worker->db, NULL, err);
+    int r = db_forget_unborn(worker->db, err);
     if (r >= 0)
         r = db_list_sandboxes(worker->db, load_sandbox, worker, err);
     if (r >= 0)

@@ -2,11 +2,10 @@
 
 #include "lib/log.h"
 #include "proto/broker.pb-c.h"
-#include "services/vmm-worker/db/withdrawals.h"
 
 #define CALL_MS 5000
 
-static struct withdrawal withdrawal_of(const struct sandbox *sandbox)
+struct withdrawal withdrawal_of(const struct sandbox *sandbox)
 {
     return (struct withdrawal){ sandbox->id, sandbox->tenant, sandbox->generation };
 }
