@@ -79,6 +79,9 @@ def faults_of(process, part, inherited_filters=0):
     core_limits = next(line for line in (process / "limits").read_text().splitlines() if "core file" in line)
     if core_limits.split()[4:6] != ["0", "0"] or int((process / "coredump_filter").read_text(), 16):
         faults.add("core")
+    # The kernel gives root the files of a process that is not dumpable.
+    if (process / "comm").read_text().startswith("berth") and (process / "status").stat().st_uid != 0:
+        faults.add("dumpable")
     return faults
 
 

@@ -84,6 +84,17 @@ def test_what_a_tenant_sent_and_used_is_wiped(stack, internet):
     assert_wiped(stack, **tails, own_key_decoded=base64.b64decode(own_key)[16:])
 
 
+def test_what_the_api_handed_out_is_wiped(stack):
+    api = stack.api
+    with api.create(resources={"memory_mib": 256}) as sandbox:
+        texts = {
+            "session": api.post(f"{sandbox.path}/terminal-sessions", {}, expect=201).json["attach"]["token"],
+            "code": api.post("/v1/sign-ins", {}, expect=201).json["code"],
+            "key": api.post("/v1/keys", {"role": "member"}, expect=201).json["key"],
+        }
+        assert_wiped(stack, **{name: text[-24:].encode() for name, text in texts.items()})
+
+
 def test_only_the_broker_holds_the_master_key_and_not_its_text(stack):
     digits = (stack.footprint.run_dir / "state/broker/master.key").read_text().strip()
     assert search(stack, key=bytes.fromhex(digits), digits=digits[-24:].encode()) == {("key", "berth-credbroke")}

@@ -17,6 +17,8 @@
 #include <sys/socket.h>
 
 #define THREAD_STACK_BYTES ((size_t)256 * 1024)
+/* More would cost every idle connection pages that no route touches. */
+#define WIPED_STACK_BYTES (16 * 1024)
 
 /* A connection's buffers, and so the limit on a request's head. */
 #define CONNECTION_MEMORY_BYTES ((size_t)32 * 1024)
@@ -213,6 +215,13 @@ static enum MHD_Result take_end(struct http_exchange *http)
     return send_reply(http);
 }
 
+/* Routes pass tokens and keys by value, which leaves copies in frames that have ended. */
+__attribute__((noinline)) static void wipe_stack(void)
+{
+    uint8_t below[WIPED_STACK_BYTES];
+    explicit_bzero(below, sizeof(below));
+}
+
 /* Called for the head, for each piece of the body, and for the end. */
 static enum MHD_Result advance(void *context, struct MHD_Connection *connection, const char *decoded_path,
                                const char *method, const char *version, const char *bytes, size_t *size,
@@ -236,6 +245,7 @@ static enum MHD_Result advance(void *context, struct MHD_Connection *connection,
     } else {
         result = take_end(http);
     }
+    wipe_stack();
     bool is_patient = http->receiver && http->receiver->is_patient;
     if (is_patient)
         set_awaited(http, false);
