@@ -40,13 +40,17 @@ def flood(client, request, stop, answered):
 
 
 @contextlib.contextmanager
-def flooding(client, request, rates):
+def flooding(client, request, rates, stay_present):
+    def is_steady():
+        stay_present()
+        return answered.value >= FLOOD_LEAD_ANSWERS
+
     stop, answered = multiprocessing.RawValue("i"), multiprocessing.RawValue("q")
     process = multiprocessing.get_context("fork").Process(target=flood, args=(client, request, stop, answered))
     process.start()
     try:
         time.sleep(FLOOD_LEAD_S)
-        wait_until(lambda: answered.value >= FLOOD_LEAD_ANSWERS, "the flood to become steady", timeout=60)
+        wait_until(is_steady, "the flood to become steady", timeout=60)
         began, before = time.monotonic(), answered.value
         yield
         rates.append((answered.value - before) / (time.monotonic() - began))
@@ -88,7 +92,7 @@ def fairness(rig):
             for _ in range(ROUNDS):
                 rig.settle(2)
                 quiet.append([p90_ms(*action) for action in actions.values()])
-                with flooding(other, request, rates):
+                with flooding(other, request, rates, lambda: rig.client.call("GET", own)):
                     flooded.append([p90_ms(*action) for action in actions.values()])
             for i, action in enumerate(actions):
                 ours, baseline = [figures[i] for figures in flooded], [figures[i] for figures in quiet]

@@ -85,10 +85,8 @@ uint64_t pace_book_command(struct pace *pace, struct tenant_id tenant)
     if (!must_share(tenant, now_us))
         return 0;
     uint64_t wait_ms = wait_for_turn_ms(pace, now_us);
-    if (wait_ms >= PACE_WAIT_MAX_MS)
-        return PACE_WAIT_MAX_MS;
     pace->next_turn_us += time_to_earn_us(COMMAND_CPU_US);
-    return wait_ms;
+    return MIN(wait_ms, PACE_WAIT_MAX_MS);
 }
 
 void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us)

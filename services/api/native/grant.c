@@ -61,7 +61,10 @@ int session_grant_start(struct request *request, struct session_grant *grant, co
     Guest__Request call = GUEST__REQUEST__INIT;
     call.call_case = GUEST__REQUEST__CALL_SPAWN;
     call.spawn = &spawn;
+    /* The session is open already, so its process starts even if the client leaves. */
+    int client_fd = take_fd(&grant->guest.client_fd);
     int r = guest_ask(&grant->guest, &call, NO_DATA, deadline_in(GUEST_CALL_MS), NULL, err);
+    grant->guest.client_fd = client_fd;
     if (r == -EINVAL)
         session_tell_closed(&grant->guest.sandbox, grant->guest.session);
     return r;

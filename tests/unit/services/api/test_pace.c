@@ -66,8 +66,11 @@ static void commands_use_up_turns_faster_than_plain_requests_and_their_wait_is_b
         count++;
     assert_in_range(count, 1, book_until_refused(&plain, 0) / 4);
 
-    for (unsigned i = 0; i < 100000; i++)
+    for (unsigned i = 0; i < 100000; i++) {
+        uint64_t before_us = commands.next_turn_us;
         assert_in_range(pace_book_command(&commands, greedy), 0, PACE_WAIT_MAX_MS);
+        assert_true(commands.next_turn_us > before_us);
+    }
     assert_int_equal(pace_book_command(&other, modest), 0);
 }
 

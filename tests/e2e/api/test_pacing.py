@@ -1,0 +1,66 @@
+"""A tenant's commands wait for their turn while another tenant is there."""
+
+import contextlib
+import json
+import os
+
+import pytest
+from harness import Api, wait_until
+from harness.daemons import Keeper, Service
+from support.api import add_tenant, assert_refused, service_settings
+from support.strain import Crowd
+
+pytestmark = pytest.mark.long
+
+ADDRESS = "127.0.0.1:7445"
+TRUE = json.dumps({"command": ["true"]}).encode()
+
+
+@contextlib.contextmanager
+def on_one_cpu():
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cpus)
+
+
+@pytest.fixture
+def stingy(stack, tmp_path):
+    """The URL of a second API, at which a second pays for 50 plain requests or 6.7 commands."""
+    settings = {name: value for name, value in service_settings(stack).items() if name.startswith("BERTH_BUS_")}
+    with on_one_cpu(), contextlib.closing(Keeper()) as keeper:
+        second = Service(keeper, tmp_path / "api", stack.bin_dir / "berth-api", {})
+        second.start(settings | {"BERTH_API_LISTEN": ADDRESS, "BERTH_API_TENANT_CPU_PERCENT": "2"})
+        yield f"http://{ADDRESS}"
+        second.kill()
+
+
+def test_too_many_commands_get_their_tenant_refused_and_no_other(stack, stingy, shared_sandbox):
+    greedy, modest = Api(stingy, stack.key), Api(stingy, add_tenant(stack).key)
+
+    def refusal():
+        modest.get("/v1/sandboxes", expect=200)
+        reply = greedy.get(shared_sandbox.path)
+        return reply if reply.status != 200 else None
+
+    modest.get("/v1/sandboxes", expect=200)
+    with Crowd(stingy) as crowd:
+        for _ in range(300):
+            crowd.ask(greedy, "POST", f"{shared_sandbox.path}/exec", TRUE)
+        assert_refused(wait_until(refusal, "the tenant's time to run out"), 429, "rate_limited", share="time")
+        modest.get("/v1/sandboxes", expect=200)
+
+
+def test_a_command_that_was_accepted_starts_though_its_client_left_while_it_waited(stack, stingy, sandbox):
+    Api(stingy, add_tenant(stack).key).get("/v1/sandboxes", expect=200)
+    body = json.dumps({"command": ["touch", "/tmp/started"], "start": True}).encode()
+    with Crowd(stingy) as crowd:
+        for _ in range(30):
+            crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
+        crowd.ask(stack.api, "POST", f"{sandbox.path}/commands", body)
+        for _ in range(20):
+            crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
+        wait_until(lambda: list(stack.api.pages(f"{sandbox.path}/sessions")), "its session")
+    wait_until(lambda: sandbox.sh("ls /tmp").count("started"), "the command to run")
