@@ -13,7 +13,7 @@ $(HOST_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(SANITIZED)/$$($$*_D
 $(STATIC_PROGRAMS:%=$(SANITIZED_BIN)/%): $(SANITIZED_BIN)/%: $(PLAIN_BIN)/%
 	@install -D $< $@
 
-.PHONY: sanitized-programs tsan-programs test-asan test-tsan
+.PHONY: sanitized-programs tsan-programs test-asan test-hostile test-tsan
 
 sanitized-programs: $(PROGRAMS:%=$(SANITIZED_BIN)/%)
 
@@ -22,6 +22,11 @@ tsan-programs: $(STATIC_PROGRAMS:%=$(BIN)/%)
 
 test-asan: sanitized-programs
 	$(PYTEST) --bin-dir=$(abspath $(SANITIZED_BIN)) --time-scale=2 $(SIDE_BY_SIDE) -m $(EVERYDAY) $(PYTEST_ARGS)
+
+HOSTILE := $(addprefix tests/e2e/,vmm-worker/test_rogue_guest.py api/test_unruly_clients.py api/test_api_generated.py)
+
+test-hostile:
+	@$(MAKE) --no-print-directory test-asan PYTEST_ARGS="-m 'long and not slow' $(HOSTILE) $(PYTEST_ARGS)"
 
 test-tsan: tsan-programs
 	$(PYTEST) --bin-dir=$(abspath $(TSAN_BUILD)/sanitized/bin) --time-scale=3 $(SIDE_BY_SIDE) -m $(EVERYDAY) \
