@@ -112,7 +112,18 @@ int fleet_rebuild(struct core *core, const char *name, struct error *err)
 {
     if (!name_is_valid(name))
         return refuse_name(err);
-    return bus_call(core->bus, subject_of_worker(name, "rebuild").text, NULL, NULL, NULL, deadline_in(REBUILD_MS), err);
+    /* The host is asked first, since its own record may be among what the directory has lost. */
+    int r =
+        bus_call(core->bus, subject_of_worker(name, "rebuild").text, NULL, NULL, NULL, deadline_in(REBUILD_MS), err);
+    if (r >= 0 || err->kind != ERROR_UNAVAILABLE)
+        return r;
+    CLEANUP(message_freep) Bus__Host *host = NULL;
+    struct error unknown = { 0 };
+    int found = fleet_find(core, name, true, &host, &unknown);
+    if (found >= 0 || unknown.kind != ERROR_NOT_FOUND)
+        return r;
+    *err = unknown;
+    return found;
 }
 
 int fleet_find(struct core *core, const char *name, bool is_exact, Bus__Host **out, struct error *err)

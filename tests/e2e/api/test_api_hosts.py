@@ -13,10 +13,13 @@ def test_only_the_operator_sees_and_manages_hosts(stack, api):
 
     tenant = add_tenant(stack)
     calls = [("GET", "/v1/hosts"), ("GET", path), ("DELETE", path)]
-    for method, target in calls + [("POST", f"{path}:{action}") for action in ("cordon", "uncordon", "drain")]:
+    for method, target in calls + [
+        ("POST", f"{path}:{action}") for action in ("cordon", "uncordon", "drain", "rebuild")
+    ]:
         assert_refused(tenant.request(method, target), 403, "forbidden")
         assert_refused(api.request(method, target, key=None), 401, "unauthorized")
     assert_refused(api.get("/v1/hosts/elsewhere"), 404, "not_found")
+    assert_refused(api.post("/v1/hosts/elsewhere:rebuild"), 404, "not_found")
     assert_refused(api.post("/v1/hosts/a.b:cordon"), 400, "invalid_request")
     assert_refused(api.delete(path), 409, "conflict")
 
