@@ -10,6 +10,7 @@
 #include <time.h>
 
 #define CONNECT_TRIES 3
+#define FIRST_PATIENCE_MS 1000
 #define ENTROPY_BYTES 64
 #define VMM_MEMORY_MIB 256
 #define VMM_THREADS 160
@@ -98,13 +99,24 @@ int machine_pause(struct machine *machine, struct deadline deadline, struct erro
     return machine_explain(machine, machine->driver->pause(machine->vm, deadline, err), err);
 }
 
+/* QEMU does not tell a guest of a hang-up while it stands still. If the guest then writes before we are back, its port
+ * stays blocked until the next hang-up. So a guest that is silent gets one, at growing intervals. */
+static int reconnect(struct machine *machine, struct deadline deadline, struct error *err)
+{
+    for (uint64_t patience_ms = FIRST_PATIENCE_MS;; patience_ms *= 2) {
+        int r = machine_connect(machine, deadline_earlier(deadline, deadline_in(patience_ms)), err);
+        if (r != -ETIMEDOUT || deadline_passed(deadline) || error_get_detail(err, "reason"))
+            return r;
+    }
+}
+
 int machine_resume(struct machine *machine, struct deadline deadline, struct error *err)
 {
     int r = machine_explain(machine, machine->driver->resume(machine->vm, deadline, err), err);
     machine->standstill_us = clock_monotonic_us() - machine->paused_at_us;
     if (r < 0 || channel_is_connected(machine->channel))
         return r;
-    return machine_connect(machine, deadline, err);
+    return reconnect(machine, deadline, err);
 }
 
 uint64_t machine_standstill_us(const struct machine *machine)
