@@ -20,8 +20,8 @@ endef
 
 crash-programs: $(PROGRAMS:%=$(CRASH)/%) $(CRASH)/table.json
 
-$(CRASH)/berth-vmm-worker: $(CRASH_WORKER_OBJECTS) $(call crash_objects_of,point worker_points) $(LIB)
-	$(call link_with_points,steps_run standing_settle,berth-vmm-worker)
+$(CRASH)/berth-vmm-worker: $(CRASH_WORKER_OBJECTS) $(call crash_objects_of,point worker_points refusal) $(LIB)
+	$(call link_with_points,steps_run standing_settle btrfs_util_delete_subvolume,berth-vmm-worker)
 
 $(CRASH_BUS_PROGRAMS:%=$(CRASH)/%): $(CRASH)/%: $$(call objects_of,$$(call sources_in,$$($$*_DIR))) \
 		$(call crash_objects_of,point bus_points) $(LIB)

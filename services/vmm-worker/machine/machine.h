@@ -79,6 +79,9 @@ int machines_hold_volumes(struct machines *machines, const char *holder, const s
 void machines_release_volumes(struct machines *machines, const char *holder, const struct volume_name *kept,
                               size_t kept_count);
 
+/* Tries again to remove the volumes whose removal found no room. If there were any it returns true: call it again. */
+bool machines_remove_leftovers(struct machines *machines);
+
 /* Fails with "no space" if the storage pool is full. Ask before making a guest flush for a save: a write that the
  * pool cannot take is an I/O error in the guest. */
 int machines_check_room(struct machines *machines, struct error *err);

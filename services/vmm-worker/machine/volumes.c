@@ -11,12 +11,13 @@ struct storage *machines_storage(const struct machines *machines)
     return machines->storage;
 }
 
-/* What this fails to remove is swept at the next start. */
+/* What finds no room is a leftover. What fails otherwise is swept at the next start. */
 static void remove_unless_shared(struct machines *machines, struct volume_name volume)
 {
     struct error err = { 0 };
-    if (!catalog_owns(machines->catalog, volume) && !template_cache_owns(machines->templates, volume) &&
-        volume_remove(machines->storage, volume, &err) < 0)
+    bool is_shared = catalog_owns(machines->catalog, volume) || template_cache_owns(machines->templates, volume);
+    int r = is_shared ? 0 : volume_remove(machines->storage, volume, &err);
+    if (r < 0 && r != -ENOSPC)
         log_warn("%s", err.message);
 }
 
@@ -50,6 +51,20 @@ void machines_release_volumes(struct machines *machines, const char *holder, con
             remove_unless_shared(machines, orphan);
         holdings_end_removal(&machines->holdings, orphan);
     }
+}
+
+/* They go by way of a holder, since a sandbox that has come back may need one again. */
+bool machines_remove_leftovers(struct machines *machines)
+{
+    CLEANUP(buffer_clear) struct buffer leftovers = storage_take_leftovers(machines->storage);
+    size_t count = leftovers.size / sizeof(struct volume_name);
+    if (count == 0)
+        return false;
+    struct error err = { 0 };
+    if (machines_hold_volumes(machines, "leftovers", (const void *)leftovers.data, count, &err) < 0)
+        log_warn("%s", err.message);
+    machines_release_volumes(machines, "leftovers", NULL, 0);
+    return true;
 }
 
 int machines_check_room(struct machines *machines, struct error *err)

@@ -1,6 +1,5 @@
 #include "services/vmm-worker/storage/storage.h"
 
-#include "lib/buffer.h"
 #include "lib/cleanup.h"
 #include "lib/deadline.h"
 #include "lib/fs.h"
@@ -24,6 +23,8 @@ struct storage {
     char volumes_dir[PATH_MAX / 2];
     int reserve; /* A file that is either reserve_bytes long and allocated, or empty. */
     uint64_t reserve_bytes;
+    pthread_mutex_t lock;
+    struct buffer leftovers; /* Of struct volume_name. */
 };
 
 static void closedirp(DIR **directory)
@@ -37,7 +38,7 @@ int storage_open(const char *pool_dir, uint64_t reserve_bytes, struct storage **
     CLEANUP(storage_freep) struct storage *storage = malloc(sizeof *storage);
     if (!storage)
         return error_no_memory(err);
-    *storage = (struct storage){ .reserve = -1, .reserve_bytes = reserve_bytes };
+    *storage = (struct storage){ .reserve = -1, .reserve_bytes = reserve_bytes, .lock = PTHREAD_MUTEX_INITIALIZER };
 
     struct statfs status;
     if (statfs(pool_dir, &status) < 0)
@@ -63,8 +64,10 @@ int storage_open(const char *pool_dir, uint64_t reserve_bytes, struct storage **
 
 void storage_freep(struct storage **storage)
 {
-    if (*storage)
+    if (*storage) {
         closep(&(*storage)->reserve);
+        buffer_clear(&(*storage)->leftovers);
+    }
     free(TAKE(*storage));
 }
 
@@ -285,5 +288,17 @@ int volume_remove(struct storage *storage, struct volume_name volume, struct err
         reserve_release(storage);
         r = delete_subvolume(path);
     }
+    if (r == -ENOSPC) {
+        LOCK_SCOPE(&storage->lock);
+        (void)buffer_append(&storage->leftovers, &volume, sizeof volume);
+    }
     return r < 0 ? error_errno(err, r, "cannot remove the volume %s", volume.text) : 0;
+}
+
+struct buffer storage_take_leftovers(struct storage *storage)
+{
+    LOCK_SCOPE(&storage->lock);
+    struct buffer taken = storage->leftovers;
+    storage->leftovers = (struct buffer){ 0 };
+    return taken;
 }

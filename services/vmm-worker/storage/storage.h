@@ -1,6 +1,7 @@
 /* The storage pool: btrfs subvolumes, called volumes and known by name. It may be used from any thread. */
 #pragma once
 
+#include "lib/buffer.h"
 #include "lib/error.h"
 #include "lib/id.h"
 
@@ -70,3 +71,6 @@ void volume_evict(const struct storage *storage, struct volume_name volume);
 
 /* One that is absent is no error. */
 int volume_remove(struct storage *storage, struct volume_name volume, struct error *err);
+
+/* The struct volume_name of each whose removal has found no room since the last call, for buffer_clear(). */
+struct buffer storage_take_leftovers(struct storage *storage);

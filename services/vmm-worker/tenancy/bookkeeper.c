@@ -174,6 +174,8 @@ static void *keep_books(void *argument)
         else if (is_tick)
             tick = deadline_in(TICK_MS - GATHER_MS);
         withdraw_grants(bookkeeper);
+        if (machines_remove_leftovers(bookkeeper->worker->machines))
+            bookkeeper_kick(bookkeeper);
     }
     return NULL;
 }

@@ -1,6 +1,6 @@
 /* The thread that keeps tenants' books. Soon after a change it tells the registry of their usage and holdings, and the
  * broker of grants to withdraw. Once a minute, while any tenant holds something, it charges the time that has
- * passed and reads their accounts again. */
+ * passed and reads their accounts again. It also removes the volumes that a full pool would not let go of. */
 #pragma once
 
 #include "services/vmm-worker/lifecycle/sandbox.h"
