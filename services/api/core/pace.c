@@ -8,8 +8,6 @@
 
 /* What a plain request costs, in all the services together. */
 #define REQUEST_CPU_US 400
-/* What a command adds to that: two more hops to its worker, and a signed record in the audit log. */
-#define COMMAND_CPU_US 2600
 /* A long stream has spread its cost already. */
 #define CHARGED_CPU_MAX_US 50000
 #define ADMISSION_MAX_US 200000
@@ -78,14 +76,14 @@ bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us
     return true;
 }
 
-uint64_t pace_book_command(struct pace *pace, struct tenant_id tenant)
+uint64_t pace_book_more(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us)
 {
     uint64_t now_us = clock_monotonic_us();
     LOCK_SCOPE(&pacer.lock);
     if (!must_share(tenant, now_us))
         return 0;
     uint64_t wait_ms = wait_for_turn_ms(pace, now_us);
-    pace->next_turn_us += time_to_earn_us(COMMAND_CPU_US);
+    pace->next_turn_us += time_to_earn_us(MIN(cpu_us, CHARGED_CPU_MAX_US));
     return MIN(wait_ms, PACE_WAIT_MAX_MS);
 }
 

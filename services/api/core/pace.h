@@ -21,9 +21,9 @@ void pace_start(uint64_t cpu_percent);
  */
 bool pace_book(struct pace *pace, struct tenant_id tenant, uint64_t admission_us, struct deadline *turn);
 
-/* Books a second turn, for a request that starts a command. Returns the wait for it, in milliseconds. A request that
+/* Books another turn, for work whose cost is known beforehand. Returns the wait for it, in milliseconds. A request that
  * has got this far is not refused, so the wait ends at PACE_WAIT_MAX_MS, and later requests pay the rest. */
-uint64_t pace_book_command(struct pace *pace, struct tenant_id tenant);
+uint64_t pace_book_more(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us);
 
 /* Charges the next requests for one that took more CPU time than its turn paid for. */
 void pace_settle(struct pace *pace, struct tenant_id tenant, uint64_t cpu_us);

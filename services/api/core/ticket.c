@@ -13,6 +13,8 @@
 #include <time.h>
 
 #define EXPIRY_CHECK_MS 1000
+/* What a command adds to a plain request: two more hops to its worker, and a signed record in the audit log. */
+#define COMMAND_CPU_US 2600
 
 static struct metric refusals = {
     "berth_share_refusals_total", METRIC_COUNTER, "Times that a tenant wanted more than its share of the API.", { "of" }
@@ -84,7 +86,9 @@ void ticket_close(struct ticket *ticket)
     struct party *party = TAKE(ticket->party);
     if (!party)
         return;
-    pace_settle(&party->pace, party->tenant, thread_cpu_us() - ticket->cpu_before_us);
+    uint64_t cpu_us = thread_cpu_us() - ticket->cpu_before_us;
+    if (cpu_us > ticket->prepaid_us)
+        pace_settle(&party->pace, party->tenant, cpu_us - ticket->prepaid_us);
     LOCK_SCOPE(&office.lock);
     party->request_count--;
     office.unused_requests++;
@@ -141,21 +145,36 @@ static int take_place(const struct party *wanted, struct deadline *turn, struct 
     return 0;
 }
 
+static int await_turn(struct deadline turn, struct error *err)
+{
+    if (deadline_passed(turn))
+        return 0;
+    int r = wakeup_wait(WAKEUP_NEVER, current->client_fd, turn);
+    return r == -ETIMEDOUT ? 0 : wakeup_failed(err, r);
+}
+
 int ticket_enter(struct tenant_id tenant, bool is_visitor, struct error *err)
 {
     if (!current || current->party)
         return 0;
     struct deadline turn = { 0 };
     int r = take_place(&(struct party){ tenant, is_visitor }, &turn, err);
-    if (r < 0 || deadline_passed(turn))
-        return r;
-    r = wakeup_wait(WAKEUP_NEVER, current->client_fd, turn);
-    return r == -ETIMEDOUT ? 0 : wakeup_failed(err, r);
+    return r < 0 ? r : await_turn(turn, err);
 }
 
 uint64_t ticket_book_command(void)
 {
-    return current && current->party ? pace_book_command(&current->party->pace, current->party->tenant) : 0;
+    struct party *party = current ? current->party : NULL;
+    return party ? pace_book_more(&party->pace, party->tenant, COMMAND_CPU_US) : 0;
+}
+
+int ticket_prepay(uint64_t cpu_us, struct error *err)
+{
+    struct party *party = current ? current->party : NULL;
+    if (!party)
+        return 0;
+    current->prepaid_us += cpu_us;
+    return await_turn(deadline_in(pace_book_more(&party->pace, party->tenant, cpu_us)), err);
 }
 
 int ticket_hold(size_t *held_bytes, size_t wanted_bytes, struct error *err)

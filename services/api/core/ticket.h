@@ -13,7 +13,7 @@ struct ticket {
     int client_fd;
     struct party *party; /* NULL until it has entered. */
     size_t held_bytes;
-    uint64_t opened_us, cpu_before_us;
+    uint64_t opened_us, cpu_before_us, prepaid_us;
 
     bool has_key;
     struct digest key_hash;
@@ -40,6 +40,9 @@ int ticket_enter(struct tenant_id tenant, bool is_visitor, struct error *err);
 
 /* Charges for a command, and returns how many milliseconds its start must wait. */
 uint64_t ticket_book_command(void);
+
+/* Waits for a turn for that much work on this thread. Charged only afterwards, many such requests would run at once. */
+int ticket_prepay(uint64_t cpu_us, struct error *err);
 
 /* Makes one of the request's holdings of memory, which starts as 0, that large. ERROR_RATE if that is beyond the
  * tenant's share; shrinking never fails, and needs no `err`. All holdings end with the request. */

@@ -17,6 +17,9 @@
 #include <sys/socket.h>
 
 #define THREAD_STACK_BYTES ((size_t)256 * 1024)
+/* Parsing takes time in proportion to json_text_weight(). A request's first turn pays for a small body. */
+#define JSON_WEIGHT_PER_US 512
+#define PREPAID_MIN_US 400
 /* More would cost every idle connection pages that no route touches. */
 #define WIPED_STACK_BYTES (16 * 1024)
 
@@ -210,7 +213,9 @@ static enum MHD_Result take_end(struct http_exchange *http)
 {
     struct error err = { 0 };
     const struct http_receiver *receiver = TAKE(http->receiver);
-    if (receiver && receiver->finish(http->receiver_context, &err) < 0)
+    uint64_t parse_us = receiver && receiver->is_gathered ? http->body_held_bytes / JSON_WEIGHT_PER_US : 0;
+    if ((parse_us >= PREPAID_MIN_US && ticket_prepay(parse_us, &err) < 0) ||
+        (receiver && receiver->finish(http->receiver_context, &err) < 0))
         fail(http, &err);
     return send_reply(http);
 }

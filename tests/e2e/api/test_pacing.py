@@ -1,4 +1,4 @@
-"""A tenant's commands wait for their turn while another tenant is there."""
+"""A tenant's commands and large bodies wait for their turn while another tenant is there."""
 
 import contextlib
 import json
@@ -14,6 +14,7 @@ pytestmark = pytest.mark.long
 
 ADDRESS = "127.0.0.1:7445"
 TRUE = json.dumps({"command": ["true"]}).encode()
+WIDE = json.dumps({"command": [], "x": [{}] * 15_000}).encode()
 
 
 @contextlib.contextmanager
@@ -37,7 +38,8 @@ def stingy(stack, tmp_path):
         second.kill()
 
 
-def test_too_many_commands_get_their_tenant_refused_and_no_other(stack, stingy, shared_sandbox):
+@pytest.mark.parametrize(("body", "count"), [(TRUE, 300), (WIDE, 120)], ids=["commands", "wide JSON"])
+def test_too_much_work_gets_its_tenant_refused_and_no_other(stack, stingy, shared_sandbox, body, count):
     greedy, modest = Api(stingy, stack.key), Api(stingy, add_tenant(stack).key)
 
     def refusal():
@@ -47,8 +49,8 @@ def test_too_many_commands_get_their_tenant_refused_and_no_other(stack, stingy, 
 
     modest.get("/v1/sandboxes", expect=200)
     with Crowd(stingy) as crowd:
-        for _ in range(300):
-            crowd.ask(greedy, "POST", f"{shared_sandbox.path}/exec", TRUE)
+        for _ in range(count):
+            crowd.ask(greedy, "POST", f"{shared_sandbox.path}/exec", body)
         assert_refused(wait_until(refusal, "the tenant's time to run out"), 429, "rate_limited", share="time")
         modest.get("/v1/sandboxes", expect=200)
 

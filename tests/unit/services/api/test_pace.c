@@ -6,6 +6,7 @@
 
 /* Far more than fit in the longest wait, at 1% of 1024 CPUs. */
 #define FLOOD_COUNT 2000000
+#define COMMAND_CPU_US 2600
 
 static const struct tenant_id greedy = { "greedy" }, modest = { "modest" };
 
@@ -23,7 +24,7 @@ static void a_tenant_that_is_alone_never_waits(void **state)
     pace_start(1);
     struct pace pace = { 0 };
     assert_int_equal(book_until_refused(&pace, 0), FLOOD_COUNT);
-    assert_int_equal(pace_book_command(&pace, greedy), 0);
+    assert_int_equal(pace_book_more(&pace, greedy, COMMAND_CPU_US), 0);
     assert_int_equal(pace.next_turn_us, 0);
 }
 
@@ -62,16 +63,16 @@ static void commands_use_up_turns_faster_than_plain_requests_and_their_wait_is_b
     struct deadline turn;
     assert_true(pace_book(&other, modest, 0, &turn));
     unsigned count = 0;
-    while (count < FLOOD_COUNT && pace_book_command(&commands, greedy) < PACE_WAIT_MAX_MS)
+    while (count < FLOOD_COUNT && pace_book_more(&commands, greedy, COMMAND_CPU_US) < PACE_WAIT_MAX_MS)
         count++;
     assert_in_range(count, 1, book_until_refused(&plain, 0) / 4);
 
     for (unsigned i = 0; i < 100000; i++) {
         uint64_t before_us = commands.next_turn_us;
-        assert_in_range(pace_book_command(&commands, greedy), 0, PACE_WAIT_MAX_MS);
+        assert_in_range(pace_book_more(&commands, greedy, COMMAND_CPU_US), 0, PACE_WAIT_MAX_MS);
         assert_true(commands.next_turn_us > before_us);
     }
-    assert_int_equal(pace_book_command(&other, modest), 0);
+    assert_int_equal(pace_book_more(&other, modest, COMMAND_CPU_US), 0);
 }
 
 int main(void)
