@@ -20,7 +20,7 @@
 /* Parsing takes time in proportion to json_text_weight(). A request's first turn pays for a small body. */
 #define JSON_WEIGHT_PER_US 512
 #define PREPAID_MIN_US 400
-/* More would cost every idle connection pages that no route touches. */
+/* Every connection keeps these pages for as long as it is open. */
 #define WIPED_STACK_BYTES (16 * 1024)
 
 /* A connection's buffers, and so the limit on a request's head. */
