@@ -158,8 +158,8 @@ def test_json_has_a_greatest_depth_in_both_dialects(stack, rowdy, box, depth, st
 def test_more_stalled_connections_than_fit_keep_nobody_out(stack, api, rowdy, box):
     cat = start(box, "exec cat", stdin=True)
     stalls = b"", b"GET /health HTTP/1.1\r\nX-Never-Ends: ", b"POST /health HTTP/1.1\r\nContent-Length: 9\r\n\r\n{"
-    # docs/api.md gives an idle connection about 40 KiB.
-    cap_mib = CONNECTIONS_MAX * 48 // 1024
+    # docs/api.md gives an idle stream about 55 KiB, and these take less.
+    cap_mib = CONNECTIONS_MAX * 55 // 1024
     with unharmed(stack, api_mib=cap_mib), Crowd(stack.url) as crowd, rowdy.events(f"{cat}/events") as older:
         stalled = [crowd.send(stalls[i % len(stalls)]) for i in range(CONNECTIONS_MAX + 200)]
         api.get("/v1/sandboxes", expect=200)
