@@ -209,13 +209,18 @@ static enum MHD_Result take_body(struct http_exchange *http, struct span bytes)
     return MHD_YES;
 }
 
+/* Only a body that was gathered holds any bytes. */
+static int pay_for_parsing(const struct http_exchange *http, struct error *err)
+{
+    uint64_t parse_us = http->body_held_bytes / JSON_WEIGHT_PER_US;
+    return parse_us >= PREPAID_MIN_US ? ticket_prepay(parse_us, err) : 0;
+}
+
 static enum MHD_Result take_end(struct http_exchange *http)
 {
     struct error err = { 0 };
     const struct http_receiver *receiver = TAKE(http->receiver);
-    uint64_t parse_us = receiver && receiver->is_gathered ? http->body_held_bytes / JSON_WEIGHT_PER_US : 0;
-    if ((parse_us >= PREPAID_MIN_US && ticket_prepay(parse_us, &err) < 0) ||
-        (receiver && receiver->finish(http->receiver_context, &err) < 0))
+    if (receiver && (pay_for_parsing(http, &err) < 0 || receiver->finish(http->receiver_context, &err) < 0))
         fail(http, &err);
     return send_reply(http);
 }
