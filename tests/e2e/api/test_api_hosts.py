@@ -13,9 +13,8 @@ def test_only_the_operator_sees_and_manages_hosts(stack, api):
 
     tenant = add_tenant(stack)
     calls = [("GET", "/v1/hosts"), ("GET", path), ("DELETE", path)]
-    for method, target in calls + [
-        ("POST", f"{path}:{action}") for action in ("cordon", "uncordon", "drain", "rebuild")
-    ]:
+    calls += [("POST", f"{path}:{action}") for action in ("cordon", "uncordon", "drain", "rebuild")]
+    for method, target in calls:
         assert_refused(tenant.request(method, target), 403, "forbidden")
         assert_refused(api.request(method, target, key=None), 401, "unauthorized")
     assert_refused(api.get("/v1/hosts/elsewhere"), 404, "not_found")

@@ -6,8 +6,7 @@ import os
 
 import pytest
 from harness import Api, wait_until
-from harness.daemons import Keeper, Service
-from support.api import add_tenant, assert_refused, service_settings
+from support.api import add_tenant, assert_refused, second_api
 from support.strain import Crowd
 
 pytestmark = pytest.mark.long
@@ -30,12 +29,8 @@ def on_one_cpu():
 @pytest.fixture
 def stingy(stack, tmp_path):
     """The URL of a second API, at which a second pays for 50 plain requests or 6.7 commands."""
-    settings = {name: value for name, value in service_settings(stack).items() if name.startswith("BERTH_BUS_")}
-    with on_one_cpu(), contextlib.closing(Keeper()) as keeper:
-        second = Service(keeper, tmp_path / "api", stack.bin_dir / "berth-api", {})
-        second.start(settings | {"BERTH_API_LISTEN": ADDRESS, "BERTH_API_TENANT_CPU_PERCENT": "2"})
+    with on_one_cpu(), second_api(stack, tmp_path, LISTEN=ADDRESS, TENANT_CPU_PERCENT="2"):
         yield f"http://{ADDRESS}"
-        second.kill()
 
 
 @pytest.mark.parametrize(("body", "count"), [(TRUE, 300), (WIDE, 120)], ids=["commands", "wide JSON"])

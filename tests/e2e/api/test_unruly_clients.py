@@ -9,9 +9,8 @@ import ssl
 
 import pytest
 from harness import scaled, wait_until
-from harness.daemons import Keeper, Service
 from harness.sockets import Attached
-from support.api import add_key, add_tenant, assert_refused, service_settings, start
+from support.api import add_key, add_tenant, assert_refused, second_api, start
 from support.strain import Crowd, status_number, status_of, unharmed
 
 CONNECTIONS_MAX = 4096
@@ -201,10 +200,7 @@ def test_unfinished_bodies_stop_at_the_tenants_share_of_memory(stack, api, rowdy
 def test_stalled_tls_connections_keep_nobody_out(stack, internet, tmp_path, shakes_hands):
     pem, trust = str(internet.certificate("localhost")), ssl.create_default_context(cafile=internet.ca)
     own = {"LISTEN": "127.0.0.1:7444", "TLS_CERTIFICATE": pem, "TLS_KEY": pem, "MAX_CONNECTIONS": "8"}
-    settings = {name: value for name, value in service_settings(stack).items() if name.startswith("BERTH_BUS_")}
-    with contextlib.closing(Keeper()) as keeper, Crowd("https://127.0.0.1:7444") as crowd:
-        second = Service(keeper, tmp_path / "api", stack.bin_dir / "berth-api", {})
-        second.start(settings | {f"BERTH_API_{name}": value for name, value in own.items()})
+    with second_api(stack, tmp_path, **own), Crowd("https://127.0.0.1:7444") as crowd:
         for _ in range(100):
             connection = crowd.send(b"")
             if shakes_hands:
@@ -212,4 +208,3 @@ def test_stalled_tls_connections_keep_nobody_out(stack, internet, tmp_path, shak
         with contextlib.closing(http.client.HTTPSConnection("localhost:7444", context=trust)) as client:
             client.request("GET", "/v1/sandboxes", headers={"Authorization": f"Bearer {stack.key}"})
             assert client.getresponse().status == 200
-        second.kill()

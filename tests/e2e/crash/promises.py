@@ -4,12 +4,10 @@
 """
 
 import itertools
-import os
 import threading
 
 from harness import Sandbox, wait_until
-from harness.stack import SHARED_SUBVOLUMES
-from support.crash import IN_MEMORY, ON_DISK
+from support.crash import IN_MEMORY, ON_DISK, own_volumes
 
 
 def write(sandbox, path, number):
@@ -113,7 +111,7 @@ def check_nothing_leaks(api, footprint):
         api.delete(f"/v1/snapshots/{snapshot['id']}", expect=204)
 
     def is_clean():
-        volumes = [name for name in os.listdir(footprint.pool / "volumes") if not name.startswith(SHARED_SUBVOLUMES)]
+        volumes = own_volumes(footprint.pool)
         leaked = volumes + footprint.vms() + footprint.namespaces() + footprint.cgroups()
         assert not leaked, leaked
         return True

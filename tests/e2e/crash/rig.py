@@ -1,14 +1,12 @@
 """A small host with fault points, and the sandboxes that the crash tests act on."""
 
 import contextlib
-import os
 import re
 import subprocess
 
 from harness import Sandbox, wait_until
-from harness.stack import SHARED_SUBVOLUMES
 from support.api import add_tenant
-from support.crash import ON_DISK, Subject, grant_holders, side_by_side
+from support.crash import ON_DISK, Subject, grant_holders, own_volumes, side_by_side
 from support.lifecycle import query_worker
 from support.sealing import bring_key
 
@@ -154,7 +152,7 @@ class Rig:
 
             rows = self.query("SELECT facts FROM sandboxes UNION ALL SELECT stored FROM snapshots")
             named = {name.decode() for row in rows for name in VOLUME.findall(row or b"")}
-            found = {name for name in os.listdir(footprint.pool / "volumes") if not name.startswith(SHARED_SUBVOLUMES)}
+            found = set(own_volumes(footprint.pool))
             assert found <= named, f"leaked volumes: {found - named}"
             counts = [len(each) for each in (footprint.namespaces(), footprint.cgroups(), footprint.vms())]
             assert counts == [live] * 3, f"namespaces, cgroups and VMs: {counts}, for {live} sandboxes"

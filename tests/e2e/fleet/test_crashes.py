@@ -4,7 +4,6 @@ import contextlib
 import functools
 import itertools
 import json
-import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,8 +11,17 @@ import pytest
 from harness import wait_until
 from harness.fleet import BRIDGE_ADDRESS, start_all
 from harness.points import Points
-from harness.stack import SHARED_SUBVOLUMES
-from support.crash import NO_PROGRAMS, POOL_LISTS, Subject, crash_dir, filling, read_table, side_by_side, step_places
+from support.crash import (
+    NO_PROGRAMS,
+    POOL_LISTS,
+    Subject,
+    crash_dir,
+    filling,
+    own_volumes,
+    read_table,
+    side_by_side,
+    step_places,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -62,7 +70,7 @@ class Shuttle:
 
 def assert_holds_nothing(host):
     def is_clean():
-        volumes = [name for name in os.listdir(host.pool / "volumes") if not name.startswith(SHARED_SUBVOLUMES)]
+        volumes = own_volumes(host.pool)
         leaked = volumes + host.footprint.vms() + host.footprint.namespaces() + host.footprint.cgroups()
         assert not leaked, leaked
         return True

@@ -1,5 +1,6 @@
 """What the tests of the HTTP API share."""
 
+import contextlib
 import secrets
 import socket
 import uuid
@@ -7,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness import Api, scaled
+from harness.daemons import Keeper, Service
 
 
 def unknown(prefix):
@@ -43,6 +45,17 @@ def service_settings(stack):
     """The variables that `berth up` gave the stack's services."""
     entries = Path(stack.footprint.run_dir, "environment").read_text().split("\0")
     return dict(entry.split("=", 1) for entry in entries if entry)
+
+
+@contextlib.contextmanager
+def second_api(stack, directory, **own):
+    """Another berth-api on the stack's bus. `own` has its settings, without the prefix BERTH_API_."""
+    settings = {name: value for name, value in service_settings(stack).items() if name.startswith("BERTH_BUS_")}
+    with contextlib.closing(Keeper()) as keeper:
+        second = Service(keeper, directory / "api", stack.bin_dir / "berth-api", {})
+        second.start(settings | {f"BERTH_API_{name}": value for name, value in own.items()})
+        yield
+        second.kill()
 
 
 def add_key(api, role="member", **fields):

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import Sandbox, wait_until
+from harness.stack import SHARED_SUBVOLUMES
 
 ON_DISK, IN_MEMORY = "/home/user/note", "/dev/shm/note"
 BLOCK_BYTES = 4096
@@ -39,6 +40,11 @@ def step_places(row):
     """Their names on the wire, and for people."""
     places = {str(index): f"before {step}" for index, step in enumerate(row["steps"])}
     return places | {str(len(places)): "after the last step"}
+
+
+def own_volumes(pool):
+    """The names of those that are not shared."""
+    return [name for name in os.listdir(pool / "volumes") if not name.startswith(SHARED_SUBVOLUMES)]
 
 
 def grant_holders(state_dir):
