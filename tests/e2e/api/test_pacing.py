@@ -54,10 +54,11 @@ def test_a_command_that_was_accepted_starts_though_its_client_left_while_it_wait
     Api(stingy, add_tenant(stack).key).get("/v1/sandboxes", expect=200)
     body = json.dumps({"command": ["touch", "/tmp/started"], "start": True}).encode()
     with Crowd(stingy) as crowd:
-        for _ in range(30):
+        # Enough to make it wait, and too few for a refusal even if each takes the longest turn there is.
+        for _ in range(15):
             crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
         crowd.ask(stack.api, "POST", f"{sandbox.path}/commands", body)
-        for _ in range(20):
+        for _ in range(15):
             crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
         wait_until(lambda: list(stack.api.pages(f"{sandbox.path}/sessions")), "its session")
     wait_until(lambda: sandbox.sh("ls /tmp").count("started"), "the command to run")

@@ -54,7 +54,8 @@ def second_api(stack, directory, **own):
     with contextlib.closing(Keeper()) as keeper:
         second = Service(keeper, directory / "api", stack.bin_dir / "berth-api", {})
         second.start(settings | {f"BERTH_API_{name}": value for name, value in own.items()})
-        yield
+        yield second
+        assert second.is_running, second.log
         second.kill()
 
 

@@ -1,8 +1,11 @@
 """What the tests of unruly clients and guests share."""
 
 import contextlib
+import http.client
+import json
 import re
 import resource
+import select
 from pathlib import Path
 
 from harness import SERVICES
@@ -57,6 +60,19 @@ class Crowd(contextlib.ExitStack):
             f"Content-Type: application/json\r\nContent-Length: {size or len(body)}\r\n\r\n"
         )
         return self.send(head.encode() + body)
+
+
+def take_answers(connections):
+    """The status and JSON body of each reply that has begun. Their connections leave the set."""
+    poll = select.poll()
+    for connection in connections:
+        poll.register(connection, select.POLLIN)
+    ready = {fd for fd, _ in poll.poll(0)}
+    for connection in [each for each in connections if each.fileno() in ready]:
+        connections.remove(connection)
+        with http.client.HTTPResponse(connection) as reply:
+            reply.begin()
+            yield reply.status, json.load(reply)
 
 
 def status_of(connection):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import rogue_daemon
 from harness import wait_until
-from support.api import add_tenant, assert_refused, start, unknown
-from support.strain import Crowd, status_of, unharmed
+from support.api import add_tenant, assert_refused, second_api, start, unknown
+from support.strain import Crowd, status_number, take_answers, unharmed
 
 pytestmark = pytest.mark.long
 
@@ -16,6 +16,8 @@ MIB = 1 << 20
 WASTE_BURST_BYTES, WASTE_BYTES_PER_S = 8 * MIB, 2 * MIB
 # What the guest has written and the worker has yet to read.
 IN_TRANSIT_BYTES = 5 * MIB
+WORKER_THREADS, WORKER_QUEUE = 128, 1024
+UNPACED = "127.0.0.1:7446"
 
 
 def switch(rogue, mode, timeout=120):
@@ -122,15 +124,30 @@ def test_instant_answers_with_no_progress_set_nothing_spinning(rogue, shared_san
     assert calls <= 8 + (time.monotonic() - began)
 
 
-def test_calls_that_wait_for_a_silent_guest_leave_the_worker_to_others(stack, rogue, shared_sandbox):
+def test_calls_that_wait_for_a_silent_guest_leave_the_worker_to_others(stack, rogue, shared_sandbox, tmp_path):
+    waiting, answers = set(), []
+
+    def has_seen_both_outcomes():
+        # Each holds one of the worker's threads for two to four seconds. With this many open, its queue must overflow.
+        while len(waiting) < WORKER_THREADS + WORKER_QUEUE:
+            waiting.add(crowd.ask(rogue.api, "GET", f"{rogue.path}/stats"))
+        answers.extend(take_answers(waiting))
+        return {status for status, _ in answers} >= {200, 429}
+
     switch(rogue, "silent")
-    with unharmed(stack, api_mib=128, others_mib=64), Crowd(stack.url) as crowd:
-        # Each holds one of the worker's 128 threads for two seconds, and 1024 more can wait.
-        waiting = [crowd.ask(rogue.api, "GET", f"{rogue.path}/stats") for _ in range(1400)]
-        assert status_of(waiting[0]) == 200
+    # An API that paces would hold most of them back, and refuse some itself.
+    with (
+        unharmed(stack, others_mib=64),
+        second_api(stack, tmp_path, LISTEN=UNPACED, TENANT_CPU_PERCENT="0") as unpaced,
+        Crowd(f"http://{UNPACED}") as crowd,
+    ):
+        wait_until(has_seen_both_outcomes, "the worker to answer one call and refuse another")
         assert_served(shared_sandbox)
-        assert status_of(waiting[-1]) == 429
-        wait_until(lambda: rogue.api.delete(f"{rogue.path}?wait=true").status == 202, "the delete to find a place")
+        for status, body in answers:
+            assert status == 200 or (status == 429 and f"{WORKER_QUEUE} requests that may wait" in body["message"])
+        assert status_number(unpaced.pid, "VmHWM") <= 128 * 1024 or stack.is_sanitized
+        # It waits behind its tenant's calls. One that times out there still takes effect, and the next gets 404.
+        wait_until(lambda: rogue.api.delete(f"{rogue.path}?wait=true").status in {202, 404}, "the delete")
     assert_refused(rogue.api.get(rogue.path), 404, "not_found")
 
 
