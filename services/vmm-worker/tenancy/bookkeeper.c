@@ -21,7 +21,7 @@ struct bookkeeper {
     pthread_cond_t kicked;
     bool is_kicked;
     atomic_bool starts_over;
-    bool owes_withdrawals; /* The thread's own. */
+    bool owes_withdrawals, had_leftovers; /* The thread's own. */
 };
 
 struct bookkeeper *bookkeeper_new(struct worker *worker)
@@ -147,6 +147,16 @@ static void withdraw_grants(struct bookkeeper *bookkeeper)
         bookkeeper_kick(bookkeeper);
 }
 
+static void remove_leftovers(struct bookkeeper *bookkeeper)
+{
+    bool has_leftovers = machines_remove_leftovers(bookkeeper->worker->machines);
+    if (has_leftovers && !bookkeeper->had_leftovers)
+        log_warn("the storage pool had no room to remove a volume, and the worker will keep trying");
+    bookkeeper->had_leftovers = has_leftovers;
+    if (has_leftovers)
+        bookkeeper_kick(bookkeeper);
+}
+
 static void *keep_books(void *argument)
 {
     struct bookkeeper *bookkeeper = argument;
@@ -174,8 +184,7 @@ static void *keep_books(void *argument)
         else if (is_tick)
             tick = deadline_in(TICK_MS - GATHER_MS);
         withdraw_grants(bookkeeper);
-        if (machines_remove_leftovers(bookkeeper->worker->machines))
-            bookkeeper_kick(bookkeeper);
+        remove_leftovers(bookkeeper);
     }
     return NULL;
 }
