@@ -7,7 +7,7 @@ import os
 import pytest
 from harness import Api, wait_until
 from support.api import add_tenant, assert_refused, second_api
-from support.strain import Crowd
+from support.strain import Crowd, take_answers
 
 pytestmark = pytest.mark.long
 
@@ -28,25 +28,27 @@ def on_one_cpu():
 
 @pytest.fixture
 def stingy(stack, tmp_path):
-    """The URL of a second API, at which a second pays for 50 plain requests or 6.7 commands."""
-    with on_one_cpu(), second_api(stack, tmp_path, LISTEN=ADDRESS, TENANT_CPU_PERCENT="2"):
+    """The URL of a second API, at which a second pays for 25 plain requests or 3.3 commands."""
+    with on_one_cpu(), second_api(stack, tmp_path, LISTEN=ADDRESS, TENANT_CPU_PERCENT="1"):
         yield f"http://{ADDRESS}"
 
 
-@pytest.mark.parametrize(("body", "count"), [(TRUE, 300), (WIDE, 120)], ids=["commands", "wide JSON"])
-def test_too_much_work_gets_its_tenant_refused_and_no_other(stack, stingy, shared_sandbox, body, count):
+@pytest.mark.parametrize("body", [TRUE, WIDE], ids=["commands", "wide JSON"])
+def test_too_much_work_gets_its_tenant_refused_and_no_other(stack, stingy, shared_sandbox, body):
     greedy, modest = Api(stingy, stack.key), Api(stingy, add_tenant(stack).key)
 
-    def refusal():
+    def is_refused():
         modest.get("/v1/sandboxes", expect=200)
-        reply = greedy.get(shared_sandbox.path)
-        return reply if reply.status != 200 else None
+        if (reply := greedy.get(shared_sandbox.path)).status != 200:
+            assert_refused(reply, 429, "rate_limited", share="time")
+            return True
+        return any(status == 429 and "their turn" in error["message"] for status, error in take_answers(waiting))
 
     modest.get("/v1/sandboxes", expect=200)
     with Crowd(stingy) as crowd:
-        for _ in range(count):
-            crowd.ask(greedy, "POST", f"{shared_sandbox.path}/exec", body)
-        assert_refused(wait_until(refusal, "the tenant's time to run out"), 429, "rate_limited", share="time")
+        # As plain requests, this many would wait for 4 s.
+        waiting = {crowd.ask(greedy, "POST", f"{shared_sandbox.path}/exec", body) for _ in range(100)}
+        wait_until(is_refused, "the tenant's time to run out")
         modest.get("/v1/sandboxes", expect=200)
 
 
@@ -55,10 +57,10 @@ def test_a_command_that_was_accepted_starts_though_its_client_left_while_it_wait
     body = json.dumps({"command": ["touch", "/tmp/started"], "start": True}).encode()
     with Crowd(stingy) as crowd:
         # Enough to make it wait, and too few for a refusal even if each takes the longest turn there is.
-        for _ in range(15):
+        for _ in range(10):
             crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
         crowd.ask(stack.api, "POST", f"{sandbox.path}/commands", body)
-        for _ in range(15):
+        for _ in range(10):
             crowd.ask(stack.api, "POST", f"{sandbox.path}/exec", TRUE)
         wait_until(lambda: list(stack.api.pages(f"{sandbox.path}/sessions")), "its session")
     wait_until(lambda: sandbox.sh("ls /tmp").count("started"), "the command to run")

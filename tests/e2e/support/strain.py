@@ -63,14 +63,14 @@ class Crowd(contextlib.ExitStack):
 
 
 def take_answers(connections):
-    """The status and JSON body of each reply that has begun. Their connections leave the set."""
+    """The status and JSON body of each reply that has begun. Their connections are closed, and leave the set."""
     poll = select.poll()
     for connection in connections:
         poll.register(connection, select.POLLIN)
     ready = {fd for fd, _ in poll.poll(0)}
     for connection in [each for each in connections if each.fileno() in ready]:
         connections.remove(connection)
-        with http.client.HTTPResponse(connection) as reply:
+        with connection, http.client.HTTPResponse(connection) as reply:
             reply.begin()
             yield reply.status, json.load(reply)
 
