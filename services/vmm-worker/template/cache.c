@@ -143,13 +143,18 @@ static struct entry *take_unwanted(struct template_cache *cache)
     return NULL;
 }
 
+static void remove_or_warn(const struct template_cache *cache, struct volume_name volume)
+{
+    struct error err = { 0 };
+    if (volume_remove(cache->source.storage, volume, &err) < 0)
+        log_warn("%s", err.message);
+}
+
 static void trim(struct template_cache *cache)
 {
     for (struct entry *entry; (entry = take_unwanted(cache)); free(entry)) {
-        struct error err = { 0 };
-        if (volume_remove(cache->source.storage, entry->template.image, &err) < 0 ||
-            volume_remove(cache->source.storage, entry->template.disk, &err) < 0)
-            log_warn("%s", err.message);
+        remove_or_warn(cache, entry->template.image);
+        remove_or_warn(cache, entry->template.disk);
         cache->source.changed(cache->source.context);
     }
 }
