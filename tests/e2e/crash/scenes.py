@@ -205,7 +205,13 @@ class Diff(Scene):
     def check_done(self, subject):
         """The fault may have cut its request off, so this asks again."""
         with self.one_at_a_time:
-            changes = self.api.request(*self.request(subject), expect=200, timeout=300).json["data"]
+            # Comparisons that were cut off can keep the tenant's helpers for longer than one request waits.
+            for _ in range(5):
+                reply = self.api.request(*self.request(subject), timeout=300)
+                if reply.status != 429:
+                    break
+        assert reply.status == 200, reply
+        changes = reply.json["data"]
         assert ON_DISK in [change["path"] for change in changes], changes
         super().check_done(subject)
 
