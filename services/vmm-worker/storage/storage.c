@@ -206,9 +206,7 @@ struct volume_name draft_keep(struct draft *draft)
 
 void draft_clear(struct draft *draft)
 {
-    struct error err = { 0 };
-    if (volume_remove(draft->storage, draft_keep(draft), &err) < 0)
-        log_warn("%s", err.message);
+    volume_discard(draft->storage, draft_keep(draft));
 }
 
 int volume_ensure(struct storage *storage, struct volume_name volume, volume_fill_fn *fill, const void *context,
@@ -293,6 +291,13 @@ int volume_remove(struct storage *storage, struct volume_name volume, struct err
         (void)buffer_append(&storage->leftovers, &volume, sizeof volume);
     }
     return r < 0 ? error_errno(err, r, "cannot remove the volume %s", volume.text) : 0;
+}
+
+void volume_discard(struct storage *storage, struct volume_name volume)
+{
+    struct error err = { 0 };
+    if (volume_remove(storage, volume, &err) < 0)
+        log_warn("%s", err.message);
 }
 
 struct buffer storage_take_leftovers(struct storage *storage)

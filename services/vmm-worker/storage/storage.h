@@ -72,5 +72,8 @@ void volume_evict(const struct storage *storage, struct volume_name volume);
 /* One that is absent is no error. */
 int volume_remove(struct storage *storage, struct volume_name volume, struct error *err);
 
+/* The same, but a failure is only logged. */
+void volume_discard(struct storage *storage, struct volume_name volume);
+
 /* The struct volume_name of each whose removal has found no room since the last call, for buffer_clear(). */
 struct buffer storage_take_leftovers(struct storage *storage);

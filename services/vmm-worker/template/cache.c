@@ -143,18 +143,11 @@ static struct entry *take_unwanted(struct template_cache *cache)
     return NULL;
 }
 
-static void remove_or_warn(const struct template_cache *cache, struct volume_name volume)
-{
-    struct error err = { 0 };
-    if (volume_remove(cache->source.storage, volume, &err) < 0)
-        log_warn("%s", err.message);
-}
-
 static void trim(struct template_cache *cache)
 {
     for (struct entry *entry; (entry = take_unwanted(cache)); free(entry)) {
-        remove_or_warn(cache, entry->template.image);
-        remove_or_warn(cache, entry->template.disk);
+        volume_discard(cache->source.storage, entry->template.image);
+        volume_discard(cache->source.storage, entry->template.disk);
         cache->source.changed(cache->source.context);
     }
 }
