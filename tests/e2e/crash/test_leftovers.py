@@ -10,30 +10,31 @@ from support.crash import NO_PROGRAMS, crash_dir, own_volumes, read_table
 pytestmark = pytest.mark.long
 
 
+def warnings(stack):
+    return stack.log("berth-vmm-worker").count("no room to remove a volume")
+
+
 @contextlib.contextmanager
 def refusing_removals(stack):
     """Lasts until the worker has warned of a refusal."""
-
-    def warnings():
-        return stack.log("berth-vmm-worker").count("no room to remove a volume")
-
-    marker, warned = stack.footprint.pool / "refusing", warnings()
+    marker, warned = stack.footprint.pool / "refusing", warnings(stack)
     marker.touch()
     try:
         yield
-        wait_until(lambda: warnings() > warned, "the operator to be told")
+        wait_until(lambda: warnings(stack) > warned, "the operator to be told")
     finally:
         marker.unlink()
 
 
 def test_a_volume_whose_removal_found_no_room_goes_later(rig):
     with rig.trial():
-        before = set(own_volumes(rig.stack.footprint.pool))
+        before, warned = set(own_volumes(rig.stack.footprint.pool)), warnings(rig.stack)
         sandbox = rig.api.create()
         with refusing_removals(rig.stack):
             sandbox.delete()
             assert set(own_volumes(rig.stack.footprint.pool)) - before
         rig.check_books()
+        assert warnings(rig.stack) == warned + 1
 
 
 def test_both_volumes_of_an_evicted_template_go_later(pytestconfig):
