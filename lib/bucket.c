@@ -82,19 +82,30 @@ static int refuse_unstored(enum bucket_name bucket, struct error *err)
                         cause && strstr(cause, "no space") ? "no space left on its disk" : "see its log");
 }
 
+/* As js_CreateKeyValue(), but that forbids deleting a message, which marker_remove() needs. */
+static natsStatus bucket_create(struct bus *bus, enum bucket_name bucket)
+{
+    struct address address = address_of(bucket, ">");
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = address.stream;
+    config.Subjects = (const char *[]){ address.subject };
+    config.SubjectsLen = 1;
+    config.MaxMsgsPerSubject = 1;
+    config.MaxAge = layouts[bucket].life_ns;
+    config.Replicas = bus->is_cluster ? CLUSTER_REPLICAS : 1;
+    config.Discard = js_DiscardNew;
+    config.AllowRollup = config.AllowDirect = true;
+    return js_AddStream(NULL, bus->jetstream, &config, NULL, NULL);
+}
+
 /* `out` may be NULL. */
 static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStore **out)
 {
     kvStore *store = NULL;
     natsStatus status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
-    if (status == NATS_NOT_FOUND) {
-        kvConfig config;
-        kvConfig_Init(&config);
-        config.Bucket = layouts[bucket].name;
-        config.TTL = layouts[bucket].life_ns;
-        config.Replicas = bus->is_cluster ? CLUSTER_REPLICAS : 1;
-        status = js_CreateKeyValue(&store, bus->jetstream, &config);
-    }
+    if (status == NATS_NOT_FOUND && (status = bucket_create(bus, bucket)) == NATS_OK)
+        status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
     if (out)
         *out = store;
     else

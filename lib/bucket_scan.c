@@ -1,27 +1,10 @@
 /* One pass over a whole bucket. */
 #include "lib/bus_private.h"
 
-#include "lib/cleanup.h"
-#include "lib/text.h"
-
 #define WAIT_MS 20000
 #define TAIL_MS 2000
 /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
 #define MARKER_LIFE_NS (INT64_C(600) * 1000 * 1000 * 1000)
-
-/* After a purge that lies within a watcher's filter, nats-server 2.9 moves that watcher to the end of the bucket, past
- * all that it has yet to be sent. With a wildcard in the place of "$KV", the purge lies within none. */
-static natsStatus marker_purge(struct bus *bus, kvEntry *marker)
-{
-    char stream[BUS_SUBJECT_SIZE], subject[2 * BUS_SUBJECT_SIZE];
-    text_format(stream, sizeof(stream), "KV_%s", kvEntry_Bucket(marker));
-    text_format(subject, sizeof(subject), "*.%s.%s", kvEntry_Bucket(marker), kvEntry_Key(marker));
-    jsOptions options;
-    jsOptions_Init(&options);
-    options.Stream.Purge.Subject = subject;
-    options.Stream.Purge.Sequence = kvEntry_Revision(marker) + 1;
-    return js_PurgeStream(bus->jetstream, stream, &options, NULL);
-}
 
 /* Goes on for as long as `visit` returns 1. */
 static int entries_visit(struct bus *bus, enum bucket_name bucket, bool has_values,
@@ -79,6 +62,8 @@ int bucket_each(struct bus *bus, enum bucket_name bucket, bucket_visit_fn *visit
 
 struct compaction {
     struct bus *bus;
+    enum bucket_name bucket;
+    enum marker_removal removal;
     int64_t limit_ns;
 };
 
@@ -87,17 +72,21 @@ static int marker_visit(void *context, kvEntry *entry, struct error *err)
     const struct compaction *compaction = context;
     if (kvEntry_Created(entry) >= compaction->limit_ns)
         return 0;
-    natsStatus status = kvEntry_Operation(entry) == kvOp_Put ? NATS_OK : marker_purge(compaction->bus, entry);
-    if (status != NATS_OK)
-        return error_refuse(err, ERROR_UNAVAILABLE, "cannot compact a bucket: %s", natsStatus_GetText(status));
-    return 1;
+    if (kvEntry_Operation(entry) == kvOp_Put)
+        return 1;
+    int r = marker_remove(compaction->bus, compaction->bucket, compaction->removal, entry, err);
+    return r < 0 ? r : 1;
 }
 
 /* cnats 3.4's kvStore_PurgeDeletes() will not do: it leaks every live entry, waits without a deadline, and also purges
  * a value that was written after it saw the marker. */
 int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err)
 {
-    return entries_visit(bus, bucket, false, marker_visit, &(struct compaction){ bus, limit_ns }, err);
+    struct compaction compaction = { .bus = bus, .bucket = bucket, .limit_ns = limit_ns };
+    int r = marker_removal_choose(bus, bucket, &compaction.removal, err);
+    if (r < 0 || compaction.removal == MARKERS_KEPT)
+        return r;
+    return entries_visit(bus, bucket, false, marker_visit, &compaction, err);
 }
 
 int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err)

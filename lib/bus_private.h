@@ -62,6 +62,15 @@ int64_t bucket_heartbeat_ms(const struct bus *bus);
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty);
 
+enum marker_removal { MARKERS_PURGED, MARKERS_DELETED, MARKERS_KEPT };
+
+/* Asks the bucket's leader. */
+int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_removal *out, struct error *err);
+
+/* One that is gone already is no error. `removal` is not MARKERS_KEPT. */
+int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, kvEntry *marker,
+                  struct error *err);
+
 /* bucket_compact(), for the deletions before that Unix time. */
 int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err);
 

@@ -79,7 +79,7 @@ static bool buckets_add(json_t *list, const struct permissions *permissions)
         { permissions->reads | permissions->watches, SUBJECTS("$JS.API.STREAM.MSG.GET.KV_@") },
         { permissions->watches, SUBJECTS("$JS.API.CONSUMER.*.KV_@", "$JS.API.CONSUMER.*.KV_@.>", "$JS.FC.KV_@.>") },
         { permissions->writes, SUBJECTS("$KV.@.*") },
-        { permissions->compacts, SUBJECTS("$JS.API.STREAM.PURGE.KV_@") },
+        { permissions->compacts, SUBJECTS("$JS.API.STREAM.PURGE.KV_@", "$JS.API.STREAM.MSG.DELETE.KV_@") },
     };
     bool is_added = subjects_add(list, SUBJECTS("$JS.API.INFO", "$JS.API.STREAM.NAMES"), "");
     for (size_t i = 0; i < ARRAY_SIZE(uses); i++)

@@ -25,7 +25,8 @@ static inline void network_isolate(void)
     (void)signal(SIGPIPE, SIG_IGN);
 }
 
-static inline pid_t nats_server_start(const char *directory)
+/* `settings` is the path of a configuration file, or NULL. */
+static inline pid_t nats_server_start_with(const char *directory, const char *settings)
 {
     char program[PATH_MAX];
     assert_int_equal(fs_find_program("nats-server", program, sizeof(program)), 0);
@@ -33,11 +34,16 @@ static inline pid_t nats_server_start(const char *directory)
     if (server == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         execl(program, program, "-js", "-sd", directory, "-a", "127.0.0.1", "-l", "/dev/null", "--user", "berth",
-              "--pass", "secret", NULL);
+              "--pass", "secret", settings ? "-c" : NULL, settings, NULL);
         _exit(EXIT_FAILURE);
     }
     assert_true(server > 0);
     return server;
+}
+
+static inline pid_t nats_server_start(const char *directory)
+{
+    return nats_server_start_with(directory, NULL);
 }
 
 static inline void nats_server_kill(pid_t server)
@@ -46,11 +52,16 @@ static inline void nats_server_kill(pid_t server)
     waitpid(server, NULL, 0);
 }
 
-static inline struct bus *nats_server_connect(void)
+static inline struct bus *nats_server_connect_to(const char *urls)
 {
     struct error err = { 0 };
     struct bus *bus = NULL;
-    assert_int_equal(bus_connect(&(struct bus_access){ URL, "secret" }, deadline_in(PATIENCE_MS), &bus, &err), 0);
+    assert_int_equal(bus_connect(&(struct bus_access){ urls, "secret" }, deadline_in(PATIENCE_MS), &bus, &err), 0);
     assert_int_equal(buckets_open(bus, deadline_in(PATIENCE_MS), &err), 0);
     return bus;
+}
+
+static inline struct bus *nats_server_connect(void)
+{
+    return nats_server_connect_to(URL);
 }

@@ -1,0 +1,73 @@
+/* Removes the marker that a deletion left, by a means that does the server's replicas no harm.
+ *
+ * A purge names the key, so it is right even on a replica whose sequence numbers have drifted, as they can after a
+ * crash of nats-server 2.10. But when 2.9.10 replays a purge after a crash, it empties the whole replica. */
+#include "lib/bus_private.h"
+
+#include "lib/cleanup.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+#include <jansson.h>
+#include <stdatomic.h>
+
+#define WAIT_MS 5000
+
+static int refuse_compaction(enum bucket_name bucket, const char *cause, struct error *err)
+{
+    return error_refuse(err, ERROR_UNAVAILABLE, "cannot compact the %s bucket: %s", bucket_name_of(bucket), cause);
+}
+
+/* cnats tells no server's version, and drops "ts", which a stream's description has had since 2.10. */
+int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_removal *out, struct error *err)
+{
+    char subject[BUS_SUBJECT_SIZE];
+    text_format(subject, sizeof(subject), "$JS.API.STREAM.INFO.KV_%s", bucket_name_of(bucket));
+    CLEANUP(nats_message_freep) natsMsg *reply = NULL;
+    natsStatus status = natsConnection_Request(&reply, bus->connection, subject, NULL, 0, WAIT_MS);
+    if (status != NATS_OK)
+        return refuse_compaction(bucket, natsStatus_GetText(status), err);
+
+    json_auto_t *stream = json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL);
+    int replicas = 0, denies_delete = false;
+    if (json_unpack(stream, "{s:{s:i,s?b}}", "config", "num_replicas", &replicas, "deny_delete", &denies_delete) < 0)
+        return refuse_compaction(bucket, "the bus did not describe it", err);
+    if (replicas == 1 || json_object_get(stream, "ts"))
+        *out = MARKERS_PURGED;
+    else
+        *out = denies_delete ? MARKERS_KEPT : MARKERS_DELETED;
+
+    static atomic_bool has_warned[BUCKET_COUNT];
+    if (*out == MARKERS_KEPT && !atomic_exchange(&has_warned[bucket], true))
+        log_warn("the %s bucket keeps the markers of its deletions until the bus runs nats-server 2.10 or later",
+                 bucket_name_of(bucket));
+    return 0;
+}
+
+/* After a purge that lies within a watcher's filter, nats-server 2.9 moves that watcher to the end of the bucket, past
+ * all that it has yet to be sent. With a wildcard in the place of "$KV", the purge lies within none. */
+static natsStatus marker_purge(struct bus *bus, const char *stream, kvEntry *marker)
+{
+    char subject[2 * BUS_SUBJECT_SIZE];
+    text_format(subject, sizeof(subject), "*.%s.%s", kvEntry_Bucket(marker), kvEntry_Key(marker));
+    jsOptions options;
+    jsOptions_Init(&options);
+    options.Stream.Purge.Subject = subject;
+    options.Stream.Purge.Sequence = kvEntry_Revision(marker) + 1;
+    return js_PurgeStream(bus->jetstream, stream, &options, NULL);
+}
+
+int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, kvEntry *marker,
+                  struct error *err)
+{
+    char stream[BUS_SUBJECT_SIZE];
+    text_format(stream, sizeof(stream), "KV_%s", bucket_name_of(bucket));
+    uint64_t sequence = kvEntry_Revision(marker);
+    jsErrCode code = 0;
+    natsStatus status = removal == MARKERS_PURGED ? marker_purge(bus, stream, marker)
+                                                  : js_DeleteMsg(bus->jetstream, stream, sequence, NULL, &code);
+    /* A write of the key, or another service's compaction, may have come first. */
+    if (status == NATS_OK || (code && !bucket_may_hold(bus, bucket, sequence)))
+        return 0;
+    return refuse_compaction(bucket, natsStatus_GetText(status), err);
+}

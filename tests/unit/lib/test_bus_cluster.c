@@ -1,0 +1,118 @@
+/* Against three real nats-servers, in a network namespace of the test's own. */
+#include "lib/bus_private.h"
+#include "lib/text.h"
+#include "tests/unit/nats_server.h"
+
+#define NODES 3
+
+static char store[] = "/tmp/berth-cluster-XXXXXX";
+static pid_t nodes[NODES];
+static struct bus *bus;
+
+static void cluster_start(void)
+{
+    for (int n = 0; n < NODES; n++) {
+        char directory[64], path[80], settings[256];
+        text_format(directory, sizeof(directory), "%s/%d", store, n);
+        text_format(path, sizeof(path), "%s.conf", directory);
+        text_format(settings, sizeof(settings),
+                    "server_name: n%d, port: %d\ncluster { name: test, listen: 127.0.0.1:%d, routes: "
+                    "[nats://127.0.0.1:6222, nats://127.0.0.1:6223, nats://127.0.0.1:6224] }\n",
+                    n, 4222 + n, 6222 + n);
+        FILE *file = fopen(path, "we");
+        assert_non_null(file);
+        assert_true(fputs(settings, file) >= 0);
+        assert_int_equal(fclose(file), 0);
+        nodes[n] = nats_server_start_with(directory, path);
+    }
+}
+
+static void cluster_kill(void)
+{
+    for (int n = 0; n < NODES; n++)
+        nats_server_kill(nodes[n]);
+}
+
+static int group_start(void **state)
+{
+    (void)state;
+    network_isolate();
+    assert_non_null(mkdtemp(store));
+    cluster_start();
+    bus = nats_server_connect_to(URL ",nats://127.0.0.1:4223,nats://127.0.0.1:4224");
+    return 0;
+}
+
+static int group_stop(void **state)
+{
+    (void)state;
+    cluster_kill();
+    return fs_remove_tree(store);
+}
+
+/* A cluster that has just started may still be choosing its leaders. */
+static void outwait(struct deadline deadline, const char *cause)
+{
+    if (deadline_passed(deadline))
+        fail_msg("%s", cause);
+    deadline_sleep(deadline_in(100));
+}
+
+/* For good, as in the buckets that js_CreateKeyValue() makes. */
+static void deny_deletes(const char *stream)
+{
+    jsStreamInfo *info = NULL;
+    struct deadline deadline = deadline_in(PATIENCE_MS);
+    while (js_GetStreamInfo(&info, bus->jetstream, stream, NULL, NULL) != NATS_OK)
+        outwait(deadline, nats_GetLastError(NULL));
+    info->Config->DenyDelete = true;
+    while (js_UpdateStream(NULL, bus->jetstream, info->Config, NULL, NULL) != NATS_OK)
+        outwait(deadline, nats_GetLastError(NULL));
+    jsStreamInfo_Destroy(info);
+}
+
+/* Returns the marker's sequence number. The last write tells each replica's log that the compaction was committed. */
+static uint64_t fill_and_compact(enum bucket_name bucket)
+{
+    struct error err = { 0 };
+    uint64_t marker = 0;
+    assert_int_equal(bucket_put_packed(bus, bucket, "before", "1", 1, &err), 0);
+    assert_int_equal(bucket_delete(bus, bucket, "gone", &err), 0);
+    assert_int_equal(bucket_last_sequence(bus, bucket, &marker, &err), 0);
+    for (struct deadline deadline = deadline_in(PATIENCE_MS); bucket_compact_before(bus, bucket, INT64_MAX, &err) < 0;)
+        outwait(deadline, err.message);
+    assert_int_equal(bucket_put_packed(bus, bucket, "after", "1", 1, &err), 0);
+    return marker;
+}
+
+static void assert_holds(enum bucket_name bucket, const char *key)
+{
+    struct error err = { 0 };
+    CLEANUP(packed_clear) ProtobufCBinaryData value = { 0 };
+    struct deadline deadline = deadline_in(PATIENCE_MS);
+    while (bucket_get_packed(bus, bucket, key, &value, &(uint64_t){ 0 }, &err) < 0)
+        outwait(deadline, err.message);
+    assert_int_equal(value.len, 1);
+}
+
+static void a_crash_after_a_compaction_loses_no_record(void **state)
+{
+    (void)state;
+    deny_deletes("KV_rates");
+    assert_false(bucket_may_hold(bus, BUCKET_OWNERS, fill_and_compact(BUCKET_OWNERS)));
+    fill_and_compact(BUCKET_RATES);
+
+    cluster_kill();
+    cluster_start();
+    assert_holds(BUCKET_OWNERS, "before");
+    assert_holds(BUCKET_RATES, "before");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = { cmocka_unit_test(a_crash_after_a_compaction_loses_no_record) };
+    /* As a service does: its threads are still running. */
+    int failures = cmocka_run_group_tests(tests, group_start, group_stop);
+    (void)fflush(NULL);
+    _exit(failures);
+}
