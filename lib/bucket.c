@@ -1,6 +1,7 @@
 #include "lib/bus_private.h"
 
 #include "lib/cleanup.h"
+#include "lib/log.h"
 #include "lib/random.h"
 #include "lib/text.h"
 
@@ -203,6 +204,9 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
     /* On a cluster a reconnection comes with an election, which would hold up the other listeners. */
     if (!bus->is_cluster)
         bus_on_reconnect(bus, buckets_restore, bus);
+    else if (jetstream_is_unfit_for_cluster(bus))
+        log_warn("a cluster of nats-servers older than 2.12 can lose acknowledged records when one crashes or stalls: "
+                 "upgrade the bus, as fleet.md describes");
     return 0;
 }
 

@@ -4,42 +4,38 @@
  * crash of nats-server 2.10. But when 2.9.10 replays a purge after a crash, it empties the whole replica. */
 #include "lib/bus_private.h"
 
-#include "lib/cleanup.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
-#include <jansson.h>
 #include <stdatomic.h>
-
-#define WAIT_MS 5000
 
 static int refuse_compaction(enum bucket_name bucket, const char *cause, struct error *err)
 {
     return error_refuse(err, ERROR_UNAVAILABLE, "cannot compact the %s bucket: %s", bucket_name_of(bucket), cause);
 }
 
-/* cnats tells no server's version, and drops "ts", which a stream's description has had since 2.10. */
 int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_removal *out, struct error *err)
 {
     char subject[BUS_SUBJECT_SIZE];
     text_format(subject, sizeof(subject), "$JS.API.STREAM.INFO.KV_%s", bucket_name_of(bucket));
-    CLEANUP(nats_message_freep) natsMsg *reply = NULL;
-    natsStatus status = natsConnection_Request(&reply, bus->connection, subject, NULL, 0, WAIT_MS);
+    json_auto_t *stream = NULL;
+    natsStatus status = jetstream_ask(bus, subject, &stream);
     if (status != NATS_OK)
         return refuse_compaction(bucket, natsStatus_GetText(status), err);
 
-    json_auto_t *stream = json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), 0, NULL);
-    int replicas = 0, denies_delete = false;
-    if (json_unpack(stream, "{s:{s:i,s?b}}", "config", "num_replicas", &replicas, "deny_delete", &denies_delete) < 0)
+    double replicas = 0;
+    int denies_delete = false;
+    if (json_unpack(stream, "{s:{s:f,s?b}}", "config", "num_replicas", &replicas, "deny_delete", &denies_delete) < 0)
         return refuse_compaction(bucket, "the bus did not describe it", err);
-    if (replicas == 1 || json_object_get(stream, "ts"))
+    /* A description has had "ts" since 2.10. */
+    if (replicas < 2 || json_object_get(stream, "ts"))
         *out = MARKERS_PURGED;
     else
         *out = denies_delete ? MARKERS_KEPT : MARKERS_DELETED;
 
     static atomic_bool has_warned[BUCKET_COUNT];
     if (*out == MARKERS_KEPT && !atomic_exchange(&has_warned[bucket], true))
-        log_warn("the %s bucket keeps the markers of its deletions until the bus runs nats-server 2.10 or later",
+        log_warn("the %s bucket keeps the markers of its deletions until nats-server is upgraded",
                  bucket_name_of(bucket));
     return 0;
 }

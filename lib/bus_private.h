@@ -3,6 +3,7 @@
 
 #include "lib/bucket.h"
 
+#include <jansson.h>
 #include <nats/nats.h>
 #include <sys/queue.h>
 
@@ -61,6 +62,12 @@ int64_t bucket_heartbeat_ms(const struct bus *bus);
 /* It gets the last write of each key, and then every write. The wait is for each of its requests to a cluster. */
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty);
+
+/* A request without a body to JetStream's API. A refusal is NATS_ERR. Every number in `out` is a real. */
+natsStatus jetstream_ask(struct bus *bus, const char *subject, json_t **out);
+
+/* Whether the node that answers is older than 2.12. False if none does. */
+bool jetstream_is_unfit_for_cluster(struct bus *bus);
 
 enum marker_removal { MARKERS_PURGED, MARKERS_DELETED, MARKERS_KEPT };
 

@@ -3,6 +3,8 @@
 #include "lib/text.h"
 #include "tests/unit/nats_server.h"
 
+#include <netinet/in.h>
+
 #define NODES 3
 
 static char store[] = "/tmp/berth-cluster-XXXXXX";
@@ -108,9 +110,33 @@ static void a_crash_after_a_compaction_loses_no_record(void **state)
     assert_holds(BUCKET_RATES, "before");
 }
 
+/* From the line with which a server greets a client. */
+static long minor_version(void)
+{
+    static const char field[] = "\"version\":\"2.";
+    CLEANUP(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct sockaddr_in address = { AF_INET, htons(4222), { htonl(INADDR_LOOPBACK) } };
+    char greeting[1024] = "";
+    assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof(address)), 0);
+    assert_true(read(fd, greeting, sizeof(greeting) - 1) > 0);
+    const char *version = strstr(greeting, field);
+    return version ? strtol(version + strlen(field), NULL, 10) : -1;
+}
+
+static void a_server_older_than_2_12_is_told_apart(void **state)
+{
+    (void)state;
+    long minor = minor_version();
+    assert_in_range(minor, 9, 99);
+    assert_int_equal(jetstream_is_unfit_for_cluster(bus), minor < 12);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = { cmocka_unit_test(a_crash_after_a_compaction_loses_no_record) };
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_server_older_than_2_12_is_told_apart),
+        cmocka_unit_test(a_crash_after_a_compaction_loses_no_record),
+    };
     /* As a service does: its threads are still running. */
     int failures = cmocka_run_group_tests(tests, group_start, group_stop);
     (void)fflush(NULL);
