@@ -22,8 +22,8 @@ as_root() {
         return
     fi
     command -v sudo >/dev/null || die "this step needs root, and sudo is not installed" "Run it again as root."
-    local kept
-    kept=$(compgen -e | grep -iE '^(berth_.*|(https?|all|no)_proxy|firecracker_dir|ssl_cert_file|pip_.*)$' | paste -sd,) || true
+    local kept names='berth_.*|(https?|all|no)_proxy|firecracker_dir|ssl_cert_file|pip_.*|go(no)?(proxy|sumdb)'
+    kept=$(compgen -e | grep -iE "^($names)\$" | paste -sd,) || true
     sudo ${kept:+"--preserve-env=$kept"} "$@"
 }
 

@@ -3,7 +3,7 @@
 .PHONY: test-fleet test-fleet-slow
 
 test-fleet test-fleet-slow:
-	@$(MAKE) --no-print-directory setup
+	@$(MAKE) --no-print-directory setup setup-nats
 	$(PYTEST) tests/e2e/fleet -m '$(if $(filter %-slow,$@),,not )slow' $(PYTEST_ARGS)
 
 # For the row `scale` of `make bench`.

@@ -1,6 +1,6 @@
 # From a bare host to a running Berth. Each step does nothing, and needs no network, when it has been done before.
 
-.PHONY: setup setup-images setup-python setup-node setup-servers run
+.PHONY: setup setup-images setup-python setup-node setup-servers setup-nats run
 
 SETUP_BUILDS ?= all
 
@@ -22,6 +22,10 @@ setup-node:
 # An S3 server and a key service, for the tests of a fleet.
 setup-servers:
 	@deploy/conda.sh /var/cache/berth/servers seaweedfs=4.18 vault=1.21.4
+
+# The bus of those tests. It takes a minute of CPU, so `setup` leaves it out.
+setup-nats:
+	@deploy/nats.sh /var/cache/berth/nats
 
 run:
 	@deploy/preflight.sh

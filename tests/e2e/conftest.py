@@ -24,6 +24,7 @@ was_interrupted = False
 def pytest_addoption(parser):
     parser.addoption("--bin-dir", default=ROOT / "build/bin", help="where Berth's executables are")
     parser.addoption("--driver", help="the value of worker.driver for every stack")
+    parser.addoption("--nats-server", default="/var/cache/berth/nats/nats-server", help="the program of a fleet's bus")
     parser.addoption("--time-scale", type=float, default=1.0, help="multiplies every deadline, for a slow host")
 
 

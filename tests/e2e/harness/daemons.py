@@ -131,8 +131,8 @@ class Service(Daemon):
 class NatsNode(Daemon):
     """Number `index` on this machine. `settings` is the text of its configuration."""
 
-    def __init__(self, keeper, directory, settings, index=0):
-        super().__init__(keeper, directory, ["nats-server", "--config", directory / "nats.conf"])
+    def __init__(self, keeper, directory, settings, index=0, program="nats-server"):
+        super().__init__(keeper, directory, [program, "--config", directory / "nats.conf"])
         self._monitor = f"127.0.0.1:{8222 + index}"
         (directory / "nats.conf").write_text(f'http: "{self._monitor}"\n{settings}\n')
 
@@ -144,8 +144,12 @@ class NatsNode(Daemon):
         """Its replicas are current, too."""
         return self.monitor("/healthz")["status"] == "ok"
 
+    def streams(self):
+        """Its own replicas, by name."""
+        accounts = self.monitor("/jsz?streams=true").get("account_details", [])
+        return {stream["name"]: stream for account in accounts for stream in account.get("stream_detail", [])}
+
     def leader_name(self, bucket):
         """As far as this node knows. It may be None, or name a node that has died."""
-        accounts = self.monitor("/jsz?streams=true").get("account_details", [])
-        streams = [stream for account in accounts for stream in account.get("stream_detail", [])]
-        return next((s["cluster"].get("leader") for s in streams if s["name"] == f"KV_{bucket}"), None)
+        stream = self.streams().get(f"KV_{bucket}")
+        return stream and stream["cluster"].get("leader")

@@ -125,10 +125,10 @@ class Fleet:
     `apis` are clients of the two APIs, with the operator's key, and `api` is the first. Call up(), and close().
     """
 
-    def __init__(self, bin_dir, internet, settings):
+    def __init__(self, bin_dir, internet, settings, nats_server):
         self.bin_dir = Path(bin_dir).resolve()
         self.berth = self.bin_dir / "berth"
-        self.internet, self.settings = internet, settings
+        self.internet, self.settings, self._nats_server = internet, settings, nats_server
         self.scratch = Path(tempfile.mkdtemp(prefix="berth-fleet-", dir=os.environ.get("TMPDIR", "/var/tmp"))).resolve()
         self.scratch.chmod(0o755)
         self.pool_dir = self.scratch / "pool"
@@ -193,7 +193,8 @@ class Fleet:
         for n in range(len(BUS_NODES)):
             self.join_bus(n)
             joined = 'include "etc/berth/nats.conf"'
-            self.nats.append(self._add(NatsNode(self.keeper, self.scratch / f"nats-{n}", joined, n)))
+            node = NatsNode(self.keeper, self.scratch / f"nats-{n}", joined, n, self._nats_server)
+            self.nats.append(self._add(node))
         self.s3 = self._add(S3(self.keeper, self.scratch / "s3", BRIDGE_ADDRESS))
         for daemon in self.daemons:
             daemon.spawn()
