@@ -19,6 +19,9 @@
 #define CLUSTER_HEARTBEAT_MS 5000
 #define RACES_MAX 100
 #define KEY_SIZE 128
+/* A cluster of nats-server 2.11 or later judges no swap while another write of its key is under way. cnats 3.4 has no
+ * name for that refusal. */
+#define KEY_BUSY ((jsErrCode)10164)
 
 static const struct {
     const char *name;
@@ -114,8 +117,8 @@ static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStor
     return status;
 }
 
-/* An attempt that finds the server away, or not ready yet, has changed nothing and is made again. On a cluster so is
- * one that meets an election, though that may have been carried out. */
+/* An attempt that finds the server away, or not ready yet, or its key busy, has changed nothing and is made again. On a
+ * cluster so is one that meets an election, though that may have been carried out. */
 struct attempt {
     struct bus *bus;
     enum bucket_name bucket;
@@ -151,6 +154,9 @@ static bool attempt_met_election(const struct attempt *attempt)
 
 static bool attempt_outwait(struct attempt *attempt)
 {
+    /* The write that is under way may be waiting for an election. */
+    if (attempt->code == KEY_BUSY)
+        return absence_outwait(&attempt->election);
     if (attempt->bus->is_cluster && attempt_met_election(attempt)) {
         attempt->is_in_doubt |= attempt->status != NATS_NO_RESPONDERS;
         /* The whole cluster may have come back without its store. */
@@ -205,8 +211,8 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
     if (!bus->is_cluster)
         bus_on_reconnect(bus, buckets_restore, bus);
     else if (jetstream_is_unfit_for_cluster(bus))
-        log_warn("a cluster of nats-servers older than 2.12 can lose acknowledged records when one crashes or stalls: "
-                 "upgrade the bus, as fleet.md describes");
+        log_warn("a cluster of nats-servers older than 2.12 can lose acknowledged writes: "
+                 "upgrade the bus, as docs/fleet.md describes");
     return 0;
 }
 

@@ -3,6 +3,7 @@
 .PHONY: setup setup-images setup-python setup-node setup-servers setup-nats run
 
 SETUP_BUILDS ?= all
+FLEET_NATS := /var/cache/berth/nats
 
 # The images take minutes and one core at most, so they start first, and all else goes on beside them.
 setup:
@@ -23,9 +24,9 @@ setup-node:
 setup-servers:
 	@deploy/conda.sh /var/cache/berth/servers seaweedfs=4.18 vault=1.21.4
 
-# The bus of those tests. It takes a minute of CPU, so `setup` leaves it out.
+# The bus of a fleet's tests. It takes a minute of CPU, so `setup` leaves it out.
 setup-nats:
-	@deploy/nats.sh /var/cache/berth/nats
+	@deploy/nats.sh $(FLEET_NATS)
 
 run:
 	@deploy/preflight.sh

@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 
 #define NODES 3
+#define RACERS 8
+#define SWAPS_EACH 25
 
 static char store[] = "/tmp/berth-cluster-XXXXXX";
 static pid_t nodes[NODES];
@@ -73,18 +75,23 @@ static void deny_deletes(const char *stream)
     jsStreamInfo_Destroy(info);
 }
 
-/* Returns the marker's sequence number. The last write tells each replica's log that the compaction was committed. */
-static uint64_t fill_and_compact(enum bucket_name bucket)
+/* A pass may read a replica that has yet to get the marker. The last write tells each replica's log that the
+ * compaction was committed. */
+static void fill_and_compact(enum bucket_name bucket, bool must_remove)
 {
     struct error err = { 0 };
     uint64_t marker = 0;
     assert_int_equal(bucket_put_packed(bus, bucket, "before", "1", 1, &err), 0);
     assert_int_equal(bucket_delete(bus, bucket, "gone", &err), 0);
     assert_int_equal(bucket_last_sequence(bus, bucket, &marker, &err), 0);
-    for (struct deadline deadline = deadline_in(PATIENCE_MS); bucket_compact_before(bus, bucket, INT64_MAX, &err) < 0;)
+    struct deadline deadline = deadline_in(PATIENCE_MS);
+    while (bucket_compact_before(bus, bucket, INT64_MAX, &err) < 0)
         outwait(deadline, err.message);
+    while (must_remove && bucket_may_hold(bus, bucket, marker)) {
+        outwait(deadline, "the marker stays");
+        bucket_compact_before(bus, bucket, INT64_MAX, &err);
+    }
     assert_int_equal(bucket_put_packed(bus, bucket, "after", "1", 1, &err), 0);
-    return marker;
 }
 
 static void assert_holds(enum bucket_name bucket, const char *key)
@@ -92,8 +99,10 @@ static void assert_holds(enum bucket_name bucket, const char *key)
     struct error err = { 0 };
     CLEANUP(packed_clear) ProtobufCBinaryData value = { 0 };
     struct deadline deadline = deadline_in(PATIENCE_MS);
-    while (bucket_get_packed(bus, bucket, key, &value, &(uint64_t){ 0 }, &err) < 0)
+    int r;
+    while ((r = bucket_get_packed(bus, bucket, key, &value, &(uint64_t){ 0 }, &err)) < 0 && r != -ENOENT)
         outwait(deadline, err.message);
+    assert_int_equal(r, 0);
     assert_int_equal(value.len, 1);
 }
 
@@ -101,8 +110,8 @@ static void a_crash_after_a_compaction_loses_no_record(void **state)
 {
     (void)state;
     deny_deletes("KV_rates");
-    assert_false(bucket_may_hold(bus, BUCKET_OWNERS, fill_and_compact(BUCKET_OWNERS)));
-    fill_and_compact(BUCKET_RATES);
+    fill_and_compact(BUCKET_OWNERS, true);
+    fill_and_compact(BUCKET_RATES, false);
 
     cluster_kill();
     cluster_start();
@@ -123,6 +132,57 @@ static long minor_version(void)
     return version ? strtol(version + strlen(field), NULL, 10) : -1;
 }
 
+/* Makes the value one letter longer. */
+static int lengthen(struct error *err)
+{
+    CLEANUP(message_freep) Bus__Pair *found = NULL;
+    uint64_t revision = 0;
+    int r = bucket_get(bus, BUCKET_ALLOTMENTS, "key", &bus__pair__descriptor, &found, &revision, err);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    char text[2 * RACERS * SWAPS_EACH];
+    text_format(text, sizeof(text), "%sx", found ? found->value : "");
+    Bus__Pair value = BUS__PAIR__INIT;
+    value.value = text;
+    return bucket_swap(bus, BUCKET_ALLOTMENTS, "key", &value.base, revision, err);
+}
+
+/* Returns NULL, or the error. */
+static void *race(void *err)
+{
+    for (int won = 0; won < SWAPS_EACH;) {
+        int r = lengthen(err);
+        if (r < 0 && r != -EEXIST)
+            return err;
+        won += r == 0;
+    }
+    return NULL;
+}
+
+static void a_swap_that_meets_another_wins_or_loses_the_race(void **state)
+{
+    (void)state;
+    if (minor_version() < 10) {
+        print_message("a cluster of nats-server 2.9.10 lets two swaps win; `make test-fleet` runs this on 2.12\n");
+        skip();
+    }
+    static struct error errors[RACERS];
+    pthread_t racers[RACERS];
+    for (int i = 0; i < RACERS; i++)
+        assert_int_equal(pthread_create(&racers[i], NULL, race, &errors[i]), 0);
+    const char *failure = "";
+    for (int i = 0; i < RACERS; i++) {
+        void *err = NULL;
+        pthread_join(racers[i], &err);
+        failure = err ? errors[i].message : failure;
+    }
+    assert_string_equal(failure, "");
+
+    CLEANUP(message_freep) Bus__Pair *found = NULL;
+    assert_int_equal(bucket_get(bus, BUCKET_ALLOTMENTS, "key", &bus__pair__descriptor, &found, NULL, errors), 0);
+    assert_int_equal(strlen(found->value), RACERS * SWAPS_EACH);
+}
+
 static void a_server_older_than_2_12_is_told_apart(void **state)
 {
     (void)state;
@@ -135,6 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_server_older_than_2_12_is_told_apart),
+        cmocka_unit_test(a_swap_that_meets_another_wins_or_loses_the_race),
         cmocka_unit_test(a_crash_after_a_compaction_loses_no_record),
     };
     /* As a service does: its threads are still running. */
