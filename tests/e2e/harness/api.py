@@ -96,6 +96,7 @@ class Api:
 
         contract = self.contract
         connection = self.connect(timeout)
+        connection.connect()
         # A refusal may come before the whole body was taken.
         with contextlib.suppress(BrokenPipeError, ConnectionResetError):
             connection.request(method, path, body=data, headers=sent | (headers or {}))

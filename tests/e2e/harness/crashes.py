@@ -7,6 +7,7 @@ import signal
 FATAL = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGSYS)
 SIGNS = re.compile(
     r"(ERROR|WARNING|FATAL): \w+Sanitizer|Sanitizer has encountered|\.[ch]:\d+:\d+: runtime error: "
+    r"|\b(malloc|free|realloc)\w*\(\): |double free or corruption|corrupted (double-linked|size)|\*\*\*: terminated"
     rf"|was killed by signal ({'|'.join(str(number.value) for number in FATAL)});"
     rf"|the proxy of slot \d+ ended: ({'|'.join(map(signal.strsignal, FATAL))})"
 )
