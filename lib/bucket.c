@@ -443,6 +443,17 @@ int64_t bucket_heartbeat_ms(const struct bus *bus)
     return bus->is_cluster ? CLUSTER_HEARTBEAT_MS : HEARTBEAT_MS;
 }
 
+/* cnats 3.4's reader thread holds no reference to the subscription whose message it is queueing, so one that is just
+ * destroyed can be freed under it. Unsubscribing also deletes the consumer, and waits for that thread to bring the
+ * answer. */
+void bucket_watcher_close(natsSubscription *watcher)
+{
+    if (!watcher)
+        return;
+    natsSubscription_Unsubscribe(watcher);
+    natsSubscription_Destroy(watcher);
+}
+
 /* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty)
@@ -478,7 +489,7 @@ natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t
         *out = TAKE(watcher);
     }
     jsConsumerInfo_Destroy(info);
-    natsSubscription_Destroy(watcher);
+    bucket_watcher_close(watcher);
     jsCtx_Destroy(jetstream);
     return status;
 }

@@ -120,7 +120,7 @@ static void watcher_retire(struct bucket_watch *watch, natsSubscription *watcher
 {
     LOCK_SCOPE(&watch->stopping);
     watcher_install(watch, NULL);
-    natsSubscription_Destroy(watcher);
+    bucket_watcher_close(watcher);
 }
 
 static void *watch_run(void *argument)

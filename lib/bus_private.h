@@ -63,6 +63,9 @@ int64_t bucket_heartbeat_ms(const struct bus *bus);
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty);
 
+/* It may wait as long as one of the watcher's requests. `watcher` may be NULL. */
+void bucket_watcher_close(natsSubscription *watcher);
+
 /* A request without a body to JetStream's API. A refusal is NATS_ERR. Every number in `out` is a real. */
 natsStatus jetstream_ask(struct bus *bus, const char *subject, json_t **out);
 
