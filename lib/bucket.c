@@ -18,7 +18,6 @@
 #define HEARTBEAT_MS 60000
 #define CLUSTER_HEARTBEAT_MS 5000
 #define RACES_MAX 100
-#define KEY_SIZE 128
 /* A cluster of nats-server 2.11 or later judges no swap while another write of its key is under way. cnats 3.4 has no
  * name for that refusal. */
 #define KEY_BUSY ((jsErrCode)10164)
@@ -49,15 +48,9 @@ const char *bucket_name_of(enum bucket_name bucket)
     return layouts[bucket].name;
 }
 
-/* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
-struct address {
-    char stream[32];
-    char subject[64 + KEY_SIZE];
-};
-
-static struct address address_of(enum bucket_name bucket, const char *key)
+struct bucket_address bucket_address_of(enum bucket_name bucket, const char *key)
 {
-    struct address address;
+    struct bucket_address address;
     text_format(address.stream, sizeof(address.stream), "KV_%s", layouts[bucket].name);
     text_format(address.subject, sizeof(address.subject), "$KV.%s.%s", layouts[bucket].name, key);
     return address;
@@ -67,7 +60,7 @@ static struct address address_of(enum bucket_name bucket, const char *key)
 static int key_check(const char *key, struct error *err)
 {
     size_t size = strspn(key, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-");
-    if (size == 0 || size >= KEY_SIZE || key[size])
+    if (size == 0 || size >= BUCKET_KEY_SIZE || key[size])
         return error_refuse(err, ERROR_INVALID, "\"%s\" cannot be a key of a bucket", key);
     return 0;
 }
@@ -89,7 +82,7 @@ static int refuse_unstored(enum bucket_name bucket, struct error *err)
 /* As js_CreateKeyValue(), but that forbids deleting a message, which marker_remove() needs. */
 static natsStatus bucket_create(struct bus *bus, enum bucket_name bucket)
 {
-    struct address address = address_of(bucket, ">");
+    struct bucket_address address = bucket_address_of(bucket, ">");
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
     config.Name = address.stream;
@@ -108,7 +101,7 @@ static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStor
 {
     kvStore *store = NULL;
     natsStatus status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
-    if (status == NATS_NOT_FOUND && (status = bucket_create(bus, bucket)) == NATS_OK)
+    if (status == NATS_NOT_FOUND && (status = bucket_create(bus, bucket)) == NATS_OK && out)
         status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
     if (out)
         *out = store;
@@ -222,7 +215,7 @@ static int last_write_by(struct attempt attempt, const char *key, natsMsg **out,
     int r = key_check(key, err);
     if (r < 0)
         return r;
-    struct address address = address_of(attempt.bucket, key);
+    struct bucket_address address = bucket_address_of(attempt.bucket, key);
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
     while (attempt_next(&attempt))
         attempt.status = js_GetLastMsg(&message, attempt.bus->jetstream, address.stream, address.subject,
@@ -323,7 +316,7 @@ static int write_once(struct bus *bus, enum bucket_name bucket, const char *key,
     if (r < 0)
         return r;
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
-    if (natsMsg_Create(&message, address_of(bucket, key).subject, NULL, (const char *)write->value.data,
+    if (natsMsg_Create(&message, bucket_address_of(bucket, key).subject, NULL, (const char *)write->value.data,
                        (int)write->value.len) != NATS_OK ||
         (write->deletes && natsMsgHeader_Set(message, BUCKET_OPERATION_HEADER, "DEL") != NATS_OK))
         return error_no_memory(err);
@@ -416,7 +409,7 @@ int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, 
 
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err)
 {
-    struct address address = address_of(bucket, "");
+    struct bucket_address address = bucket_address_of(bucket, "");
     jsStreamInfo *info = NULL;
     struct attempt attempt = attempt_first(bus, bucket);
     while (attempt_next(&attempt))
@@ -430,7 +423,7 @@ int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out
 
 bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence)
 {
-    struct address address = address_of(bucket, "");
+    struct bucket_address address = bucket_address_of(bucket, "");
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
     struct attempt attempt = attempt_first(bus, bucket);
     while (attempt_next(&attempt))
@@ -458,7 +451,7 @@ void bucket_watcher_close(natsSubscription *watcher)
 natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
                                bool *is_empty)
 {
-    struct address address = address_of(bucket, ">");
+    struct bucket_address address = bucket_address_of(bucket, ">");
     jsSubOptions options;
     jsSubOptions_Init(&options);
     options.Stream = address.stream;

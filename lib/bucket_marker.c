@@ -17,11 +17,11 @@ static int refuse_compaction(enum bucket_name bucket, const char *cause, struct 
 int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_removal *out, struct error *err)
 {
     char subject[BUS_SUBJECT_SIZE];
-    text_format(subject, sizeof(subject), "$JS.API.STREAM.INFO.KV_%s", bucket_name_of(bucket));
+    text_format(subject, sizeof(subject), "$JS.API.STREAM.INFO.%s", bucket_address_of(bucket, "").stream);
     json_auto_t *stream = NULL;
-    natsStatus status = jetstream_ask(bus, subject, &stream);
-    if (status != NATS_OK)
-        return refuse_compaction(bucket, natsStatus_GetText(status), err);
+    int r = jetstream_ask(bus, subject, &stream, err);
+    if (r < 0)
+        return error_wrap(err, r, "cannot compact the %s bucket", bucket_name_of(bucket));
 
     double replicas = 0;
     int denies_delete = false;
@@ -56,12 +56,11 @@ static natsStatus marker_purge(struct bus *bus, const char *stream, kvEntry *mar
 int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, kvEntry *marker,
                   struct error *err)
 {
-    char stream[BUS_SUBJECT_SIZE];
-    text_format(stream, sizeof(stream), "KV_%s", bucket_name_of(bucket));
+    struct bucket_address address = bucket_address_of(bucket, "");
     uint64_t sequence = kvEntry_Revision(marker);
     jsErrCode code = 0;
-    natsStatus status = removal == MARKERS_PURGED ? marker_purge(bus, stream, marker)
-                                                  : js_DeleteMsg(bus->jetstream, stream, sequence, NULL, &code);
+    natsStatus status = removal == MARKERS_PURGED ? marker_purge(bus, address.stream, marker)
+                                                  : js_DeleteMsg(bus->jetstream, address.stream, sequence, NULL, &code);
     /* A write of the key, or another service's compaction, may have come first. */
     if (status == NATS_OK || (code && !bucket_may_hold(bus, bucket, sequence)))
         return 0;

@@ -6,6 +6,18 @@
 /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
 #define MARKER_LIFE_NS (INT64_C(600) * 1000 * 1000 * 1000)
 
+/* The next entry on the way to the write `end`. NATS_NOT_FOUND if there is none because that one has expired or been
+ * removed. Silence alone does not show it: the watcher may be on a replica that lags, or on a server that has died. */
+static natsStatus tail_next(struct bus *bus, enum bucket_name bucket, kvWatcher *watcher, uint64_t end, kvEntry **out)
+{
+    struct deadline patience = deadline_in(WAIT_MS);
+    natsStatus status;
+    while ((status = kvWatcher_Next(out, watcher, TAIL_MS)) == NATS_TIMEOUT && !deadline_passed(patience))
+        if (!bucket_may_hold(bus, bucket, end))
+            return NATS_NOT_FOUND;
+    return status;
+}
+
 /* Goes on for as long as `visit` returns 1. */
 static int entries_visit(struct bus *bus, enum bucket_name bucket, bool has_values,
                          int (*visit)(void *context, kvEntry *entry, struct error *err), void *context,
@@ -21,12 +33,11 @@ static int entries_visit(struct bus *bus, enum bucket_name bucket, bool has_valu
     uint64_t seen = 0, end = 0;
     while (status == NATS_OK && r > 0 && (end == 0 || seen < end)) {
         kvEntry *entry = NULL;
-        status = kvWatcher_Next(&entry, watcher, end ? TAIL_MS : WAIT_MS);
+        status = end ? tail_next(bus, bucket, watcher, end, &entry) : kvWatcher_Next(&entry, watcher, WAIT_MS);
         if (entry) {
             seen = kvEntry_Revision(entry);
             r = visit(context, entry, err);
-        } else if (end && status == NATS_TIMEOUT) {
-            /* The last entry may have expired. */
+        } else if (end && status == NATS_NOT_FOUND) {
             status = NATS_OK;
             r = 0;
         } else if (status == NATS_OK) {

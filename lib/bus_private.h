@@ -53,6 +53,16 @@ struct absence {
 /* Pauses before the next attempt. False once the limit has passed since the first failure. */
 bool absence_outwait(struct absence *absence);
 
+#define BUCKET_KEY_SIZE 128
+
+/* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
+struct bucket_address {
+    char stream[32];
+    char subject[64 + BUCKET_KEY_SIZE];
+};
+
+struct bucket_address bucket_address_of(enum bucket_name bucket, const char *key);
+
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
 
@@ -66,8 +76,8 @@ natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t
 /* It may wait as long as one of the watcher's requests. `watcher` may be NULL. */
 void bucket_watcher_close(natsSubscription *watcher);
 
-/* A request without a body to JetStream's API. A refusal is NATS_ERR. Every number in `out` is a real. */
-natsStatus jetstream_ask(struct bus *bus, const char *subject, json_t **out);
+/* A request without a body to JetStream's API. Every number in `out` is a real. */
+int jetstream_ask(struct bus *bus, const char *subject, json_t **out, struct error *err);
 
 /* Whether the node that answers is older than 2.12. False if none does. */
 bool jetstream_is_unfit_for_cluster(struct bus *bus);

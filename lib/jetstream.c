@@ -7,24 +7,23 @@
 /* That of nats-server 2.12. Before 2.11 there is none. */
 #define CLUSTER_API_LEVEL 2
 
-natsStatus jetstream_ask(struct bus *bus, const char *subject, json_t **out)
+int jetstream_ask(struct bus *bus, const char *subject, json_t **out, struct error *err)
 {
-    CLEANUP(nats_message_freep) natsMsg *reply = NULL;
-    natsStatus status = natsConnection_Request(&reply, bus->connection, subject, NULL, 0, WAIT_MS);
-    if (status != NATS_OK)
-        return status;
+    CLEANUP(freep) char *reply = NULL;
+    int r = bus_ask_server(bus, subject, "", &reply, deadline_in(WAIT_MS), err);
+    if (r < 0)
+        return r;
     /* nats-server 2.10 gives 2^64 - 1 for "no limit", which is too large for one of jansson's integers. */
-    json_auto_t *answer =
-        json_loadb(natsMsg_GetData(reply), (size_t)natsMsg_GetDataLength(reply), JSON_DECODE_INT_AS_REAL, NULL);
+    json_auto_t *answer = json_loads(reply, JSON_DECODE_INT_AS_REAL, NULL);
     if (!json_is_object(answer) || json_object_get(answer, "error"))
-        return NATS_ERR;
+        return error_refuse(err, ERROR_UNAVAILABLE, "the bus refused %s: %s", subject, reply);
     *out = TAKE(answer);
-    return NATS_OK;
+    return 0;
 }
 
 bool jetstream_is_unfit_for_cluster(struct bus *bus)
 {
     json_auto_t *account = NULL;
-    return jetstream_ask(bus, "$JS.API.INFO", &account) == NATS_OK &&
+    return jetstream_ask(bus, "$JS.API.INFO", &account, &(struct error){ 0 }) == 0 &&
            json_real_value(json_object_get(json_object_get(account, "api"), "level")) < CLUSTER_API_LEVEL;
 }

@@ -10,7 +10,6 @@ from harness import wait_until
 from harness.daemons import Keeper, NatsNode
 from harness.fleet import start_all
 from harness.waiting import scaled
-from nats.js.errors import KeyWrongLastSequenceError
 
 BUCKETS = 40
 KEYS = 8
@@ -45,8 +44,7 @@ async def write(bucket, chance):
         if kind < 0.2:
             await bucket.delete(key)
         elif kind < 0.4:
-            with contextlib.suppress(KeyWrongLastSequenceError):
-                await bucket.update(key, b"swapped", last=1)
+            await bucket.update(key, b"swapped", last=1)
         else:
             await bucket.put(key, b"v" * chance.randrange(500))
 

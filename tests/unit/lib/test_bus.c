@@ -169,6 +169,32 @@ static void compaction_removes_only_old_markers(void **state)
     assert_true(bucket_may_hold(bus, BUCKET_RATES, kept));
 }
 
+/* At the first record the scan loses its watcher, as with the death of a node, and the bucket gains a record. */
+static int scan_disturb(void *count, const char *key, ProtobufCBinaryData value, struct error *err)
+{
+    (void)key, (void)value;
+    if ((*(int *)count)++ > 0)
+        return 0;
+    json_auto_t *names = NULL;
+    const char *consumer = NULL;
+    assert_int_equal(jetstream_ask(bus, "$JS.API.CONSUMER.NAMES.KV_tenants", &names, err), 0);
+    assert_int_equal(json_unpack(names, "{s:[s!]}", "consumers", &consumer), 0);
+    assert_int_equal(js_DeleteConsumer(bus->jetstream, "KV_tenants", consumer, NULL, NULL), NATS_OK);
+    Bus__Pair late = pair_of("late");
+    return bucket_put(bus, BUCKET_TENANTS, "late", &late.base, err);
+}
+
+static void a_scan_does_not_take_silence_for_the_end(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    Bus__Pair early = pair_of("early");
+    int count = 0;
+    assert_int_equal(bucket_put(bus, BUCKET_TENANTS, "early", &early.base, &err), 0);
+    assert_int_equal(bucket_each(bus, BUCKET_TENANTS, scan_disturb, &count, &err), 0);
+    assert_int_equal(count, 2);
+}
+
 static void mirror_reset(void *context)
 {
     (void)context;
@@ -263,6 +289,7 @@ int main(void)
         cmocka_unit_test(on_a_cluster_a_silent_scheduler_is_asked_again),
         cmocka_unit_test(a_swap_has_one_winner),
         cmocka_unit_test(compaction_removes_only_old_markers),
+        cmocka_unit_test(a_scan_does_not_take_silence_for_the_end),
         cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
         cmocka_unit_test(a_mirror_that_lags_loses_nothing_to_a_compaction),
     };
