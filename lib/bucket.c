@@ -238,8 +238,7 @@ static int value_read(struct attempt attempt, const char *key, ProtobufCBinaryDa
                       struct error *err)
 {
     CLEANUP(nats_message_freep) natsMsg *message = NULL;
-    uint64_t sequence = 0;
-    int r = last_write_by(attempt, key, &message, &sequence, err);
+    int r = last_write_by(attempt, key, &message, revision, err);
     if (r < 0)
         return r;
     if (!message)
@@ -249,7 +248,6 @@ static int value_read(struct attempt attempt, const char *key, ProtobufCBinaryDa
     if (!copy)
         return error_no_memory(err);
     *out = (ProtobufCBinaryData){ size, size ? memcpy(copy, natsMsg_GetData(message), size) : copy };
-    *revision = sequence;
     return 0;
 }
 
@@ -274,7 +272,10 @@ int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const 
                void *out, uint64_t *revision, struct error *err)
 {
     CLEANUP(packed_clear) ProtobufCBinaryData packed = { 0 };
-    int r = bucket_get_packed(bus, bucket, key, &packed, revision ? revision : &(uint64_t){ 0 }, err);
+    uint64_t found = 0;
+    int r = bucket_get_packed(bus, bucket, key, &packed, &found, err);
+    if (r == 0 && revision)
+        *revision = found;
     return r < 0 ? r : value_unpack(bucket, key, packed, type, out, err);
 }
 
@@ -342,7 +343,7 @@ int bucket_write(struct bus *bus, enum bucket_name bucket, const char *key, cons
     if (bus->host)
         return remote_write(bus, bucket, key, write, err);
     int r = write_once(bus, bucket, key, write, err);
-    if (r != -EEXIST || write->revision != 0)
+    if (r != -EEXIST || write->revision != 0 || write->is_exact)
         return r;
 
     /* What stands in the way may be only the marker of a deletion. */

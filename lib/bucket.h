@@ -40,7 +40,7 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err);
 int bucket_get(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessageDescriptor *type,
                void *out, uint64_t *revision, struct error *err);
 
-/* The same, with the value for packed_clear(). */
+/* The same, with the value for packed_clear(). An absent key has a revision too: that of its deletion, or 0. */
 int bucket_get_packed(struct bus *bus, enum bucket_name bucket, const char *key, ProtobufCBinaryData *out,
                       uint64_t *revision, struct error *err);
 
@@ -54,6 +54,7 @@ struct bucket_write {
     bool deletes;
     bool is_conditional;
     uint64_t revision;
+    bool is_exact; /* Revision 0 does not match a key that has been deleted. */
 };
 
 int bucket_write(struct bus *bus, enum bucket_name bucket, const char *key, const struct bucket_write *write,

@@ -36,7 +36,7 @@ static int write_once(const struct petition *petition, const Bus__RecordRequest 
                       struct error *err)
 {
     CLEANUP(packed_clear) ProtobufCBinaryData present = { 0 };
-    struct bucket_write write = { request->value, request->deletes, .is_conditional = true };
+    struct bucket_write write = { request->value, request->deletes, .is_conditional = true, .is_exact = true };
     int r = bucket_get_packed(petition->bus, petition->bucket, petition->key, &present, &write.revision, err);
     if (r < 0 && r != -ENOENT)
         return r;
@@ -44,8 +44,9 @@ static int write_once(const struct petition *petition, const Bus__RecordRequest 
     bool is_done = write.deletes ? !is_present
                                  : is_present && present.len > 0 && present.len == write.value.len &&
                                        memcmp(present.data, write.value.data, present.len) == 0;
+    uint64_t revision = is_present || request->is_exact ? write.revision : 0;
     /* A request that was sent again finds its own first attempt in the way. */
-    if (request->is_conditional && request->revision != write.revision) {
+    if (request->is_conditional && request->revision != revision) {
         reply->has_lost_race = !is_done;
         return 0;
     }

@@ -91,6 +91,42 @@ def test_a_host_can_neither_command_nor_overhear_another(fleet):
         on_bus(fleet, "a", nothing, user=None)
 
 
+def test_late_copies_of_a_hosts_writes_change_nothing(fleet):
+    """A host sends a write again if a scheduler is slow, and that one still gets to its copy."""
+    subject = "registry.from.a.write"
+
+    def live_a_life():
+        fleet.cli("host", "cordon", "a", check=True)
+        fleet.cli("host", "uncordon", "a", check=True)
+        sandbox = fleet.create(on="a")
+        assert sandbox.get()["host"] == "a"
+        return sandbox, fleet.api.operate("DELETE", sandbox.path)["id"]
+
+    async def overhear(client, _):
+        writes = await client.subscribe(subject)
+        await client.flush()
+        life = await asyncio.to_thread(live_a_life)
+        await client.flush()
+        return life, [(await writes.next_msg()).data for _ in range(writes.pending_msgs)]
+
+    def outcome():
+        return (
+            fleet.api.get("/v1/hosts/a").json["state"],
+            fleet.api.get(f"/v1/operations/{deletion}").json["state"],
+            fleet.api.get(sandbox.path).status,
+            fleet.api.sandboxes(),
+        )
+
+    async def repeat(client, _):
+        for write in reversed(writes):
+            await client.request(subject, write, scaled(60))
+            assert await asyncio.to_thread(outcome) == ("ready", "succeeded", 404, [])
+
+    (sandbox, deletion), writes = on_bus(fleet, "scheduler-0", overhear, user="scheduler")
+    assert any(sandbox.id.encode() in write for write in writes)
+    on_bus(fleet, "a", repeat)
+
+
 def test_a_host_cannot_lease_anothers_secret(fleet, tmp_path):
     user = SecretUser(fleet, on="b")
     assert user.uses_it()
