@@ -13,7 +13,7 @@ is_installed() {
 # begin_install DIRECTORY STAMP WHAT ARGUMENT...: ends the script, unless it is for this process to install WHAT into
 # DIRECTORY, which is then locked. It may run the script again as root, with the ARGUMENTs.
 begin_install() {
-    local directory=$1 stamp=$2 what=$3 parent lock
+    local directory=$1 stamp=$2 what=$3 lock
     shift 3
     is_installed "$directory" "$stamp" && exit
     if [[ -z $micromamba ]]; then
@@ -21,14 +21,13 @@ begin_install() {
         step "No micromamba: the tests that need $what will be skipped"
         exit
     fi
-    parent=$(dirname "$directory")
-    if ! mkdir -p "$parent" 2>/dev/null || [[ ! -w $parent ]]; then
-        ((EUID != 0)) || die "cannot write to $parent"
+    umask 022
+    if ! mkdir -p "$directory" 2>/dev/null || [[ ! -w $directory || ! -w $(dirname "$directory") ]]; then
+        ((EUID != 0)) || die "cannot write to $directory"
         BERTH_MICROMAMBA=$micromamba as_root "$0" "$@"
         exit
     fi
 
-    umask 022
     exec {lock}>"$directory.lock"
     flock "$lock"
     is_installed "$directory" "$stamp" && exit
