@@ -14,9 +14,6 @@
 /* Two in a row: the first vote may be split. */
 #define ELECTION_MS 20000
 #define HOUR_NS (INT64_C(3600) * 1000 * 1000 * 1000)
-/* A lone server loses a watcher only together with its connection, which is noticed without them. */
-#define HEARTBEAT_MS 60000
-#define CLUSTER_HEARTBEAT_MS 5000
 #define RACES_MAX 100
 /* A cluster of nats-server 2.11 or later judges no swap while another write of its key is under way. cnats 3.4 has no
  * name for that refusal. */
@@ -54,6 +51,11 @@ struct bucket_address bucket_address_of(enum bucket_name bucket, const char *key
     text_format(address.stream, sizeof(address.stream), "KV_%s", layouts[bucket].name);
     text_format(address.subject, sizeof(address.subject), "$KV.%s.%s", layouts[bucket].name, key);
     return address;
+}
+
+const char *bucket_key_of(enum bucket_name bucket, natsMsg *entry)
+{
+    return natsMsg_GetSubject(entry) + strlen("$KV..") + strlen(layouts[bucket].name);
 }
 
 /* A key becomes part of a subject, where a wildcard or a space would change the meaning. */
@@ -96,18 +98,12 @@ static natsStatus bucket_create(struct bus *bus, enum bucket_name bucket)
     return js_AddStream(NULL, bus->jetstream, &config, NULL, NULL);
 }
 
-/* `out` may be NULL. */
-static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket, kvStore **out)
+static natsStatus bucket_ensure(struct bus *bus, enum bucket_name bucket)
 {
-    kvStore *store = NULL;
-    natsStatus status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
-    if (status == NATS_NOT_FOUND && (status = bucket_create(bus, bucket)) == NATS_OK && out)
-        status = js_KeyValue(&store, bus->jetstream, layouts[bucket].name);
-    if (out)
-        *out = store;
-    else
-        kvStore_Destroy(store);
-    return status;
+    jsStreamInfo *info = NULL;
+    natsStatus status = js_GetStreamInfo(&info, bus->jetstream, bucket_address_of(bucket, "").stream, NULL, NULL);
+    jsStreamInfo_Destroy(info);
+    return status == NATS_NOT_FOUND ? bucket_create(bus, bucket) : status;
 }
 
 /* An attempt that finds the server away, or not ready yet, or its key busy, has changed nothing and is made again. On a
@@ -154,7 +150,7 @@ static bool attempt_outwait(struct attempt *attempt)
         attempt->is_in_doubt |= attempt->status != NATS_NO_RESPONDERS;
         /* The whole cluster may have come back without its store. */
         if (attempt->code == JSStreamNotFoundErr)
-            bucket_ensure(attempt->bus, attempt->bucket, NULL);
+            bucket_ensure(attempt->bus, attempt->bucket);
         return absence_outwait(&attempt->election);
     }
     bool is_away = attempt->status == NATS_CONNECTION_DISCONNECTED || attempt->status == NATS_NO_RESPONDERS;
@@ -178,7 +174,7 @@ static bool attempt_next(struct attempt *attempt)
 static void buckets_restore(void *bus)
 {
     for (enum bucket_name bucket = 0; bucket < BUCKET_COUNT; bucket++)
-        bucket_ensure(bus, bucket, NULL);
+        bucket_ensure(bus, bucket);
 }
 
 int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
@@ -194,7 +190,7 @@ int buckets_open(struct bus *bus, struct deadline deadline, struct error *err)
     for (enum bucket_name bucket = 0; bucket < BUCKET_COUNT; bucket++) {
         natsStatus status;
         /* Services race to make the buckets, and the loser may see an error. */
-        while ((status = bucket_ensure(bus, bucket, &bus->buckets[bucket])) != NATS_OK) {
+        while ((status = bucket_ensure(bus, bucket)) != NATS_OK) {
             if (deadline_passed(deadline))
                 return bucket_error(bucket, status, err);
             deadline_sleep(deadline_in(20));
@@ -380,7 +376,8 @@ int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const 
 int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                 uint64_t revision, struct error *err)
 {
-    struct bucket_write write = { .is_conditional = true, .revision = revision };
+    bool is_exact = revision == BUCKET_UNWRITTEN;
+    struct bucket_write write = { .is_conditional = true, .revision = is_exact ? 0 : revision, .is_exact = is_exact };
     return write_message(bus, bucket, key, value, write, err);
 }
 
@@ -430,60 +427,4 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
     while (attempt_next(&attempt))
         attempt.status = js_GetMsg(&message, bus->jetstream, address.stream, sequence, &attempt.options, &attempt.code);
     return attempt.code != JSNoMessageFoundErr;
-}
-
-int64_t bucket_heartbeat_ms(const struct bus *bus)
-{
-    return bus->is_cluster ? CLUSTER_HEARTBEAT_MS : HEARTBEAT_MS;
-}
-
-/* cnats 3.4's reader thread holds no reference to the subscription whose message it is queueing, so one that is just
- * destroyed can be freed under it. Unsubscribing also deletes the consumer, and waits for that thread to bring the
- * answer. */
-void bucket_watcher_close(natsSubscription *watcher)
-{
-    if (!watcher)
-        return;
-    natsSubscription_Unsubscribe(watcher);
-    natsSubscription_Destroy(watcher);
-}
-
-/* KV's own watcher is this with a fixed heartbeat, which would be all that wakes an idle service. */
-natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
-                               bool *is_empty)
-{
-    struct bucket_address address = bucket_address_of(bucket, ">");
-    jsSubOptions options;
-    jsSubOptions_Init(&options);
-    options.Stream = address.stream;
-    /* Not an ordered consumer: cnats 3.4 crashes when it makes one anew on a connection that has just broken. */
-    options.Config.AckPolicy = js_AckNone;
-    options.Config.MaxDeliver = 1;
-    options.Config.FlowControl = true;
-    options.Config.MemoryStorage = true;
-    options.Config.Replicas = 1;
-    options.Config.DeliverPolicy = js_DeliverLastPerSubject;
-    options.Config.Heartbeat = bucket_heartbeat_ms(bus) * 1000000;
-
-    /* A watcher takes its wait from its context, and keeps a reference to that. */
-    jsCtx *jetstream = NULL;
-    natsSubscription *watcher = NULL;
-    jsConsumerInfo *info = NULL;
-    natsStatus status = natsConnection_JetStream(&jetstream, bus->connection,
-                                                 &(jsOptions){ .Wait = bus->is_cluster ? wait_ms : WAIT_MS });
-    if (status == NATS_OK)
-        status = js_SubscribeSync(&watcher, jetstream, address.subject, NULL, &options, NULL);
-    /* Flow control bounds what waits. */
-    if (status == NATS_OK)
-        status = natsSubscription_SetPendingLimits(watcher, -1, -1);
-    if (status == NATS_OK)
-        status = natsSubscription_GetConsumerInfo(&info, watcher, NULL, NULL);
-    if (status == NATS_OK) {
-        *is_empty = info->Delivered.Consumer == 0 && info->NumPending == 0;
-        *out = TAKE(watcher);
-    }
-    jsConsumerInfo_Destroy(info);
-    bucket_watcher_close(watcher);
-    jsCtx_Destroy(jetstream);
-    return status;
 }

@@ -65,7 +65,9 @@ int bucket_put(struct bus *bus, enum bucket_name bucket, const char *key, const 
 int bucket_put_packed(struct bus *bus, enum bucket_name bucket, const char *key, const void *value, size_t size,
                       struct error *err);
 
-/* Compare-and-swap: revision 0 means that the key must be absent. -EEXIST if another writer came first. */
+/* Compare-and-swap: revision 0 means that the key must be absent, and BUCKET_UNWRITTEN that it must not have the marker
+ * of a deletion either. -EEXIST if another writer came first. */
+#define BUCKET_UNWRITTEN UINT64_MAX
 int bucket_swap(struct bus *bus, enum bucket_name bucket, const char *key, const ProtobufCMessage *value,
                 uint64_t revision, struct error *err);
 

@@ -19,7 +19,7 @@ int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_
     char subject[BUS_SUBJECT_SIZE];
     text_format(subject, sizeof(subject), "$JS.API.STREAM.INFO.%s", bucket_address_of(bucket, "").stream);
     json_auto_t *stream = NULL;
-    int r = jetstream_ask(bus, subject, &stream, err);
+    int r = jetstream_ask(bus, subject, "", &stream, err);
     if (r < 0)
         return error_wrap(err, r, "cannot compact the %s bucket", bucket_name_of(bucket));
 
@@ -42,24 +42,23 @@ int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_
 
 /* After a purge that lies within a watcher's filter, nats-server 2.9 moves that watcher to the end of the bucket, past
  * all that it has yet to be sent. With a wildcard in the place of "$KV", the purge lies within none. */
-static natsStatus marker_purge(struct bus *bus, const char *stream, kvEntry *marker)
+static natsStatus marker_purge(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t sequence)
 {
     char subject[2 * BUS_SUBJECT_SIZE];
-    text_format(subject, sizeof(subject), "*.%s.%s", kvEntry_Bucket(marker), kvEntry_Key(marker));
+    text_format(subject, sizeof(subject), "*.%s.%s", bucket_name_of(bucket), key);
     jsOptions options;
     jsOptions_Init(&options);
     options.Stream.Purge.Subject = subject;
-    options.Stream.Purge.Sequence = kvEntry_Revision(marker) + 1;
-    return js_PurgeStream(bus->jetstream, stream, &options, NULL);
+    options.Stream.Purge.Sequence = sequence + 1;
+    return js_PurgeStream(bus->jetstream, bucket_address_of(bucket, "").stream, &options, NULL);
 }
 
-int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, kvEntry *marker,
-                  struct error *err)
+int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, const char *key,
+                  uint64_t sequence, struct error *err)
 {
     struct bucket_address address = bucket_address_of(bucket, "");
-    uint64_t sequence = kvEntry_Revision(marker);
     jsErrCode code = 0;
-    natsStatus status = removal == MARKERS_PURGED ? marker_purge(bus, address.stream, marker)
+    natsStatus status = removal == MARKERS_PURGED ? marker_purge(bus, bucket, key, sequence)
                                                   : js_DeleteMsg(bus->jetstream, address.stream, sequence, NULL, &code);
     /* A write of the key, or another service's compaction, may have come first. */
     if (status == NATS_OK || (code && !bucket_may_hold(bus, bucket, sequence)))

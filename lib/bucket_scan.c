@@ -1,74 +1,116 @@
 /* One pass over a whole bucket. */
 #include "lib/bus_private.h"
 
-#define WAIT_MS 20000
-#define TAIL_MS 2000
+#include "lib/cleanup.h"
+#include "lib/text.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#define PATIENCE_MS 20000
+#define OPEN_MS 5000
+#define SILENCE_MS 2000
+#define RETRY_MS 100
 /* A connected mirror has long since seen these, and one that reconnects starts afresh. */
 #define MARKER_LIFE_NS (INT64_C(600) * 1000 * 1000 * 1000)
 
-/* The next entry on the way to the write `end`. NATS_NOT_FOUND if there is none because that one has expired or been
- * removed. Silence alone does not show it: the watcher may be on a replica that lags, or on a server that has died. */
-static natsStatus tail_next(struct bus *bus, enum bucket_name bucket, kvWatcher *watcher, uint64_t end, kvEntry **out)
+struct scan {
+    struct bus *bus;
+    enum bucket_name bucket;
+    bool has_values;
+    /* Gets the entries oldest first, for as long as it returns 1. */
+    int (*visit)(void *context, natsMsg *entry, const jsMsgMetaData *metadata, struct error *err);
+    void *context;
+
+    uint64_t seen;
+    struct deadline patience; /* For the next entry. */
+    natsStatus loss;          /* Why the last watcher was given up. */
+};
+
+/* Asks the bucket's leader. */
+static bool may_hold_more(const struct scan *scan)
 {
-    struct deadline patience = deadline_in(WAIT_MS);
-    natsStatus status;
-    while ((status = kvWatcher_Next(out, watcher, TAIL_MS)) == NATS_TIMEOUT && !deadline_passed(patience))
-        if (!bucket_may_hold(bus, bucket, end))
-            return NATS_NOT_FOUND;
-    return status;
+    struct bucket_address address = bucket_address_of(scan->bucket, ">");
+    char subject[BUS_SUBJECT_SIZE], request[BUS_SUBJECT_SIZE];
+    text_format(subject, sizeof(subject), "$JS.API.STREAM.MSG.GET.%s", address.stream);
+    text_format(request, sizeof(request), "{\"seq\":%" PRIu64 ",\"next_by_subj\":\"%s\"}", scan->seen + 1,
+                address.subject);
+    json_auto_t *next = NULL;
+    return jetstream_ask(scan->bus, subject, request, &next, &(struct error){ 0 }) != -ENOENT;
 }
 
-/* Goes on for as long as `visit` returns 1. */
-static int entries_visit(struct bus *bus, enum bucket_name bucket, bool has_values,
-                         int (*visit)(void *context, kvEntry *entry, struct error *err), void *context,
-                         struct error *err)
+/* These return 0 at the scan's end, a negative errno, or 1 if it needs another watcher. */
+static int watcher_follow(struct scan *scan, natsSubscription *watcher, bool is_empty, struct error *err)
 {
-    kvWatchOptions options;
-    kvWatchOptions_Init(&options);
-    options.MetaOnly = !has_values;
-    kvWatcher *watcher = NULL;
-    natsStatus status = kvStore_WatchAll(&watcher, bus->buckets[bucket], &options);
-    int r = 1;
-    /* Entries come oldest first. The watcher's own end is a count, which a key that is rewritten meanwhile can miss. */
-    uint64_t seen = 0, end = 0;
-    while (status == NATS_OK && r > 0 && (end == 0 || seen < end)) {
-        kvEntry *entry = NULL;
-        status = end ? tail_next(bus, bucket, watcher, end, &entry) : kvWatcher_Next(&entry, watcher, WAIT_MS);
-        if (entry) {
-            seen = kvEntry_Revision(entry);
-            r = visit(context, entry, err);
-        } else if (end && status == NATS_NOT_FOUND) {
-            status = NATS_OK;
-            r = 0;
-        } else if (status == NATS_OK) {
-            r = has_values ? bucket_last_sequence(bus, bucket, &end, err) : 0;
-            r = r < 0 ? r : end > 0;
-        }
-        kvEntry_Destroy(entry);
+    /* The backlog is a count, which a key that is rewritten meanwhile or a replica that lags makes too small. So once
+     * that has come, the leader says where the end is. */
+    for (uint64_t received = 0, backlog = is_empty ? 0 : UINT64_MAX, end = 0;;) {
+        /* A compaction may leave some for the next. */
+        int r =
+            backlog == 0 && end == 0 && scan->has_values ? bucket_last_sequence(scan->bus, scan->bucket, &end, err) : 0;
+        if (r < 0 || (backlog == 0 && scan->seen >= end))
+            return r;
+
+        CLEANUP(nats_message_freep) natsMsg *entry = NULL;
+        CLEANUP(nats_metadata_freep) jsMsgMetaData *metadata = NULL;
+        scan->loss = bucket_watcher_next(watcher, SILENCE_MS, &received, &entry, &metadata);
+        /* The last entries may have expired. But the watcher may as well be on a server that has died. */
+        if (scan->loss != NATS_OK)
+            return may_hold_more(scan);
+        backlog = backlog ? MIN(backlog - 1, metadata->NumPending) : 0;
+        if (metadata->Sequence.Stream <= scan->seen)
+            continue;
+        if ((r = scan->visit(scan->context, entry, metadata, err)) <= 0)
+            return r;
+        scan->seen = metadata->Sequence.Stream;
+        scan->patience = deadline_in(PATIENCE_MS);
     }
-    kvWatcher_Destroy(watcher);
-    if (status != NATS_OK)
-        return error_refuse(err, ERROR_UNAVAILABLE, "cannot read the %s bucket: %s", bucket_name_of(bucket),
-                            natsStatus_GetText(status));
-    return r < 0 ? r : 0;
+}
+
+static int watcher_try(struct scan *scan, struct error *err)
+{
+    natsSubscription *watcher = NULL;
+    bool is_empty = false;
+    scan->loss = bucket_watcher_open(scan->bus, scan->bucket, scan->has_values, OPEN_MS, &watcher, &is_empty);
+    int r = scan->loss == NATS_OK ? watcher_follow(scan, watcher, is_empty, err) : 1;
+    bucket_watcher_close(watcher);
+    return r;
+}
+
+static int scan_run(struct scan scan, struct error *err)
+{
+    scan.patience = deadline_in(PATIENCE_MS);
+    int r;
+    while ((r = watcher_try(&scan, err)) > 0) {
+        if (deadline_passed(scan.patience) || !bus_is_connected(scan.bus))
+            return error_refuse(err, ERROR_UNAVAILABLE, "cannot read the %s bucket: %s", bucket_name_of(scan.bucket),
+                                natsStatus_GetText(scan.loss));
+        deadline_sleep(deadline_in(RETRY_MS));
+    }
+    return r;
 }
 
 struct visitor {
+    enum bucket_name bucket;
     bucket_visit_fn *visit;
     void *context;
 };
 
-static int record_visit(void *context, kvEntry *entry, struct error *err)
+static int record_visit(void *context, natsMsg *entry, const jsMsgMetaData *metadata, struct error *err)
 {
+    (void)metadata;
     const struct visitor *visitor = context;
-    ProtobufCBinaryData value = { (size_t)kvEntry_ValueLen(entry), (uint8_t *)kvEntry_Value(entry) };
-    int r = kvEntry_Operation(entry) == kvOp_Put ? visitor->visit(visitor->context, kvEntry_Key(entry), value, err) : 0;
+    if (nats_message_is_marker(entry))
+        return 1;
+    ProtobufCBinaryData value = { (size_t)natsMsg_GetDataLength(entry), (uint8_t *)natsMsg_GetData(entry) };
+    int r = visitor->visit(visitor->context, bucket_key_of(visitor->bucket, entry), value, err);
     return r < 0 ? r : 1;
 }
 
 int bucket_each(struct bus *bus, enum bucket_name bucket, bucket_visit_fn *visit, void *context, struct error *err)
 {
-    return entries_visit(bus, bucket, true, record_visit, &(struct visitor){ visit, context }, err);
+    struct visitor visitor = { bucket, visit, context };
+    return scan_run((struct scan){ bus, bucket, .has_values = true, record_visit, &visitor }, err);
 }
 
 struct compaction {
@@ -78,14 +120,15 @@ struct compaction {
     int64_t limit_ns;
 };
 
-static int marker_visit(void *context, kvEntry *entry, struct error *err)
+static int marker_visit(void *context, natsMsg *entry, const jsMsgMetaData *metadata, struct error *err)
 {
     const struct compaction *compaction = context;
-    if (kvEntry_Created(entry) >= compaction->limit_ns)
+    if (metadata->Timestamp >= compaction->limit_ns)
         return 0;
-    if (kvEntry_Operation(entry) == kvOp_Put)
+    if (!nats_message_is_marker(entry))
         return 1;
-    int r = marker_remove(compaction->bus, compaction->bucket, compaction->removal, entry, err);
+    int r = marker_remove(compaction->bus, compaction->bucket, compaction->removal,
+                          bucket_key_of(compaction->bucket, entry), metadata->Sequence.Stream, err);
     return r < 0 ? r : 1;
 }
 
@@ -97,7 +140,7 @@ int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limi
     int r = marker_removal_choose(bus, bucket, &compaction.removal, err);
     if (r < 0 || compaction.removal == MARKERS_KEPT)
         return r;
-    return entries_visit(bus, bucket, false, marker_visit, &compaction, err);
+    return scan_run((struct scan){ bus, bucket, .has_values = false, marker_visit, &compaction }, err);
 }
 
 int bucket_compact(struct bus *bus, enum bucket_name bucket, struct error *err)

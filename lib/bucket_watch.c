@@ -5,7 +5,6 @@
 #include "lib/log.h"
 #include "lib/workqueue.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #define RETRY_MS 100
@@ -36,18 +35,12 @@ struct bucket_watch {
     uint64_t progress; /* Counts watchers and entries. */
 };
 
-static void metadata_freep(jsMsgMetaData **metadata)
-{
-    jsMsgMetaData_Destroy(*metadata);
-}
-
 static void entry_deliver(const struct bucket_watch *watch, natsMsg *entry)
 {
-    const char *bucket = bucket_name_of(watch->bucket);
-    const char *key = natsMsg_GetSubject(entry) + strlen("$KV..") + strlen(bucket);
+    const char *key = bucket_key_of(watch->bucket, entry);
     CLEANUP(message_freep) void *value = NULL;
     if (!nats_message_is_marker(entry) && !(value = nats_message_unpack(entry, watch->mirror->type)))
-        log_error("the record of %s in the %s bucket is damaged", key, bucket);
+        log_error("the record of %s in the %s bucket is damaged", key, bucket_name_of(watch->bucket));
     watch->mirror->change(watch->context, key, value);
 }
 
@@ -102,12 +95,12 @@ static void watcher_follow(struct bucket_watch *watch, natsSubscription *watcher
     /* At most this many are to come of what was there. A key that is rewritten meanwhile can make them fewer. */
     for (uint64_t backlog = is_empty ? 0 : UINT64_MAX;;) {
         CLEANUP(nats_message_freep) natsMsg *entry = NULL;
-        CLEANUP(metadata_freep) jsMsgMetaData *metadata = NULL;
-        natsStatus status = natsSubscription_NextMsg(&entry, watcher, 2 * bucket_heartbeat_ms(watch->bus));
+        CLEANUP(nats_metadata_freep) jsMsgMetaData *metadata = NULL;
+        natsStatus status =
+            bucket_watcher_next(watcher, 2 * bucket_heartbeat_ms(watch->bus), &received, &entry, &metadata);
         if (status == NATS_TIMEOUT && watcher_exists(watcher))
             continue;
-        if (status != NATS_OK || natsMsg_GetMetaData(&metadata, entry) != NATS_OK ||
-            metadata->Sequence.Consumer != ++received)
+        if (status != NATS_OK)
             return;
         entry_deliver(watch, entry);
         watch_advance(watch, metadata->Sequence.Stream, false);
@@ -133,7 +126,7 @@ static void *watch_run(void *argument)
         natsSubscription *watcher = NULL;
         bool is_empty = false;
         if (bucket_last_sequence(watch->bus, watch->bucket, &start_sequence, &err) < 0 ||
-            bucket_watcher_open(watch->bus, watch->bucket, wait_ms, &watcher, &is_empty) != NATS_OK) {
+            bucket_watcher_open(watch->bus, watch->bucket, true, wait_ms, &watcher, &is_empty) != NATS_OK) {
             deadline_sleep(deadline_in(RETRY_MS));
             continue;
         }

@@ -200,8 +200,6 @@ void bus_freep(struct bus **pointer)
     struct bus *bus = TAKE(*pointer);
     if (!bus || (bus->connection && !close_and_wait(bus)))
         return;
-    for (size_t i = 0; i < BUCKET_COUNT; i++)
-        kvStore_Destroy(bus->buckets[i]);
     jsCtx_Destroy(bus->jetstream);
     natsSubscription_Destroy(bus->replies);
     natsSubscription_Destroy(bus->hellos);

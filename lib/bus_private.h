@@ -27,7 +27,6 @@ struct bus {
     SLIST_HEAD(, server) servers;
 
     jsCtx *jetstream;
-    kvStore *buckets[BUCKET_COUNT];
 
     pthread_mutex_t lock; /* For all that follows. */
     unsigned callers;     /* The connection and subscriptions that may still call us back. */
@@ -55,13 +54,14 @@ bool absence_outwait(struct absence *absence);
 
 #define BUCKET_KEY_SIZE 128
 
-/* KV's own calls may read from a stale replica and hide why a write failed, so we also use the stream behind it. */
+/* KV's own calls may read from a stale replica and hide why a write failed, so we use the stream behind it. */
 struct bucket_address {
     char stream[32];
     char subject[64 + BUCKET_KEY_SIZE];
 };
 
 struct bucket_address bucket_address_of(enum bucket_name bucket, const char *key);
+const char *bucket_key_of(enum bucket_name bucket, natsMsg *entry);
 
 /* The sequence number of the bucket's last write, from its leader. */
 int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out, struct error *err);
@@ -70,14 +70,18 @@ int bucket_last_sequence(struct bus *bus, enum bucket_name bucket, uint64_t *out
 int64_t bucket_heartbeat_ms(const struct bus *bus);
 
 /* It gets the last write of each key, and then every write. The wait is for each of its requests to a cluster. */
-natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, int64_t wait_ms, natsSubscription **out,
-                               bool *is_empty);
+natsStatus bucket_watcher_open(struct bus *bus, enum bucket_name bucket, bool has_values, int64_t wait_ms,
+                               natsSubscription **out, bool *is_empty);
+
+/* `received` counts the entries, from 0, and a lost one is NATS_MISMATCH. Free both results whatever it returns. */
+natsStatus bucket_watcher_next(natsSubscription *watcher, int64_t wait_ms, uint64_t *received, natsMsg **entry,
+                               jsMsgMetaData **metadata);
 
 /* It may wait as long as one of the watcher's requests. `watcher` may be NULL. */
 void bucket_watcher_close(natsSubscription *watcher);
 
-/* A request without a body to JetStream's API. Every number in `out` is a real. */
-int jetstream_ask(struct bus *bus, const char *subject, json_t **out, struct error *err);
+/* A request to JetStream's API. Every number in `out` is a real. -ENOENT if it asks for a message that is not there. */
+int jetstream_ask(struct bus *bus, const char *subject, const char *request, json_t **out, struct error *err);
 
 /* Whether the node that answers is older than 2.12. False if none does. */
 bool jetstream_is_unfit_for_cluster(struct bus *bus);
@@ -88,8 +92,8 @@ enum marker_removal { MARKERS_PURGED, MARKERS_DELETED, MARKERS_KEPT };
 int marker_removal_choose(struct bus *bus, enum bucket_name bucket, enum marker_removal *out, struct error *err);
 
 /* One that is gone already is no error. `removal` is not MARKERS_KEPT. */
-int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, kvEntry *marker,
-                  struct error *err);
+int marker_remove(struct bus *bus, enum bucket_name bucket, enum marker_removal removal, const char *key,
+                  uint64_t sequence, struct error *err);
 
 /* bucket_compact(), for the deletions before that Unix time. */
 int bucket_compact_before(struct bus *bus, enum bucket_name bucket, int64_t limit_ns, struct error *err);
@@ -110,6 +114,11 @@ bool bucket_may_hold(struct bus *bus, enum bucket_name bucket, uint64_t sequence
 static inline void nats_message_freep(natsMsg **message)
 {
     natsMsg_Destroy(*message);
+}
+
+static inline void nats_metadata_freep(jsMsgMetaData **metadata)
+{
+    jsMsgMetaData_Destroy(*metadata);
 }
 
 /* Whether a write to a bucket is a deletion. */

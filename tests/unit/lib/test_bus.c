@@ -147,6 +147,8 @@ static void a_swap_has_one_winner(void **state)
     assert_int_equal(bucket_delete(bus, BUCKET_OWNERS, "key", &err), 0);
     assert_int_equal(bucket_get(bus, BUCKET_OWNERS, "key", &bus__pair__descriptor, &found, NULL, &err), -ENOENT);
     assert_int_equal(bucket_compact(bus, BUCKET_OWNERS, &err), 0);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, BUCKET_UNWRITTEN, &err), -EEXIST);
+    assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "new", &first.base, BUCKET_UNWRITTEN, &err), 0);
     assert_int_equal(bucket_swap(bus, BUCKET_OWNERS, "key", &first.base, 0, &err), 0);
     assert_int_equal(bucket_get(bus, BUCKET_OWNERS, ">", &bus__pair__descriptor, &found, NULL, &err), -EINVAL);
 }
@@ -177,7 +179,7 @@ static int scan_disturb(void *count, const char *key, ProtobufCBinaryData value,
         return 0;
     json_auto_t *names = NULL;
     const char *consumer = NULL;
-    assert_int_equal(jetstream_ask(bus, "$JS.API.CONSUMER.NAMES.KV_tenants", &names, err), 0);
+    assert_int_equal(jetstream_ask(bus, "$JS.API.CONSUMER.NAMES.KV_tenants", "", &names, err), 0);
     assert_int_equal(json_unpack(names, "{s:[s!]}", "consumers", &consumer), 0);
     assert_int_equal(js_DeleteConsumer(bus->jetstream, "KV_tenants", consumer, NULL, NULL), NATS_OK);
     Bus__Pair late = pair_of("late");
@@ -193,6 +195,26 @@ static void a_scan_does_not_take_silence_for_the_end(void **state)
     assert_int_equal(bucket_put(bus, BUCKET_TENANTS, "early", &early.base, &err), 0);
     assert_int_equal(bucket_each(bus, BUCKET_TENANTS, scan_disturb, &count, &err), 0);
     assert_int_equal(count, 2);
+}
+
+static int scan_count(void *count, const char *key, ProtobufCBinaryData value, struct error *err)
+{
+    (void)key, (void)value, (void)err;
+    ++*(int *)count;
+    return 0;
+}
+
+static void a_scan_ends_though_the_last_write_is_gone(void **state)
+{
+    (void)state;
+    struct error err = { 0 };
+    Bus__Pair value = pair_of("value");
+    int count = 0;
+    assert_int_equal(bucket_put(bus, BUCKET_USAGE, "kept", &value.base, &err), 0);
+    assert_int_equal(bucket_delete(bus, BUCKET_USAGE, "gone", &err), 0);
+    assert_int_equal(bucket_compact_before(bus, BUCKET_USAGE, INT64_MAX, &err), 0);
+    assert_int_equal(bucket_each(bus, BUCKET_USAGE, scan_count, &count, &err), 0);
+    assert_int_equal(count, 1);
 }
 
 static void mirror_reset(void *context)
@@ -290,6 +312,7 @@ int main(void)
         cmocka_unit_test(a_swap_has_one_winner),
         cmocka_unit_test(compaction_removes_only_old_markers),
         cmocka_unit_test(a_scan_does_not_take_silence_for_the_end),
+        cmocka_unit_test(a_scan_ends_though_the_last_write_is_gone),
         cmocka_unit_test(a_mirror_and_a_service_outlive_the_server),
         cmocka_unit_test(a_mirror_that_lags_loses_nothing_to_a_compaction),
     };
