@@ -54,7 +54,7 @@ static int name_take(const struct entry *entry, void *context, struct error *err
     next.tenant = change->id.text;
     next.body_case = BUS__RECORD__BODY_NAMING;
     next.naming = &naming;
-    return entry_write(entry, "", &next, err);
+    return entry_write(entry, request->change_id, &next, err);
 }
 
 static int account_open(const struct entry *entry, void *context, struct error *err)
@@ -80,7 +80,8 @@ int account_create(struct store *store, const Bus__AccountRequest *request, stru
     if (*request->change_id && tenant_id_parse(record_key_of("ten", request->change_id).text, &change.id) < 0)
         return error_refuse(err, ERROR_INVALID, "the change's ID is not a UUID");
 
-    int r = store_change(store, record_key_of("tenant", request->reference), "", name_take, &change, err);
+    int r =
+        store_change(store, record_key_of("tenant", request->reference), request->change_id, name_take, &change, err);
     struct record_key key = record_key_of("account", change.id.text);
     if (r == 0)
         r = store_change(store, key, "", account_open, &change, err);

@@ -13,7 +13,7 @@
 #define WORKER_MS 30000
 #define PING_MS 1000
 #define ROUNDS_MAX 3
-#define SWAPS_MAX 4
+#define SWAPS_MAX 6
 
 /* A refusal means that the worker kept nothing. Without an answer, it may have taken the sandbox. */
 static bool is_refusal(const struct error *err)
@@ -68,6 +68,16 @@ static int create_repeat(struct bus *bus, const Bus__CreateRequest *request, Bus
     return r;
 }
 
+/* The revision at which to place a sandbox that has no owner. */
+static int vacancy_read(struct bus *bus, const char *sandbox_id, uint64_t *out, struct error *err)
+{
+    CLEANUP(packed_clear) ProtobufCBinaryData owner = { 0 };
+    uint64_t revision = 0;
+    int r = bucket_get_packed(bus, BUCKET_OWNERS, sandbox_id, &owner, &revision, err);
+    *out = r == -ENOENT && revision != 0 ? revision : BUCKET_UNWRITTEN;
+    return r == -ENOENT ? 0 : r;
+}
+
 static int create_on(struct bus *bus, const char *host, const Bus__CreateRequest *request, Bus__Operation **out,
                      struct error *err)
 {
@@ -76,12 +86,15 @@ static int create_on(struct bus *bus, const char *host, const Bus__CreateRequest
     owner.host = host;
     owner.generation = 1;
     owner.placement = random_u64();
+    uint64_t revision = BUCKET_UNWRITTEN;
     for (unsigned tries = 0; tries < SWAPS_MAX; tries++) {
-        int r = bucket_swap(bus, BUCKET_OWNERS, request->target->sandbox_id, &owner.base, 0, err);
+        int r = bucket_swap(bus, BUCKET_OWNERS, request->target->sandbox_id, &owner.base, revision, err);
         if (r != -EEXIST)
             return r < 0 ? r : create_forward(bus, &owner, request, out, err);
-        /* The owner is gone again if a twin of this request has just been refused. */
-        if ((r = create_repeat(bus, request, out, err)) != -ESRCH)
+        /* An owner is gone again after a refusal, but also once the sandbox is deleted, and this may be a late copy of
+         * its create. Only the operation tells which, so that is read after the revision. */
+        if ((r = vacancy_read(bus, request->target->sandbox_id, &revision, err)) < 0 ||
+            (r = create_repeat(bus, request, out, err)) != -ESRCH)
             return r;
     }
     return error_refuse(err, ERROR_UNAVAILABLE, "a repeat of this request is still being placed");

@@ -79,8 +79,15 @@ static int note_silence(void *tenant, const char *host, const void *reply, const
 
 int tenant_update(struct core *core, const Bus__AccountRequest *request, Bus__Account **out, struct error *err)
 {
+    CLEANUP(message_freep) Bus__Account *found = NULL;
+    int r = tenant_find(core, request->reference, &found, err);
+    if (r < 0)
+        return r;
+    /* The name may be another tenant's by the time that a slow broker gets to its copy of the request. */
+    Bus__AccountRequest by_id = *request;
+    by_id.reference = found->id;
     CLEANUP(message_freep) Bus__Account *account = NULL;
-    int r = ask(core, SUBJECT_BROKER ".account_update", request, &account, err);
+    r = ask(core, SUBJECT_BROKER ".account_update", &by_id, &account, err);
     if (r < 0 || (r = bucket_watch_catch_up(core->tenants->watch, deadline_in(CORE_CALL_MS), err)) < 0)
         return r;
     Bus__TenantRequest review = BUS__TENANT_REQUEST__INIT;

@@ -1,6 +1,5 @@
 """The locked bus, through NATS's own client; and keys and certificates that change while all goes on."""
 
-import asyncio
 import base64
 import http.client
 import json
@@ -12,8 +11,8 @@ import subprocess
 
 import nats
 import pytest
+from bus_support import on_bus
 from harness import scaled, wait_until
-from harness.fleet import BUS_NODES
 from secret_support import HOST, SecretUser
 from support.api import unknown
 from websockets.sync.client import connect
@@ -35,29 +34,6 @@ def fields(*values):
         return varint(number << 3 | 2) + varint(len(data)) + data
 
     return b"".join(encode(number, value) for number, value in enumerate(values, 1) if value is not None)
-
-
-def on_bus(fleet, machine, work, *, user="host"):
-    """Runs work(client, errors) with that machine's credentials."""
-
-    async def connected():
-        errors = asyncio.Queue()
-        etc = fleet.etc(machine)
-        client = await nats.connect(
-            f"tls://{BUS_NODES[0]}",
-            tls=ssl.create_default_context(cafile=etc / "ca.pem"),
-            user_credentials=str(etc / f"{user}.creds") if user else None,
-            inbox_prefix=f"_INBOX.host.{machine}.test",
-            error_cb=errors.put,
-            allow_reconnect=False,
-            connect_timeout=scaled(30),
-        )
-        try:
-            return await asyncio.wait_for(work(client, errors), scaled(60))
-        finally:
-            await client.close()
-
-    return asyncio.run(connected())
 
 
 async def nothing(*_):
@@ -89,42 +65,6 @@ def test_a_host_can_neither_command_nor_overhear_another(fleet):
     on_bus(fleet, "a", trespass)
     with pytest.raises(nats.errors.Error, match="Authorization"):
         on_bus(fleet, "a", nothing, user=None)
-
-
-def test_late_copies_of_a_hosts_writes_change_nothing(fleet):
-    """A host sends a write again if a scheduler is slow, and that one still gets to its copy."""
-    subject = "registry.from.a.write"
-
-    def live_a_life():
-        fleet.cli("host", "cordon", "a", check=True)
-        fleet.cli("host", "uncordon", "a", check=True)
-        sandbox = fleet.create(on="a")
-        assert sandbox.get()["host"] == "a"
-        return sandbox, fleet.api.operate("DELETE", sandbox.path)["id"]
-
-    async def overhear(client, _):
-        writes = await client.subscribe(subject)
-        await client.flush()
-        life = await asyncio.to_thread(live_a_life)
-        await client.flush()
-        return life, [(await writes.next_msg()).data for _ in range(writes.pending_msgs)]
-
-    def outcome():
-        return (
-            fleet.api.get("/v1/hosts/a").json["state"],
-            fleet.api.get(f"/v1/operations/{deletion}").json["state"],
-            fleet.api.get(sandbox.path).status,
-            fleet.api.sandboxes(),
-        )
-
-    async def repeat(client, _):
-        for write in reversed(writes):
-            await client.request(subject, write, scaled(60))
-            assert await asyncio.to_thread(outcome) == ("ready", "succeeded", 404, [])
-
-    (sandbox, deletion), writes = on_bus(fleet, "scheduler-0", overhear, user="scheduler")
-    assert any(sandbox.id.encode() in write for write in writes)
-    on_bus(fleet, "a", repeat)
 
 
 def test_a_host_cannot_lease_anothers_secret(fleet, tmp_path):
