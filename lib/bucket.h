@@ -81,7 +81,7 @@ int bucket_delete(struct bus *bus, enum bucket_name bucket, const char *key, str
 /* As bucket_swap(): -EEXIST if the key has been written since that revision, which is not 0. */
 int bucket_delete_at(struct bus *bus, enum bucket_name bucket, const char *key, uint64_t revision, struct error *err);
 
-/* Visits every record, oldest first. */
+/* Visits every record, oldest first. One that is rewritten meanwhile may come again. */
 typedef int bucket_visit_fn(void *context, const char *key, ProtobufCBinaryData value, struct error *err);
 int bucket_each(struct bus *bus, enum bucket_name bucket, bucket_visit_fn *visit, void *context, struct error *err);
 

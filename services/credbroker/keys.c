@@ -52,6 +52,11 @@ static int room_check(struct store *store, const char *tenant, struct error *err
     return r;
 }
 
+static int refuse_taken(struct error *err)
+{
+    return error_refuse(err, ERROR_CONFLICT, "that key is revoked, or belongs to another tenant");
+}
+
 static int key_ensure(const struct entry *entry, void *context, struct error *err)
 {
     const struct addition *addition = context;
@@ -60,7 +65,7 @@ static int key_ensure(const struct entry *entry, void *context, struct error *er
     if (entry->record->body_case == BUS__RECORD__BODY_API_KEY) {
         key = *entry->record->api_key;
         if (key.revoked_at_ms || strcmp(key.tenant, addition->tenant) != 0)
-            return error_refuse(err, ERROR_CONFLICT, "that key is revoked, or belongs to another tenant");
+            return refuse_taken(err);
         if (key.is_operator || !request->is_operator)
             return 0;
     } else {
@@ -78,6 +83,19 @@ static int key_ensure(const struct entry *entry, void *context, struct error *er
     return key_write(entry, &key, err);
 }
 
+/* The request may be a late copy, whose tenant has been erased since. That has revoked the key. */
+static int tenant_ensure(struct store *store, const char *name, const char *hash, struct entry *out, struct error *err)
+{
+    int r = store_read(store, record_key_of("key", hash), out, err);
+    if (r < 0)
+        return r;
+    if (out->record->body_case == BUS__RECORD__BODY_API_KEY && out->record->api_key->revoked_at_ms)
+        return refuse_taken(err);
+    Bus__AccountRequest naming = BUS__ACCOUNT_REQUEST__INIT;
+    naming.reference = name;
+    return account_create(store, &naming, out, err);
+}
+
 int key_add(struct store *store, const Bus__KeyAddRequest *request, struct entry *out, struct error *err)
 {
     if (request->key_hash.len != DIGEST_BYTES)
@@ -85,11 +103,9 @@ int key_add(struct store *store, const Bus__KeyAddRequest *request, struct entry
     char hash[2 * DIGEST_BYTES + 1];
     text_hex(request->key_hash.data, DIGEST_BYTES, hash);
 
-    Bus__AccountRequest naming = BUS__ACCOUNT_REQUEST__INIT;
-    naming.reference = request->tenant_name;
     CLEANUP(entry_clear) struct entry owner = { 0 };
     int r = *request->tenant ? account_find(store, request->tenant, &owner, err)
-                             : account_create(store, &naming, &owner, err);
+                             : tenant_ensure(store, request->tenant_name, hash, &owner, err);
     if (r < 0)
         return r;
     const Bus__Account *account = owner.record->account;

@@ -83,13 +83,25 @@ static int hosts_erase(struct core *core, struct tenant_id tenant, struct error 
     return -EIO;
 }
 
+/* The broker would refuse an active tenant too, but a slow one might get to its copy after a suspension. */
+static int erasure_begin(struct core *core, const char *reference, Bus__Account **out, struct error *err)
+{
+    CLEANUP(message_freep) Bus__Account *found = NULL;
+    int r = tenant_find(core, reference, &found, err);
+    if (r < 0)
+        return r;
+    if (found->state == BUS__ACCOUNT__STATE__ACTIVE)
+        return error_refuse(err, ERROR_PRECONDITION, "suspend the tenant \"%s\" before erasing it", found->name);
+    return tenant_set_state(core, found->id, BUS__ACCOUNT__STATE__ERASING, out, err);
+}
+
 int erasure_round(struct core *core, const char *reference, Bus__Account **out, struct error *err)
 {
     static remove_fn *const removals[] = { template_remove, sandbox_remove, snapshot_remove, hosts_erase };
     struct deadline deadline = deadline_in(ROUND_MS);
     CLEANUP(message_freep) Bus__Account *account = NULL;
     struct tenant_id tenant;
-    int r = tenant_set_state(core, reference, BUS__ACCOUNT__STATE__ERASING, &account, err);
+    int r = erasure_begin(core, reference, &account, err);
     if (r < 0)
         return r;
     (void)text_copy(tenant.text, sizeof(tenant.text), account->id);

@@ -1,6 +1,7 @@
 """A request is sent again if a scheduler or a broker is slow, and that one still gets to its copy."""
 
 import asyncio
+import secrets
 
 from bus_support import on_bus
 from harness import scaled, wait_until
@@ -11,9 +12,15 @@ FAILURE = b"\n"  # An envelope whose first field is set.
 def overhear(fleet, role, subject, work):
     """Returns the result of work(), and the requests that it caused."""
 
+    def is_known_everywhere():
+        routes = (route for node in fleet.nats[1:] for route in node.monitor("/routez?subs=detail")["routes"])
+        subscriptions = (entry for route in routes for entry in route.get("subscriptions_list_detail", []))
+        return sum(entry["subject"] == subject and "qgroup" not in entry for entry in subscriptions) == 2
+
     async def listen(client, _):
         requests = await client.subscribe(subject)
         await client.flush()
+        await asyncio.to_thread(wait_until, is_known_everywhere, "the subscription to spread")
         result = await asyncio.to_thread(work)
         await client.flush()
         return result, [await requests.next_msg() for _ in range(requests.pending_msgs)]
@@ -21,14 +28,14 @@ def overhear(fleet, role, subject, work):
     return on_bus(fleet, f"{role}-0", listen, user=role)
 
 
-def repeat(fleet, machine, user, requests, look):
+def repeat(fleet, machine, user, requests, look, *, is_refused=False):
     """Newest first. Returns the distinct results of look(), which follows each."""
 
     async def send(client, _):
         seen = set()
         for request in reversed(requests):
             reply = await client.request(request.subject, request.data, scaled(60))
-            assert not reply.data.startswith(FAILURE), reply.data
+            assert reply.data.startswith(FAILURE) == is_refused, reply.data
             seen.add(await asyncio.to_thread(look))
         return seen
 
@@ -64,18 +71,27 @@ def test_a_late_create_does_not_bring_a_sandbox_back_on_another_host(fleet):
 
 
 def test_late_changes_of_an_erased_tenant_leave_its_name_alone(fleet):
-    path = "/v1/tenants/brief"
+    name = f"brief-{secrets.token_hex(4)}"
+    path = f"/v1/tenants/{name}"
 
     def create():
-        fleet.api.post("/v1/tenants", {"name": "brief"}, expect=201)
+        fleet.api.post("/v1/tenants", {"name": name}, expect=201)
 
     def limit():
         fleet.api.patch(path, {"quota": {"vcpu": 1}}, expect=200)
 
     _, creates = overhear(fleet, "broker", "broker.account_create", create)
     _, updates = overhear(fleet, "broker", "broker.account_update", limit)
+    _, keys = overhear(fleet, "broker", "broker.key_add", lambda: fleet.manage("api-key", name))
+    _, refused = overhear(fleet, "broker", "broker.account_update", lambda: fleet.api.delete(path, expect=412))
+    assert refused == []
     fleet.api.post(f"{path}:suspend", expect=200)
-    wait_until(lambda: fleet.api.delete(path).status == 200, "the tenant to be erased")
-    assert repeat(fleet, "api-0", "api", creates, lambda: fleet.api.get(path).status) == {404}
+    fleet.api.delete(path, expect=200)
+
+    def status():
+        return fleet.api.get(path).status
+
+    assert repeat(fleet, "api-0", "api", creates, status) == {404}
+    assert repeat(fleet, "api-0", "api", keys, status, is_refused=True) == {404}
     create()
     assert repeat(fleet, "api-0", "api", updates, lambda: fleet.api.get(path).json["quota"]["vcpu"]) == {None}
